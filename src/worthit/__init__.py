@@ -1,0 +1,1 @@
+"""Is updating your language model worth its cost?"""

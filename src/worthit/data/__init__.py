@@ -1,0 +1,1 @@
+"""Files and presets to tables, periods, splits and cleaned corpora."""

@@ -1,0 +1,1 @@
+"""The meter, and energy to carbon."""

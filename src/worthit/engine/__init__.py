@@ -1,0 +1,1 @@
+"""Training and inference. The only package that imports torch or transformers."""

@@ -1,0 +1,1 @@
+"""Stored predictions and energy to scores, trends, footprints and verdicts."""

@@ -1,0 +1,1 @@
+"""A study to jobs, and what each kind of job needs and yields."""

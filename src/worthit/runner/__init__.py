@@ -1,0 +1,1 @@
+"""Runs the jobs that the store lacks: order, progress, budget, Dask."""

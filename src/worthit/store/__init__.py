@@ -1,0 +1,1 @@
+"""Results under the hash of what determines them."""

@@ -1,0 +1,1 @@
+"""The typed study, periods and errors."""
