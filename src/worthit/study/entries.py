@@ -1,0 +1,209 @@
+"""The tables of a study file, each checked on its own."""
+
+import datetime
+import re
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    model_validator,
+)
+
+from worthit.study.options import Option
+from worthit.study.periods import Period
+from worthit.study.recipe import Count, Recipe, Table
+
+METRICS = "macro-f1, accuracy, macro-recall, f1:LABEL or official"
+
+
+def _name(name: str) -> str:
+    if not name.strip() or len(name) > 200 or not name.isprintable():
+        raise ValueError("a name is one line of 1 to 200 printable characters")
+    return name
+
+
+def _period(value: object) -> Period:
+    if isinstance(value, datetime.date):
+        raise ValueError(f'{value} is a day. Name its period, such as "{value:%Y-%m}"')
+    return value if isinstance(value, Period) else Period.parse(str(value))
+
+
+def _path(value: object, info: ValidationInfo) -> Path:
+    if not isinstance(value, str | Path):
+        raise ValueError("this must be a path in quotation marks")
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return folder / Path(value).expanduser()
+
+
+def _files(value: object, info: ValidationInfo) -> Any:
+    # Whoever holds a DataFrame has imported pandas; the command line need not wait for it.
+    if "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame):
+        return value
+    listed = value if isinstance(value, list | tuple) else [value]
+    if not listed:
+        raise ValueError("the list of files is empty")
+    return tuple(_path(item, info) for item in listed)
+
+
+def _metric(name: str) -> str:
+    if not re.fullmatch(r"macro-f1|accuracy|macro-recall|official|f1:.+", name):
+        raise ValueError(f"{name!r} is not a metric. Choose {METRICS}")
+    return name
+
+
+def _option(value: object) -> Option:
+    return value if isinstance(value, Option) else Option.parse(str(value))
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Name = Annotated[str, AfterValidator(_name)]
+When = Annotated[Period, PlainValidator(_period)]
+Location = Annotated[Path, PlainValidator(_path)]
+Files = Annotated[Any, PlainValidator(_files)]  # paths and globs, or a DataFrame
+MetricName = Annotated[str, AfterValidator(_metric)]
+OptionName = Annotated[Option, PlainValidator(_option)]
+Amount = Annotated[float, Field(ge=0)]
+
+
+class Cost(Table):
+    """A cost that someone else paid: `kg`, or `hours` and `watts`."""
+
+    kg: Amount | None = None
+    hours: Amount | None = None
+    watts: Amount | None = None
+    g_per_kwh: Amount | None = None
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        given = set(self.model_dump(exclude_none=True))
+        if given != {"kg"} and given - {"g_per_kwh"} != {"hours", "watts"}:
+            raise ValueError("give either kg alone, or hours and watts (and g_per_kwh if known)")
+        return self
+
+
+class Model(Table):
+    name: Name
+    source: Annotated[str, BeforeValidator(str)] | None = None
+    revision: str | None = None
+    parent: str | None = None
+    until: When | None = None
+    cost: Cost | None = None
+    finetune: Recipe | None = None
+    parameters: Annotated[int, Field(ge=1)] | None = None
+    finetune_cost: Cost | None = None
+
+
+class Columns(Table):
+    """How to read a table of texts. A column that is not named is guessed."""
+
+    text: str | None = None
+    date: str | None = None
+    date_format: str | None = None
+    encoding: str | None = None
+
+
+class Corpus(Columns):
+    file: Files
+
+
+class Chain(Table):
+    name: Name
+    base: str
+    corpus: Corpus
+    start: When | None = None
+    end: When | None = None
+    texts_per_period: Count | None = None
+    control: bool = False
+
+
+_FILE_KEYS = {"name", "text", "label", "encoding", "group"}
+_TASK_KEYS = {
+    "preset": {"preset", "path", "only"},
+    "undated": _FILE_KEYS | {"train", "validation", "test", "about"},
+    "dated": _FILE_KEYS | {"file", "date", "date_format", "split", "start", "end", "train_until"},
+}
+
+
+class Task(Columns):
+    """One of three forms: dated (`file`), undated (`train` and `test`) or a `preset`."""
+
+    name: Name | None = None
+    label: str | None = None
+    group: str | None = None
+    metric: MetricName | None = None
+    in_average: bool | None = None
+    finetune: Recipe | None = None
+
+    file: Files = None
+    split: str | None = None
+    start: When | None = None
+    end: When | None = None
+    train_until: When | None = None
+
+    train: Files = None
+    validation: Files = None
+    test: Files = None
+    about: When | None = None
+
+    preset: Literal["tweeteval", "grimm"] | None = None
+    path: Location | None = None
+    only: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)] | None = None
+
+    @property
+    def form(self) -> str:
+        return "preset" if self.preset else "undated" if self.file is None else "dated"
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        given = {key for key in self.model_fields_set if getattr(self, key) is not None}
+        if self.form == "undated" and not {"train", "test"} <= given:
+            raise ValueError("a task needs `file` (dated), `train` and `test`, or `preset`")
+        if stray := sorted(given - _TASK_KEYS[self.form] - {"metric", "in_average", "finetune"}):
+            raise ValueError(f"{stray[0]!r} does not apply to {self.form} tasks. Remove it")
+        if self.form != "preset" and self.name is None:
+            raise ValueError("the task needs a `name`")
+        if self.form != "preset" and self.metric == "official":
+            raise ValueError("only a preset has an official metric. Name another")
+        return self
+
+
+class Perplexity(Table):
+    texts_per_period: Annotated[int, Field(ge=0, strict=True)] = 500
+    count_special_tokens: bool = False
+
+
+class Energy(Table):
+    country: str | None = None
+    g_per_kwh: Amount | None = None
+    pue: float = Field(1.0, ge=1)
+
+    @model_validator(mode="after")
+    def _one_grid(self) -> Self:
+        if self.country is not None and self.g_per_kwh is not None:
+            raise ValueError("give `country` or `g_per_kwh`, not both")
+        return self
+
+
+class Decision(Table):
+    min_gain: Amount = 1.0
+    options: Annotated[tuple[OptionName, ...], BeforeValidator(_listed)] | None = None
+    current: OptionName | None = None
+    max_kg_per_point: Annotated[float, Field(gt=0)] | None = None
+    predictions_per_period: Annotated[int, Field(ge=0)] | None = None
+
+
+class Report(Table):
+    new_words: bool = True
+
+
+class Cache(Table):
+    weights_gb: Amount = 5.0
