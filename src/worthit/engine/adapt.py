@@ -1,0 +1,73 @@
+"""One round of masked language modelling."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from worthit.engine import models, training
+from worthit.engine.batches import Examples
+from worthit.engine.devices import resolve_precision
+from worthit.engine.models import Vocabulary
+from worthit.engine.network import Network
+from worthit.engine.session import PLAIN, Session
+from worthit.engine.tokens import Tokens
+from worthit.study.errors import InputError
+from worthit.study.recipe import AdaptRecipe
+
+
+@dataclass(frozen=True)
+class Adapted:
+    steps: int
+    loss: float
+    """The mean over the steps in which something was masked; 0 if there was none."""
+    precision: str
+    packed: bool
+    resumed_from: int
+
+
+def mask(texts: Tokens, words: Vocabulary, rate: float, random: np.random.Generator) -> Examples:
+    """Pick tokens at `rate`: 80% become the mask, 10% a random token, and 10% stay."""
+    ids, positions = texts.flat(), texts.positions()
+    ends = np.repeat(texts.lengths, texts.lengths) - words.trailing
+    ordinary = (positions >= words.leading) & (positions < ends)
+    picks = np.flatnonzero(ordinary & (random.random(len(ids)) < rate))
+    targets, fate = ids[picks], random.random(len(picks))
+    others = np.where(fate < 0.9, random.integers(words.size, size=len(picks)), targets)
+    ids[picks] = np.where(fate < 0.8, words.tokenizer.mask_token_id, others)
+    return Examples(ids, texts.lengths, picks, targets)
+
+
+def adapt(
+    folder: Path,
+    texts: Tokens,
+    recipe: AdaptRecipe,
+    seed: int,
+    out: Path,
+    session: Session = PLAIN,
+    *,
+    steps: int | None = None,
+) -> Adapted:
+    """Train for the recipe's epochs, or for exactly `steps`, and write the model to `out`."""
+    if not len(texts):
+        raise InputError("There are no texts to adapt the model to.")
+    if steps is None:
+        steps = recipe.epochs * training.steps_per_epoch(len(texts), recipe.batch_size)
+    model, words = models.load_masked_lm(folder), models.vocabulary(folder)
+    network = Network(model, session.device, resolve_precision(recipe.precision, session.device))
+
+    def batch(done: int) -> Examples:
+        chosen = training.batch_indices(len(texts), recipe.batch_size, seed, done)
+        random = training.generator(seed, training.MASKS, done)
+        return mask(texts.take(chosen), words, recipe.mask_rate, random)
+
+    outcome = training.train(network, training.Plan(recipe, seed, steps, batch), session)
+    models.save(model, models.pooler(folder) | outcome.weights | models.buffers(model), folder, out)
+    progress = outcome.progress
+    return Adapted(
+        steps=progress.step,
+        loss=progress.loss_sum / max(1, progress.loss_steps),
+        precision=network.precision,
+        packed=network.packed,
+        resumed_from=outcome.resumed_from,
+    )

@@ -1,0 +1,162 @@
+"""Laying texts out in rows for the encoder.
+
+Shapes, here and in the rest of the engine: R rows of L slots, T = R x L slots in all, N picked
+slots, H hidden units, A attention heads of D units, C classes or words.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from worthit.engine.tokens import Integers, Tokens, offsets
+
+IGNORED = -100
+FILLER = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Texts end to end, and the tokens at which something is to be predicted."""
+
+    ids: Integers
+    lengths: Integers
+    picks: Integers
+    """Ascending indices into `ids`."""
+    targets: Integers
+
+    def split(self, size: int) -> Iterator["Examples"]:
+        """At most `size` texts at a time, leaving out parts with nothing to predict."""
+        ends = np.concatenate([[0], np.cumsum(self.lengths)])
+        for first in range(0, len(self.lengths), size):
+            start, end = ends[first], ends[min(first + size, len(self.lengths))]
+            inside = slice(*np.searchsorted(self.picks, [start, end]))
+            if inside.stop > inside.start:
+                yield Examples(
+                    self.ids[start:end],
+                    self.lengths[first : first + size],
+                    self.picks[inside] - start,
+                    self.targets[inside],
+                )
+
+
+def labelled(texts: Tokens, labels: Integers) -> Examples:
+    """For a classifier, which reads each text's first token."""
+    return Examples(texts.flat(), texts.lengths, offsets(texts.lengths), labels)
+
+
+def by_length(lengths: Integers, tokens: int) -> Iterator[Integers]:
+    """Indices of texts of like length, in groups of about `tokens` slots, the longest first."""
+    order = np.argsort(-lengths, kind="stable")
+    start = 0
+    while start < len(order):
+        count = max(1, tokens // max(1, int(lengths[order[start]])))
+        yield order[start : start + count]
+        start += count
+
+
+class Shape(NamedTuple):
+    rows: int
+    length: int
+    picks: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Views of one tensor, so that a batch reaches a GPU in a single copy."""
+
+    data: Tensor
+    shape: Shape
+
+    def _slots(self, index: int) -> Tensor:
+        rows, length, _ = self.shape
+        return self.data[index * rows * length : (index + 1) * rows * length].view(rows, length)
+
+    @property
+    def ids_RL(self) -> Tensor:
+        return self._slots(0)
+
+    @property
+    def positions_RL(self) -> Tensor:
+        return self._slots(1)
+
+    @property
+    def texts_RL(self) -> Tensor:
+        """The number of the text in each slot, or `FILLER`."""
+        return self._slots(2)
+
+    @property
+    def picks_N(self) -> Tensor:
+        return self.data[-2 * self.shape.picks : -self.shape.picks]
+
+    @property
+    def targets_N(self) -> Tensor:
+        """`IGNORED` for picks that only round the shape up."""
+        return self.data[-self.shape.picks :]
+
+    def to(self, device: str) -> "Batch":
+        return Batch(self.data.to(device, non_blocking=True), self.shape)
+
+
+def pad(examples: Examples, pad_id: int) -> Batch:
+    """One text to a row."""
+    rows, length = len(examples.lengths), int(examples.lengths.max())
+    shape = Shape(rows, length, len(examples.picks))
+    return _fill(examples, np.arange(rows) * length, shape, pad_id)
+
+
+def pack(examples: Examples, pad_id: int, *, coarse: bool) -> Batch:
+    """Several texts to a row, so that hardly a slot is filler.
+
+    Shapes are rounded up, since each new one costs a compilation: of matrix kernels on a CPU,
+    and of a graph on a GPU. `coarse` is for a GPU, where that matters more than filler does.
+    """
+    lengths = examples.lengths.tolist()
+    if coarse:
+        length = max(64, _round_up(max(lengths), 2))
+        starts, rows = _best_fit(lengths, length)
+        shape = Shape(_round_up(rows, 3), length, _round_up(max(32, len(examples.picks)), 2))
+        return _fill(examples, np.array(starts), shape, pad_id)
+    # Longer rows pack more tightly, but attention costs each slot in proportion to its row.
+    shortest = -(-max(lengths) // 8) * 8
+    fits = {length: _best_fit(lengths, length) for length in range(shortest, shortest + 24, 8)}
+    length = min(fits, key=lambda length: fits[length][1] * length * (1 + length / 1000))
+    starts, rows = fits[length]
+    shape = Shape(rows, length, _round_up(len(examples.picks), 4))
+    return _fill(examples, np.array(starts), shape, pad_id)
+
+
+def _round_up(number: int, bits: int) -> int:
+    """The next number that has only so many significant bits."""
+    unit = 1 << max(0, number.bit_length() - bits)
+    return -(-number // unit) * unit
+
+
+def _best_fit(lengths: list[int], capacity: int) -> tuple[list[int], int]:
+    """Each text's first slot, and the number of rows: longest first, into the fullest row."""
+    starts = [0] * len(lengths)
+    spaces: list[tuple[int, int]] = []
+    for text in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
+        at = bisect_left(spaces, (lengths[text], 0))
+        space, row = spaces.pop(at) if at < len(spaces) else (capacity, len(spaces))
+        starts[text] = (row + 1) * capacity - space
+        insort(spaces, (space - lengths[text], row))
+    return starts, len(spaces)
+
+
+def _fill(examples: Examples, starts: Integers, shape: Shape, pad_id: int) -> Batch:
+    texts = np.repeat(np.arange(len(examples.lengths)), examples.lengths)
+    positions = np.arange(len(texts)) - offsets(examples.lengths)[texts]
+    slots = starts[texts] + positions
+    size = shape.rows * shape.length
+    data = np.repeat(
+        np.array([pad_id, 0, FILLER, 0, IGNORED], np.int64), [size] * 3 + [shape.picks] * 2
+    )
+    data[: 3 * size].reshape(3, size)[:, slots] = examples.ids, positions, texts
+    picked = slots[examples.picks], examples.targets
+    data[3 * size :].reshape(2, shape.picks)[:, : len(examples.picks)] = picked
+    return Batch(torch.from_numpy(data), shape)

@@ -1,0 +1,94 @@
+"""A fine-tuned classifier's file, and what can be done with it: predict and export."""
+
+import json
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from worthit.engine import files, models
+from worthit.engine.batches import by_length, labelled
+from worthit.engine.network import Network, for_inference
+from worthit.engine.session import PLAIN, Session
+from worthit.engine.tokens import Integers, Tokens
+from worthit.study.errors import JobError
+
+
+def write(
+    weights: dict[str, Tensor], classes: int, rows: Integers, decay: float, out: Path
+) -> None:
+    """`weights` has only these `rows` of the word embeddings; the rest are the base's x `decay`."""
+    extras = {
+        "worthit.classes": torch.tensor(classes),
+        "worthit.rows": torch.from_numpy(rows),
+        "worthit.decay": torch.tensor(decay, dtype=torch.float64),
+    }
+    models.write_tensors(weights | extras, out, {"schema": "1"})
+
+
+def read(folder: Path, weights: Path) -> models.Model:
+    """The whole transformers model, from its base in `folder` and the file that `write` made."""
+    try:
+        saved = load_file(weights)
+        model = models.load(folder, int(saved["worthit.classes"]))
+        table = model.get_input_embeddings().weight
+        for name, tensor in [*model.named_parameters(), *models.buffers(model).items()]:
+            if tensor is table:
+                decayed = table.detach() * float(saved["worthit.decay"])
+                tensor.data = decayed.index_copy_(0, saved["worthit.rows"], saved[name])
+            else:
+                # A copy is aligned, and outlives a file that is replaced or evicted.
+                tensor.data = saved[name].view_as(tensor).clone()
+    except (SafetensorError, KeyError, IndexError, RuntimeError) as error:
+        raise JobError(
+            f"{weights} is damaged, or is not a classifier of the model in {folder} ({error}). "
+            "Delete it, and it will be trained again."
+        ) from error
+    return model
+
+
+@lru_cache(maxsize=1)
+def _network(folder: Path, weights: Path, stamps: object, device: str) -> Network:
+    return for_inference(read(folder, weights), device, "fp32")
+
+
+def predict(
+    folder: Path, weights: Path, tokens: Tokens, session: Session = PLAIN
+) -> NDArray[np.float32]:
+    """Each text's probability of each class."""
+    network = _network(folder, weights, (files.stamp(folder), files.stamp(weights)), session.device)
+    probabilities = np.zeros((len(tokens), network.model.config.num_labels), np.float32)
+    done = 0
+    for chosen in by_length(tokens.lengths, network.inference_tokens):
+        logits_NC = torch.cat(
+            [*network.infer(labelled(tokens.take(chosen), np.zeros_like(chosen)))]
+        )
+        probabilities[chosen] = logits_NC.softmax(1).cpu().numpy()
+        done += len(chosen)
+        session.tick(done, len(tokens))
+    return probabilities
+
+
+def export_classifier(
+    folder: Path, weights: Path, labels: Sequence[str], max_length: int, out: Path
+) -> None:
+    """Write a plain transformers folder."""
+    model = read(folder, weights)
+    if len(labels) != model.config.num_labels:
+        raise JobError(f"{weights} has {model.config.num_labels} classes, not {len(labels)}.")
+    model.config.id2label = dict(enumerate(labels))
+    model.config.label2id = {label: number for number, label in enumerate(labels)}
+    models.save(model, dict(model.named_parameters()) | models.buffers(model), folder, out)
+    # So that transformers reads a text as training did.
+    path = out / "tokenizer_config.json"
+    settings = json.loads(path.read_bytes()) if path.exists() else {}
+    settings["model_max_length"] = min(max_length, models.vocabulary(folder).max_length)
+    settings["split_special_tokens"] = True
+    settings["truncation_side"] = "right"
+    path.write_text(json.dumps(settings, indent=2), "utf-8")

@@ -1,0 +1,85 @@
+"""Which files make up a model, and how the engine writes one so that it is whole or absent."""
+
+import hashlib
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+CONFIG = "config.json"
+TOKENIZER = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+    "bpe.codes",
+    "dict.txt",
+    "*.model",
+    "*.spm",
+)
+# In transformers' order of preference. Each is a whole file, or an index and its shards.
+WEIGHTS = (
+    ("model.safetensors",),
+    ("model.safetensors.index.json", "model-*-of-*.safetensors"),
+    ("pytorch_model.bin",),
+    ("pytorch_model.bin.index.json", "pytorch_model-*-of-*.bin"),
+)
+
+
+def matching(names: list[str], patterns: tuple[str, ...]) -> list[str]:
+    """The top-level names that fit one of the patterns, sorted."""
+    return sorted(
+        name
+        for name in names
+        if "/" not in name and any(fnmatchcase(name, pattern) for pattern in patterns)
+    )
+
+
+def weight_names(names: list[str]) -> list[str]:
+    """The files of the one format of weights that transformers would read."""
+    return next((matching(names, form) for form in WEIGHTS if form[0] in names), [])
+
+
+def model_names(names: list[str]) -> list[str]:
+    """Of the files in a folder or repository, those that determine the model."""
+    return matching(names, (CONFIG, *TOKENIZER)) + weight_names(names)
+
+
+def names_in(folder: Path) -> list[str]:
+    return [path.name for path in folder.iterdir() if path.is_file()]
+
+
+def stamp(path: Path) -> tuple[object, ...]:
+    """A key for a memo, which changes when the file, or a model's file in the folder, does."""
+    if path.is_dir():
+        return tuple(stamp(path / name) for name in model_names(names_in(path)))
+    status = path.stat()
+    return path.name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def copy_tokenizer(source: Path, target: Path) -> None:
+    """Copy, because `save_pretrained` writes BERTweet's merges in a form that reads back wrong."""
+    for name in matching(names_in(source), TOKENIZER):
+        shutil.copyfile(source / name, target / name)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes `path` if the block succeeds, and is removed if not."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,47 @@
+"""The gradient of one batch: in micro-batches where memory is short, and replayed on a GPU."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from worthit.engine.batches import IGNORED, Batch, Examples
+from worthit.engine.network import Network, out_of_memory
+from worthit.engine.optimizer import Optimizer
+
+
+class Gradients:
+    def __init__(self, network: Network, optimizer: Optimizer, micro_batch_size: int) -> None:
+        self.network, self.optimizer = network, optimizer
+        self.micro_batch_size = micro_batch_size
+        self._share = torch.zeros((), device=network.device)
+
+    def __call__(self, examples: Examples) -> Tensor:
+        """Leave the gradient of the mean loss in the optimizer, and give that loss."""
+        if not len(examples.picks):
+            self.optimizer.gradient.zero_()
+            return torch.zeros_like(self._share)
+        self._share.fill_(1 / len(examples.picks))
+        while True:
+            try:
+                return self._in_parts(examples)
+            except torch.OutOfMemoryError:
+                size = min(self.micro_batch_size, len(examples.lengths))
+                if size == 1:
+                    raise out_of_memory(self.network.device) from None
+            # Only outside the handler does the failed pass let go of its tensors.
+            self.micro_batch_size = -(-size // 2)
+            torch.cuda.empty_cache()
+
+    def _in_parts(self, examples: Examples) -> Tensor:
+        loss = torch.zeros_like(self._share)
+        for number, part in enumerate(examples.split(self.micro_batch_size)):
+            loss += self._pass(self.network.lay_out(part).to(self.network.device), number > 0)
+        return loss
+
+    def _pass(self, batch: Batch, accumulate: bool) -> Tensor:
+        logits_NC = self.network.logits(batch).float()
+        loss = self._share * functional.cross_entropy(
+            logits_NC, batch.targets_N, ignore_index=IGNORED, reduction="sum"
+        )
+        self.optimizer.backward(loss, accumulate=accumulate)
+        return loss.detach()

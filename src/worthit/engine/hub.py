@@ -1,0 +1,110 @@
+"""From a model's name to a folder on this machine."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from worthit.engine import files
+from worthit.study.errors import InputError
+
+
+@dataclass(frozen=True)
+class Located:
+    folder: Path
+    revision: str
+    """A Hub commit, or `sha256:` and the digest of a folder's model files."""
+
+
+def locate(source: str, revision: str | None = None, base: Path = Path()) -> Located:
+    """Find a folder relative to `base`, or else a Hub model, downloading what is not cached."""
+    folder = base / Path(source).expanduser()
+    if folder.is_dir():
+        if lacking := _lacking(files.names_in(folder)):
+            raise InputError(
+                f"The folder {folder} is not a model: it has no {lacking}. "
+                "Name a folder that transformers' save_pretrained wrote."
+            )
+        return Located(folder.resolve(), _digest(folder, files.stamp(folder)))
+    if source.startswith((".", "/", "~")) or source.count("/") > 1 or folder.exists():
+        raise InputError(f"The model {source!r} is neither a folder ({folder}) nor a Hub id.")
+    snapshot = _from_hub(source, revision)
+    return Located(snapshot, snapshot.name)
+
+
+def _lacking(names: list[str]) -> str | None:
+    if files.CONFIG not in names:
+        return files.CONFIG
+    return None if files.weight_names(names) else "model.safetensors or pytorch_model.bin"
+
+
+@lru_cache(maxsize=256)
+def _digest(folder: Path, stamp: object) -> str:
+    digests = {}
+    for name in files.model_names(files.names_in(folder)):
+        with (folder / name).open("rb") as file:
+            digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return f"sha256:{files.digest(digests)}"
+
+
+def _from_hub(source: str, revision: str | None) -> Path:
+    from huggingface_hub import constants, errors
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+    try:
+        return _cached(source, revision) or _download(source, revision)
+    except InputError:
+        raise
+    except errors.RevisionNotFoundError:
+        problem = f"has no revision {revision!r}. Name one of its branches, tags or commits"
+    except errors.GatedRepoError:
+        problem = "is gated. Accept its terms on the Hub, then run `hf auth login`"
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        problem = (
+            "is neither a folder nor a model on the Hub. "
+            "Check its spelling, or run `hf auth login` if it is private"
+        )
+    except Exception as error:  # The client's transport, and so its errors, vary by version.
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        problem = (
+            f"could not be downloaded ({cause}). Check its name, the network and the free disk, "
+            "or run `worthit fetch` on a machine that reaches the Hub"
+        )
+    raise InputError(f"The model {source!r} {problem}.")
+
+
+def _cached(source: str, revision: str | None) -> Path | None:
+    """The snapshot, if it is complete."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(source, files.CONFIG, revision=revision)
+    if not isinstance(config, str):
+        return None
+    snapshot = Path(config).parent
+    names = files.names_in(snapshot)
+    weights = files.weight_names(names)
+    vocabulary = [name for name in files.matching(names, files.TOKENIZER) if _is_vocabulary(name)]
+    if not weights or not vocabulary:
+        return None
+    if weights[-1].endswith(".json"):
+        shards = json.loads((snapshot / weights[-1]).read_bytes())["weight_map"].values()
+        return snapshot if set(shards) <= set(names) else None
+    return snapshot
+
+
+def _is_vocabulary(name: str) -> bool:
+    return name == "tokenizer.json" or name.startswith("vocab") or name.endswith((".model", ".spm"))
+
+
+def _download(source: str, revision: str | None) -> Path:
+    from huggingface_hub import hf_hub_download, model_info
+
+    names = [sibling.rfilename for sibling in model_info(source, revision=revision).siblings or []]
+    if lacking := _lacking(names):
+        raise InputError(f"The Hub model {source!r} has no {lacking}. Choose a PyTorch encoder.")
+    # One at a time and the weights last, so that a snapshot with its weights is complete.
+    paths = [hf_hub_download(source, name, revision=revision) for name in files.model_names(names)]
+    return Path(paths[-1]).parent

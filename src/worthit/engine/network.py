@@ -1,0 +1,123 @@
+"""A model on a device, in a precision: examples in, logits out, by the packed or padded path."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from worthit.engine import batches, packed
+from worthit.engine.batches import FILLER, Batch, Examples
+from worthit.engine.devices import DTYPES
+from worthit.engine.models import Model
+from worthit.study.errors import JobError
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    model: Model
+    device: str
+    precision: str
+
+    @property
+    def packed(self) -> bool:
+        return packed.supports(self.model.config)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return DTYPES[self.precision]
+
+    @property
+    def inference_tokens(self) -> int:
+        """Slots in a batch without gradients: what fills a GPU, or stays in a CPU's cache."""
+        return 2048 if self.device == "cpu" else 16384
+
+    def lowered(self) -> list[nn.Parameter]:
+        """The weights that the packed path wants in `dtype`: those of the matrix products.
+
+        Embeddings, norms and the sums between layers stay in fp32, as they do under autocast.
+        """
+        if not self.packed or self.precision == "fp32":
+            return []
+        words = self.model.get_output_embeddings()
+        return [
+            weight
+            for layer in self.model.modules()
+            if isinstance(layer, nn.Linear) and layer is not words
+            for weight in layer.parameters()
+        ]
+
+    def lay_out(self, examples: Examples) -> Batch:
+        pad_id = self.model.get_input_embeddings().padding_idx if self.packed else None
+        if self.packed:
+            return batches.pack(examples, pad_id or 0, coarse=self.device != "cpu")
+        return batches.pad(examples, self.model.config.pad_token_id or 0)
+
+    def logits(self, batch: Batch) -> Tensor:
+        """[N, C], in `dtype`."""
+        if not self.packed:
+            return self._padded_logits(batch)
+        words = self.model.get_output_embeddings()
+        if words is None:
+            return packed.class_logits(self.model, batch)
+        return functional.linear(
+            packed.word_features(self.model, batch).to(self.dtype),
+            words.weight.to(self.dtype),
+            None if words.bias is None else words.bias.to(self.dtype),
+        )
+
+    def _padded_logits(self, batch: Batch) -> Tensor:
+        def pick(module: nn.Module, inputs: Any, output: Any) -> None:
+            # The head then runs at the masked positions only, whatever its design.
+            output["last_hidden_state"] = output[0].flatten(0, 1)[None, batch.picks_N]
+
+        masked_lm = type(self.model).__name__.endswith(("MaskedLM", "LMHeadModel"))
+        hook = self.model.base_model.register_forward_hook(pick) if masked_lm else None
+        try:
+            with torch.autocast(batch.data.device.type, self.dtype, self.precision != "fp32"):
+                attended_RL = (batch.texts_RL != FILLER).long()
+                logits: Tensor = self.model(
+                    input_ids=batch.ids_RL, attention_mask=attended_RL
+                ).logits
+        finally:
+            if hook:
+                hook.remove()
+        return logits.flatten(0, -2)
+
+    def infer(self, examples: Examples) -> Iterator[Tensor]:
+        """The logits at the picks, in fp32 and in order: in parts if memory is short."""
+        try:
+            with torch.no_grad():
+                logits_NC = self.logits(self.lay_out(examples).to(self.device))
+                logits_NC = logits_NC[: len(examples.picks)].float()
+        except torch.OutOfMemoryError:
+            if len(examples.lengths) == 1:
+                raise out_of_memory(self.device) from None
+        else:
+            yield logits_NC
+            return
+        for half in examples.split(-(-len(examples.lengths) // 2)):
+            yield from self.infer(half)
+
+    def losses(self, examples: Examples) -> Tensor:
+        """The negative log-likelihood of each target."""
+        targets_N = torch.tensor(examples.targets, dtype=torch.int64, device=self.device)
+        parts = list(self.infer(examples))
+        logits_NC = parts[0] if len(parts) == 1 else torch.cat(parts)
+        return functional.cross_entropy(logits_NC, targets_N, reduction="none")
+
+
+def out_of_memory(device: str) -> JobError:
+    return JobError(
+        f"The device {device} has too little memory for this model, even one text at a time. "
+        "Lower max_length, free the device, or choose a smaller model."
+    )
+
+
+def for_inference(model: Model, device: str, precision: str) -> Network:
+    network = Network(model.to(device).eval(), device, precision)
+    for weight in network.lowered():
+        weight.data = weight.data.to(network.dtype)
+    return network

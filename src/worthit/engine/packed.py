@@ -1,0 +1,189 @@
+"""The forward pass over rows that hold several texts each.
+
+It reads the layers of a transformers model and computes what that model would, but only what
+the picked slots depend on: after the last layer's attention, the other slots are dropped.
+"""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from worthit.engine.layers import attend, dropout, linear, norm, rate
+
+if TYPE_CHECKING:
+    from worthit.engine.batches import Batch
+
+ROBERTAS = ("roberta", "xlm-roberta", "camembert")
+
+
+def supports(config: Any) -> bool:
+    absolute = getattr(config, "position_embedding_type", "absolute") == "absolute"
+    return config.model_type == "modernbert" or (
+        absolute and config.model_type in ("bert", "distilbert", *ROBERTAS)
+    )
+
+
+def first_position(config: Any) -> int:
+    return int(config.pad_token_id) + 1 if config.model_type in ROBERTAS else 0
+
+
+def class_logits(model: Any, batch: "Batch") -> Tensor:
+    kind = model.config.model_type
+    if kind == "modernbert":
+        mean = model.config.classifier_pooling == "mean"
+        hidden_NH = _modernbert_head(model.head, _modernbert(model.model, batch, mean=mean))
+        return linear(dropout(hidden_NH, rate(model.drop)), model.classifier)
+    hidden_NH = _bert(model.base_model, batch)
+    if kind == "bert":
+        hidden_NH = linear(hidden_NH, model.bert.pooler.dense).tanh()
+    elif kind == "distilbert":
+        hidden_NH = linear(hidden_NH, model.pre_classifier).relu()
+    else:
+        head = model.classifier
+        hidden_NH = linear(dropout(hidden_NH, rate(head.dropout)), head.dense).tanh()
+        return linear(dropout(hidden_NH, rate(head.dropout)), head.out_proj)
+    return linear(dropout(hidden_NH, rate(model.dropout)), model.classifier)
+
+
+def word_features(model: Any, batch: "Batch") -> Tensor:
+    """What the masked-LM head gives to its last layer, the one as wide as the vocabulary."""
+    kind = model.config.model_type
+    if kind == "modernbert":
+        return _modernbert_head(model.head, _modernbert(model.model, batch, mean=False))
+    if kind == "bert":
+        head = model.cls.predictions.transform
+        dense, activation, last = head.dense, head.transform_act_fn, head.LayerNorm
+    elif kind == "distilbert":
+        dense, activation, last = model.vocab_transform, model.activation, model.vocab_layer_norm
+    else:
+        dense, activation, last = model.lm_head.dense, functional.gelu, model.lm_head.layer_norm
+    return norm(activation(linear(_bert(model.base_model, batch), dense)), last)
+
+
+def _bias(batch: "Batch", dtype: torch.dtype, window: int | None = None) -> Tensor:
+    """Keeps attention inside a text. Filler attends to filler, so that no row is empty."""
+    seen_RLL = batch.texts_RL[:, :, None] == batch.texts_RL[:, None, :]
+    if window is not None:
+        seen_RLL = seen_RLL.triu(-window).tril(window)
+    return torch.where(seen_RLL, 0.0, -torch.inf).to(dtype)[:, None]
+
+
+class _Block(NamedTuple):
+    """A BERT layer's parts, which DistilBERT has under other names."""
+
+    projections: tuple[nn.Linear, nn.Linear, nn.Linear]
+    attention_rate: float
+    merge: nn.Linear
+    merge_rate: float
+    merge_norm: nn.LayerNorm
+    widen: nn.Linear
+    activation: Any
+    narrow: nn.Linear
+    narrow_rate: float
+    narrow_norm: nn.LayerNorm
+
+
+def _blocks(encoder: Any) -> list[_Block]:
+    if encoder.config.model_type == "distilbert":
+        return [
+            _Block(
+                (layer.attention.q_lin, layer.attention.k_lin, layer.attention.v_lin),
+                rate(layer.attention.dropout),
+                *(layer.attention.out_lin, 0.0, layer.sa_layer_norm),
+                *(layer.ffn.lin1, layer.ffn.activation),
+                *(layer.ffn.lin2, rate(layer.ffn.dropout), layer.output_layer_norm),
+            )
+            for layer in encoder.transformer.layer
+        ]
+    blocks = []
+    for layer in encoder.encoder.layer:
+        heads, merge, narrow = layer.attention.self, layer.attention.output, layer.output
+        blocks.append(
+            _Block(
+                (heads.query, heads.key, heads.value),
+                rate(heads.dropout),
+                *(merge.dense, rate(merge.dropout), merge.LayerNorm),
+                *(layer.intermediate.dense, layer.intermediate.intermediate_act_fn),
+                *(narrow.dense, rate(narrow.dropout), narrow.LayerNorm),
+            )
+        )
+    return blocks
+
+
+def _bert(encoder: Any, batch: "Batch") -> Tensor:
+    config, embeddings, blocks = encoder.config, encoder.embeddings, _blocks(encoder)
+    rows, length, _ = batch.shape
+    hidden_TH = embeddings.word_embeddings(batch.ids_RL.flatten())
+    if config.model_type != "distilbert":
+        hidden_TH = hidden_TH + embeddings.token_type_embeddings.weight[0]
+    positions_T = batch.positions_RL.flatten() + first_position(config)
+    hidden_TH = norm(hidden_TH + embeddings.position_embeddings(positions_T), embeddings.LayerNorm)
+    hidden_TH = dropout(hidden_TH, rate(embeddings.dropout))
+    dtype = blocks[0].merge.weight.dtype
+    bias_R1LL = _bias(batch, dtype)
+    for block in blocks:
+        inputs_TH = hidden_TH.to(dtype)
+        query, key, value = (
+            linear(inputs_TH, layer)
+            .view(rows, length, config.num_attention_heads, -1)
+            .transpose(1, 2)
+            for layer in block.projections
+        )
+        mixed_TH = attend(query, key, value, bias_R1LL, block.attention_rate)
+        if block is blocks[-1]:
+            hidden_TH = hidden_TH.index_select(0, batch.picks_N)
+            mixed_TH = mixed_TH.index_select(0, batch.picks_N)
+        update_TH = dropout(linear(mixed_TH, block.merge), block.merge_rate)
+        hidden_TH = norm(hidden_TH + update_TH, block.merge_norm)
+        update_TH = linear(block.activation(linear(hidden_TH, block.widen)), block.narrow)
+        hidden_TH = norm(hidden_TH + dropout(update_TH, block.narrow_rate), block.narrow_norm)
+    return hidden_TH
+
+
+def _modernbert(encoder: Any, batch: "Batch", *, mean: bool) -> Tensor:
+    """The picked slots, or with `mean` the mean of each picked slot's text."""
+    config, embeddings = encoder.config, encoder.embeddings
+    rows, length, _ = batch.shape
+    hidden_TH = norm(embeddings.tok_embeddings(batch.ids_RL.flatten()), embeddings.norm)
+    hidden_TH = dropout(hidden_TH, rate(embeddings.drop))
+    dtype = encoder.layers[0].attn.Wo.weight.dtype
+    windows = {"full_attention": None, "sliding_attention": config.sliding_window}
+    kinds = set(config.layer_types)
+    biases = {kind: _bias(batch, dtype, windows[kind]) for kind in kinds}
+    angles = {kind: encoder.rotary_emb(hidden_TH, batch.positions_RL, kind) for kind in kinds}
+    for layer, kind in zip(encoder.layers, config.layer_types, strict=True):
+        first = isinstance(layer.attn_norm, nn.Identity)
+        heads = linear(hidden_TH if first else norm(hidden_TH, layer.attn_norm), layer.attn.Wqkv)
+        query, key, value = heads.view(rows, length, 3, config.num_attention_heads, -1).unbind(2)
+        mixed_TH = attend(
+            _rotate(query, *angles[kind]).transpose(1, 2),
+            _rotate(key, *angles[kind]).transpose(1, 2),
+            value.transpose(1, 2),
+            biases[kind],
+            config.attention_dropout if encoder.training else 0.0,
+        )
+        if layer is encoder.layers[-1] and not mean:
+            hidden_TH = hidden_TH.index_select(0, batch.picks_N)
+            mixed_TH = mixed_TH.index_select(0, batch.picks_N)
+        hidden_TH = hidden_TH + dropout(linear(mixed_TH, layer.attn.Wo), rate(layer.attn.out_drop))
+        wide, gate = linear(norm(hidden_TH, layer.mlp_norm), layer.mlp.Wi).chunk(2, dim=1)
+        gated = dropout(layer.mlp.act(wide) * gate, rate(layer.mlp.drop))
+        hidden_TH = hidden_TH + linear(gated, layer.mlp.Wo)
+    hidden_TH = norm(hidden_TH, encoder.final_norm)
+    if not mean:
+        return hidden_TH
+    texts_T = batch.texts_RL.flatten()
+    members_NT = (texts_T[batch.picks_N, None] == texts_T).float()
+    return members_NT @ hidden_TH / members_NT.sum(1, keepdim=True)
+
+
+def _rotate(heads_RLAD: Tensor, cos_RLD: Tensor, sin_RLD: Tensor) -> Tensor:
+    first, second = heads_RLAD.chunk(2, dim=3)
+    turned_RLAD = torch.cat([-second, first], dim=3)
+    return (heads_RLAD * cos_RLD[:, :, None] + turned_RLAD * sin_RLD[:, :, None]).to(first.dtype)
+
+
+def _modernbert_head(head: Any, hidden_NH: Tensor) -> Tensor:
+    return norm(head.act(linear(hidden_NH, head.dense)), head.norm)

@@ -1,0 +1,45 @@
+"""Pseudo-log-likelihood (Salazar et al., 2020): each token masked in turn."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worthit.engine import models
+from worthit.engine.batches import Examples, by_length
+from worthit.engine.devices import resolve_precision
+from worthit.engine.network import for_inference
+from worthit.engine.session import PLAIN, Session
+from worthit.engine.tokens import Tokens, offsets
+from worthit.study.recipe import Precision
+
+# Below this width, the matrix products are too small a share of the time for bf16 to pay.
+WIDE = 512
+MAX_LOGITS = 1 << 26
+
+
+def pseudo_likelihood(
+    folder: Path, tokens: Tokens, session: Session = PLAIN, precision: Precision = "auto"
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """For each text, the summed negative log-likelihood and the number of tokens masked."""
+    model, words = models.load_masked_lm(folder), models.vocabulary(folder)
+    if precision == "auto" and model.config.hidden_size < WIDE:
+        precision = "fp32"
+    network = for_inference(model, session.device, resolve_precision(precision, session.device))
+    counts = np.maximum(tokens.lengths.astype(np.int64) - words.leading - words.trailing, 0)
+    # One copy of a text for each of its tokens.
+    texts = np.repeat(np.arange(len(tokens)), counts)
+    positions = np.arange(len(texts)) - offsets(counts)[texts] + words.leading
+    # Very short texts count as longer, so that a batch's logits are bounded too.
+    least = network.inference_tokens * words.size // MAX_LOGITS
+    sums, done = np.zeros(len(tokens)), 0
+    for chosen in by_length(np.maximum(tokens.lengths[texts], least), network.inference_tokens):
+        copies = tokens.take(texts[chosen])
+        ids, picks = copies.flat(), offsets(copies.lengths) + positions[chosen]
+        targets = ids[picks]
+        ids[picks] = words.tokenizer.mask_token_id
+        losses_N = network.losses(Examples(ids, copies.lengths, picks, targets))
+        np.add.at(sums, texts[chosen], losses_N.cpu().numpy())
+        done += len(chosen)
+        session.tick(done, len(texts))
+    return sums, counts
