@@ -33,7 +33,9 @@ def mask(texts: Tokens, words: Vocabulary, rate: float, random: np.random.Genera
     ordinary = (positions >= words.leading) & (positions < ends)
     picks = np.flatnonzero(ordinary & (random.random(len(ids)) < rate))
     targets, fate = ids[picks], random.random(len(picks))
-    others = np.where(fate < 0.9, random.integers(words.size, size=len(picks)), targets)
+    drawn = random.integers(words.size, size=len(picks))
+    # Padding is no word: in the midst of a text, RoBERTa would not even count its position.
+    others = np.where((fate < 0.9) & (drawn != words.tokenizer.pad_token_id), drawn, targets)
     ids[picks] = np.where(fate < 0.8, words.tokenizer.mask_token_id, others)
     return Examples(ids, texts.lengths, picks, targets)
 

@@ -98,6 +98,20 @@ class Batch:
         """`IGNORED` for picks that only round the shape up."""
         return self.data[-self.shape.picks :]
 
+    def queries(self) -> tuple[Tensor, Tensor]:
+        """As many slots Q from each row as hold all the picks, and each pick's place in those."""
+        rows, length, _ = self.shape
+        picks = self.picks_N.numpy()
+        homes = picks // length
+        counts = np.bincount(homes, minlength=rows)
+        width = _round_up(int(counts.max()), 2)
+        order = np.argsort(homes, kind="stable")
+        places = homes * width
+        places[order] += np.arange(len(picks)) - offsets(counts)[homes[order]]
+        slots = np.repeat(np.arange(rows) * length, width)
+        slots[places] = picks
+        return torch.from_numpy(slots), torch.from_numpy(places)
+
     def to(self, device: str) -> "Batch":
         return Batch(self.data.to(device, non_blocking=True), self.shape)
 
@@ -123,7 +137,7 @@ def pack(examples: Examples, pad_id: int, *, coarse: bool) -> Batch:
         return _fill(examples, np.array(starts), shape, pad_id)
     # Longer rows pack more tightly, but attention costs each slot in proportion to its row.
     shortest = -(-max(lengths) // 8) * 8
-    fits = {length: _best_fit(lengths, length) for length in range(shortest, shortest + 24, 8)}
+    fits = {length: _best_fit(lengths, length) for length in range(shortest, shortest + 40, 8)}
     length = min(fits, key=lambda length: fits[length][1] * length * (1 + length / 1000))
     starts, rows = fits[length]
     shape = Shape(rows, length, _round_up(len(examples.picks), 4))

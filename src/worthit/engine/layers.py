@@ -1,6 +1,7 @@
 """The operations of a packed pass that are cheaper than torch's own, on a CPU above all."""
 
 from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -41,10 +42,45 @@ def linear(values: Tensor, layer: nn.Linear) -> Tensor:
     return functional.linear(values.to(layer.weight.dtype), layer.weight, layer.bias)
 
 
-def norm(values: Tensor, layer: nn.LayerNorm) -> Tensor:
-    return functional.layer_norm(
-        values.float(), layer.normalized_shape, layer.weight, layer.bias, layer.eps
-    )
+class _Norm(torch.autograd.Function):
+    """Layer norm with gradients that do not depend on the number of threads.
+
+    torch's own sums its weights' gradients in one buffer for each thread.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, values_TH: Tensor, weight: Tensor, bias: Tensor | None, eps: float
+    ) -> Tensor:
+        normed_TH, mean_T1, scale_T1 = torch.native_layer_norm(
+            values_TH, weight.shape, weight, bias, eps
+        )
+        ctx.save_for_backward(values_TH, weight, mean_T1, scale_T1)
+        return normed_TH
+
+    @staticmethod
+    def backward(ctx: Any, gradient_TH: Tensor) -> tuple[Tensor | None, ...]:
+        values_TH, weight, mean_T1, scale_T1 = ctx.saved_tensors
+        of_values, _, _ = torch.ops.aten.native_layer_norm_backward.default(
+            gradient_TH,
+            values_TH,
+            weight.shape,
+            mean_T1,
+            scale_T1,
+            weight,
+            None,
+            [True, False, False],
+        )
+        of_weight = (values_TH - mean_T1).mul_(scale_T1).mul_(gradient_TH).sum(0)
+        return of_values, of_weight, gradient_TH.sum(0) if ctx.needs_input_grad[2] else None, None
+
+
+def norm(values_TH: Tensor, layer: nn.LayerNorm) -> Tensor:
+    values_TH, weight = values_TH.float(), layer.weight
+    if values_TH.is_cuda or not torch.is_grad_enabled():
+        return functional.layer_norm(values_TH, weight.shape, weight, layer.bias, layer.eps)
+    normed_TH: Tensor = _Norm.apply(values_TH, weight, layer.bias, layer.eps)
+    return normed_TH
 
 
 def attend(

@@ -193,14 +193,13 @@ def load(folder: Path, head: Head, seed: int = 0) -> Model:
     model = copy.deepcopy(original, shared)
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(seed)
-        fresh = {}
-        for name, weight in model.named_parameters():
+        for path, layer in model.named_modules():
+            weights = dict(layer.named_parameters(path, recurse=False))
             # A classifier that came with the model has other labels, even if as many.
-            if name in absent or name.startswith("classifier."):
-                weight.data = torch.zeros_like(weight)
-                fresh[name.rpartition(".")[0]] = None
-        for name in fresh:
-            model._init_weights(model.get_submodule(name))
+            if any(name in absent or name.startswith("classifier.") for name in weights):
+                for weight in weights.values():
+                    weight.data = torch.zeros_like(weight)
+                model._init_weights(layer)
         # ModernBERT initializes its classifier from the top.
         if isinstance(head, int) and model.config.model_type == "modernbert":
             model._init_weights(model)

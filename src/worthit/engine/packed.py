@@ -123,18 +123,28 @@ def _bert(encoder: Any, batch: "Batch") -> Tensor:
     hidden_TH = dropout(hidden_TH, rate(embeddings.dropout))
     dtype = blocks[0].merge.weight.dtype
     bias_R1LL = _bias(batch, dtype)
-    for block in blocks:
-        inputs_TH = hidden_TH.to(dtype)
-        query, key, value = (
+
+    def heads(inputs_TH: Tensor, layer: nn.Linear) -> Tensor:
+        size = layer.out_features // config.num_attention_heads
+        return (
             linear(inputs_TH, layer)
-            .view(rows, length, config.num_attention_heads, -1)
+            .view(rows, -1, config.num_attention_heads, size)
             .transpose(1, 2)
-            for layer in block.projections
         )
+
+    for block in blocks:
+        last, picks_N = block is blocks[-1], batch.picks_N
+        asking_TH = inputs_TH = hidden_TH.to(dtype)
+        # On a GPU this would save next to nothing, and would multiply the shapes to capture.
+        if last and not hidden_TH.is_cuda:
+            slots, picks_N = batch.queries()
+            asking_TH = inputs_TH.index_select(0, slots)
+            bias_R1LL = bias_R1LL.view(-1, length)[slots].view(rows, 1, -1, length)
+        query, key, value = map(heads, (asking_TH, inputs_TH, inputs_TH), block.projections)
         mixed_TH = attend(query, key, value, bias_R1LL, block.attention_rate)
-        if block is blocks[-1]:
+        if last:
             hidden_TH = hidden_TH.index_select(0, batch.picks_N)
-            mixed_TH = mixed_TH.index_select(0, batch.picks_N)
+            mixed_TH = mixed_TH.index_select(0, picks_N)
         update_TH = dropout(linear(mixed_TH, block.merge), block.merge_rate)
         hidden_TH = norm(hidden_TH + update_TH, block.merge_norm)
         update_TH = linear(block.activation(linear(hidden_TH, block.widen)), block.narrow)

@@ -106,10 +106,9 @@ class _Run:
         )
         self.tensors = self.optimizer.state()
         if plan.validate:
-            self.tensors["best"] = torch.empty_like(self.optimizer.master, device="cpu")
-            # Pages that are never written take no memory until the first validation.
-            if session.state:
-                self.tensors["best"].zero_()
+            # NumPy's zeros take no memory until the first validation writes them.
+            best = np.zeros(len(self.optimizer.master), np.float32)
+            self.tensors["best"] = torch.from_numpy(best)
         settings = recipe.model_dump(exclude={"micro_batch_size"})
         self.name = files.digest(settings, plan.seed, plan.steps)
         saved = state.restore(session.state, self.name, self.tensors) if session.state else None
