@@ -1,0 +1,16 @@
+"""The answer and a compact table, as a notebook shows them."""
+
+from worthit.findings.results import Findings
+from worthit.report.glance import cautions, glances, spending
+from worthit.report.templating import environment
+from worthit.report.words import answer
+
+
+def snippet(findings: Findings) -> str:
+    template = environment().get_template("snippet.html")
+    return template.render(
+        answer=answer(findings),
+        glances=glances(findings),
+        spending=spending(findings),
+        cautions=cautions(findings),
+    )

@@ -1,0 +1,64 @@
+"""One option in words: what it is, what it costs, and what would settle it."""
+
+from worthit.findings.results import Decision, Option
+from worthit.report.units import carbon, count, mass
+from worthit.study import options as names
+
+YARDSTICK = "yardstick"
+MISSING = "missing"
+
+
+def action(name: str, unit: str) -> str:
+    """An option as a phrase that can be the subject of a sentence."""
+    option = names.Option.parse(name)
+    texts = "all new texts" if option.fresh == "all" else count(option.fresh or 0, "new text")
+    labelling = f"labelling {texts} each {unit}"
+    continuous = f"continuous training on each {unit}'s text"
+    return {
+        "keep": "keeping the model as it is",
+        "recalibrate": "recalibrating to the latest class shares",
+        "self-label": "retraining on the model's own confident predictions",
+        "fresh-labels": labelling,
+        "adapt-once": "adapting the model once to your text",
+        "continuous": f"{continuous}, plus {labelling}" if option.fresh else continuous,
+        "switch": f"switching to {option.subject}",
+    }[option.kind]
+
+
+def named_action(name: str, unit: str) -> str:
+    """The phrase, with the name to look for in the tables where the phrase does not give it."""
+    phrase = action(name, unit)
+    return phrase if name == "keep" or name.startswith("switch:") else f"{phrase} ({name})"
+
+
+def cost(option: Option) -> str:
+    """What an option costs beyond `keep`."""
+    if option.extra_kg is not None and option.extra_kg < 0:
+        emitted = f"a saving of {carbon(-option.extra_kg, option.methods)}"
+    else:
+        none = option.extra_kg == 0
+        emitted = "no extra carbon" if none else carbon(option.extra_kg, option.methods)
+    return f"{count(option.labels, 'new label')} and {emitted}" if option.labels else emitted
+
+
+def standing(option: Option) -> str:
+    """The verdict, except for `keep` and for an option that has no result to judge."""
+    if option.name == "keep":
+        return YARDSTICK
+    return MISSING if option.gain is None else option.verdict
+
+
+def extra_mass(option: Option) -> str:
+    return "–" if option.name == "keep" else mass(option.extra_kg)
+
+
+def what_would_settle(option: Option, decision: Decision) -> str | None:
+    settle = option.settle
+    if settle is None or option.verdict != "inconclusive":
+        return None
+    seeds = f"about {count(settle.seeds, 'seed')} (repeats of the training)"
+    if settle.seeds_alone:
+        return f"{seeds}, with no more test labels"
+    at_hand = f", against {decision.test_labels:,} now" if decision.test_labels else ""
+    labels = count(settle.test_labels, "test label")
+    return f"{seeds} and {labels}{at_hand}; more seeds alone cannot do it"

@@ -1,0 +1,151 @@
+"""Numbers, quantities and names as a reader sees them."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from worthit.findings.results import Gain, Method
+
+UNKNOWN = "unknown"
+MINUS = "−"
+MASSES = ((1e3, "t"), (1.0, "kg"), (1e-3, "g"), (1e-6, "mg"), (1e-9, "µg"))
+_ENERGIES = ((1e3, "MWh"), (1.0, "kWh"), (1e-3, "Wh"), (1e-6, "mWh"))
+_DISTANCES = ((1.0, "km"), (1e-3, "m"), (1e-5, "cm"), (1e-6, "mm"))
+_METHODS: tuple[Method, ...] = ("measured", "modelled", "declared")
+_METRICS = {"macro-f1": "macro-F1", "official": "the official metric"}
+# Control characters, line separators, direction overrides, and what XML cannot hold.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    """Users' text on one line, with nothing that could steer a terminal or break a file."""
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def figure(value: float) -> str:
+    """Three significant digits, with no exponent and no trailing zero."""
+    if value == 0:
+        return "0"
+    decimals = max(0, 2 - math.floor(math.log10(abs(value))))
+    text = f"{value:,.{decimals}f}"
+    return (text.rstrip("0").rstrip(".") if decimals else text).replace("-", MINUS)
+
+
+def unit_for(value: float, units: Sequence[tuple[float, str]]) -> tuple[float, str]:
+    """The largest unit of which `value`, once rounded, is at least one."""
+    return next((unit for unit in units if abs(value) >= 0.9995 * unit[0]), units[-1])
+
+
+def _quantity(value: float, units: Sequence[tuple[float, str]], zero: str) -> str:
+    size, name = unit_for(value, units)
+    return f"{figure(value / size)} {name}" if value else zero
+
+
+def mass(kg: float | None) -> str:
+    return UNKNOWN if kg is None else _quantity(kg, MASSES, "0 g")
+
+
+def energy(kwh: float | None) -> str:
+    return UNKNOWN if kwh is None else _quantity(kwh, _ENERGIES, "0 Wh")
+
+
+def distance(km: float | None) -> str:
+    return UNKNOWN if km is None else _quantity(km, _DISTANCES, "0 m")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{round(seconds, 1):g} s"
+    if (whole := round(seconds)) < 3600:
+        return _two_units(whole, 60, "min", "s")
+    if (minutes := round(seconds / 60)) < 48 * 60:
+        return _two_units(minutes, 60, "h", "min")
+    return _two_units(round(seconds / 3600), 24, "days", "h")
+
+
+def _two_units(amount: int, per: int, large: str, small: str) -> str:
+    parts = zip(divmod(amount, per), (large, small), strict=True)
+    return " ".join(f"{number:,} {name}" for number, name in parts if number)
+
+
+def points(value: float, decimals: int = 1) -> str:
+    return f"{value:z,.{decimals}f}".replace("-", MINUS)
+
+
+def signed(value: float, decimals: int = 1) -> str:
+    text = points(value, decimals)
+    return f"+{text}" if round(value, decimals) > 0 else text
+
+
+def decimals_for(gain: Gain) -> int:
+    """Two decimals where one would hide a small gain, or on which side of 0 an interval ends."""
+    ends = [abs(end) for end in (gain.gain, gain.low, gain.high) if end]
+    return 2 if ends and (max(ends) < 1 or min(ends) < 0.05) else 1
+
+
+def interval(gain: Gain) -> str | None:
+    if gain.low is None or gain.high is None:
+        return None
+    decimals = decimals_for(gain)
+    return f"{signed(gain.low, decimals)} to {signed(gain.high, decimals)}"
+
+
+def amount(gain: Gain) -> str:
+    return UNKNOWN if gain.gain is None else signed(gain.gain, decimals_for(gain))
+
+
+def change(gain: Gain, unit: str = "points") -> str:
+    """For example `+2.1 points (interval +0.4 to +3.8)`."""
+    ends = interval(gain)
+    return f"{amount(gain)} {unit} ({f'interval {ends}' if ends else 'no interval'})"
+
+
+def direction(gain: Gain) -> int:
+    """1 or -1 where the whole interval is on that side of 0, and 0 otherwise."""
+    if gain.low is None or gain.high is None:
+        return 0
+    return (gain.low > 0) - (gain.high < 0)
+
+
+def count(number: float, noun: str) -> str:
+    text = f"{number:,}" if isinstance(number, int) else figure(number)
+    return f"{text} {noun}{'' if text == '1' else 's'}"
+
+
+def listing(items: Iterable[str], most: int = 6) -> str:
+    names = list(items)
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def span(periods: Sequence[str]) -> str:
+    return listing(periods) if len(periods) < 3 else f"{periods[0]} to {periods[-1]}"
+
+
+def provenance(methods: Iterable[Method]) -> str:
+    """How energy figures were obtained. A mixture is never named after one of its parts."""
+    present = set(methods)
+    names = [method for method in _METHODS if method in present]
+    return ", ".join(f"part {name}" for name in names) if len(names) > 1 else "".join(names)
+
+
+def carbon(kg: float | None, methods: Iterable[Method]) -> str:
+    """For example `1.2 g CO₂e (modelled)`."""
+    if kg is None:
+        return "an unknown amount of carbon"
+    how = provenance(methods)
+    return f"{mass(kg)} CO₂e" + (f" ({how})" if how else "")
+
+
+def metric_name(metric: str | None) -> str:
+    if metric is None:
+        return "score"
+    return f"F1 of {metric[3:]}" if metric.startswith("f1:") else _METRICS.get(metric, metric)
+
+
+def sentence(text: str) -> str:
+    """Capitalises our own opening word; never use it on text that starts with a user's name."""
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,240 @@
+"""The answer: the few sentences that open the report and end a run."""
+
+from worthit.findings.results import AVERAGE, Decision, Findings, Line, Option
+from worthit.report.lookup import Lookup, updates
+from worthit.report.options import cost, named_action, what_would_settle
+from worthit.report.units import (
+    carbon,
+    change,
+    count,
+    duration,
+    energy,
+    figure,
+    mass,
+    points,
+    printable,
+    span,
+)
+
+__all__ = ["answer", "duration", "energy", "mass", "perplexity_change"]
+
+_VERDICTS = {
+    "worth it": "is worth it too",
+    "not worth it": "is not worth it",
+    "inconclusive": "is inconclusive",
+}
+
+
+def answer(findings: Findings) -> list[str]:
+    """Two or three plain sentences, or one for each task where several are decided."""
+    lookup = Lookup(findings)
+    decisions = [decision for decision in findings.decisions if _has_a_choice(decision)]
+    if not decisions:
+        sentences = _without_a_choice(lookup)
+    elif len(decisions) == 1:
+        sentences = [_advice(decisions[0], findings), *_grounds(decisions[0], lookup)][:3]
+    else:
+        sentences = [_tally(decisions), *(_in_brief(decision, lookup) for decision in decisions)]
+    return [printable(text) for text in sentences]
+
+
+def _has_a_choice(decision: Decision) -> bool:
+    return bool(updates(decision)) or decision.reason == "history"
+
+
+def _advice(decision: Decision, findings: Findings) -> str:
+    unit = findings.setup.period
+    chosen = named_action(decision.recommended, unit)
+    updating = decision.recommended != "keep"
+    stay = f"carry on {chosen}" if updating else "keep the model as it is"
+    if decision.reason == "gain":
+        if decision.recommended == decision.current:
+            return f"Yes, your update is worth it: {stay}."
+        return f"Yes, an update is worth it: the best buy is {chosen}."
+    if decision.reason == "saving":
+        now = named_action(decision.current or "keep", unit)
+        return f"You can spend less: {chosen} loses under {_minimum(decision)} against {now}."
+    if decision.reason == "finding":
+        if updating:
+            return f"No other option is better or safely cheaper: {stay}."
+        return f"No update is worth it: {stay}."
+    if decision.reason == "evidence":
+        return f"There is too little evidence to tell, so {stay} for now."
+    if decision.reason == "history":
+        return f"More history is needed to tell, so {stay} for now."
+    return f"There is no answer yet: {_unfinished(findings)}."
+
+
+def _minimum(decision: Decision) -> str:
+    return count(decision.min_gain, "point")
+
+
+def _unfinished(findings: Findings) -> str:
+    jobs = findings.jobs
+    counts = ((jobs.missing, "still to run"), (jobs.failed, "failed"))
+    parts = [f"{count(number, 'job')} {state}" for number, state in counts if number]
+    return " and ".join(parts) or "results are missing"
+
+
+def _featured(decision: Decision) -> Option | None:
+    """The option whose figures best explain the advice."""
+    known = [option for option in updates(decision) if option.gain is not None]
+    chosen = [option for option in known if option.name == decision.recommended]
+    if decision.reason == "saving" and not chosen:
+        chosen = [option for option in known if option.name == decision.current]
+    undecided = [option for option in known if option.verdict == "inconclusive"]
+    return next(iter(chosen or (decision.reason == "evidence" and undecided) or known), None)
+
+
+def _grounds(decision: Decision, lookup: Lookup) -> list[str]:
+    unit = lookup.findings.setup.period
+    if decision.reason == "history":
+        task = lookup.tasks.get(decision.task)
+        until = f" ({task.train_until})" if task and task.train_until else ""
+        return [
+            f"An update can first make a difference two {unit}s after the training labels "
+            f"end{until}, and the data stops before that.",
+            f"Add later {unit}s, or set an earlier train_until.",
+        ]
+    option = _featured(decision)
+    if option is None:
+        return ["Run the study to fill in what is missing."]
+    return [_figures(option, decision, lookup), *_afterthought(option, decision, lookup)]
+
+
+def _figures(option: Option, decision: Decision, lookup: Lookup) -> str:
+    setup = lookup.findings.setup
+    phrase = named_action(option.name, setup.period)
+    if option.name == decision.recommended and decision.reason != "missing":
+        subject = "it"
+    elif option.name == decision.current:
+        subject = "what you do now"
+    else:
+        best = {"finding": "the best update", "missing": "the best so far"}
+        subject = f"{best.get(decision.reason, 'the most promising update')}, {phrase},"
+    where = f"In {span(decision.periods)}" if decision.periods else f"On {lookup.title(decision)}"
+    if len(decision.periods) > 2:
+        where = f"From {span(decision.periods)}"
+    against = "keeping the model as it is" if decision.periods else setup.baseline
+    metric = lookup.metric(decision.task).removeprefix("average ")
+    unit = "points" if metric == "score" else f"points of {metric}"
+    return (
+        f"{where}, {subject} scored {change(option, unit)} against {against}, for {cost(option)}."
+    )
+
+
+def _afterthought(featured: Option, decision: Decision, lookup: Lookup) -> list[str]:
+    """What would settle an open question, or else how continuous training did."""
+    setup = lookup.findings.setup
+    if decision.reason == "missing":
+        return ["Run the study to fill in what is missing."]
+    if decision.reason == "evidence":
+        if needed := what_would_settle(featured, decision):
+            return [f"Settling it would take {needed}."]
+        if featured.low is None and len(setup.seeds) == 1:
+            return ["One seed (one run of the training) gives no verdict: run at least three."]
+    chains = [
+        option
+        for option in updates(decision)
+        if option.name.startswith("continuous:") and "+fresh-labels:" not in option.name
+    ]
+    if chains and chains[0].gain is not None and chains[0] != featured:
+        chain = chains[0]
+        verdict = _VERDICTS[chain.verdict]
+        return [
+            f"Continuous training ({chain.name}) {verdict}: {change(chain)}, for {cost(chain)}."
+        ]
+    for line in lookup.lines if not decision.periods else []:
+        if trend := lookup.trend(line.name, AVERAGE):
+            last = lookup.models[line.models[-1]]
+            emitted = carbon(last.footprint.total_kg, last.footprint.methods)
+            return [
+                f"Continuous training from {line.models[0]} to {last.name} changed the score by "
+                f"{change(trend, f'points a {setup.period}')}, for {emitted}."
+            ]
+    if decision.reason == "finding" and decision.recommended == "keep":
+        return [f"To be worth it, an update had to gain at least {_minimum(decision)}."]
+    return []
+
+
+def _tally(decisions: list[Decision]) -> str:
+    worth = sum(decision.reason == "gain" for decision in decisions)
+    if worth:
+        return f"An update is worth it in {worth} of {len(decisions)} cases."
+    if all(decision.reason == "missing" for decision in decisions):
+        return "There is no answer yet."
+    return f"No further update is shown to be worth it in any of {len(decisions)} cases."
+
+
+def _in_brief(decision: Decision, lookup: Lookup) -> str:
+    name = decision.recommended
+    advice = {
+        "gain": f"{name} is worth it",
+        "saving": f"{name} is cheaper than {decision.current} and as good",
+        "finding": "no update is worth it" if name == "keep" else f"stay with {name}",
+        "evidence": "there is too little evidence",
+        "history": "more history is needed",
+        "missing": "results are missing",
+    }[decision.reason]
+    opening = f"For {lookup.title(decision)}, {advice}"
+    option = _featured(decision)
+    if option is None:
+        return f"{opening}."
+    subject = ":" if option.name == name else f"; {option.name} scored"
+    return f"{opening}{subject} {change(option)}, for {cost(option)}."
+
+
+def _without_a_choice(lookup: Lookup) -> list[str]:
+    findings = lookup.findings
+    sentences = []
+    if not findings.tasks:
+        changes = (perplexity_change(line, lookup) for line in lookup.lines)
+        sentences = [text for text in changes if text][:2]
+        closing = "Whether that is worth it takes a labelled task, and this study has none."
+    else:
+        task = AVERAGE if len(lookup.averaged) > 1 else lookup.top_tasks[0]
+        if score := lookup.score(findings.setup.baseline, task):
+            ends = ""
+            if score.low is not None and score.high is not None:
+                ends = f" (interval {points(score.low)} to {points(score.high)})"
+            footprint = lookup.models[score.model].footprint
+            where = f"{len(lookup.averaged)} tasks" if task == AVERAGE else task
+            sentences = [
+                f"On {where}, {score.model} has {_an(lookup.metric(task))} of {points(score.mean)}"
+                f"{ends}, for {carbon(footprint.total_kg, footprint.methods)}."
+            ]
+        closing = "There is no update to weigh against it: add a model, a chain or dated labels."
+    if sentences:
+        return [*sentences, closing]
+    if findings.jobs.missing or findings.jobs.failed or findings.tasks:
+        return [
+            f"There is no answer yet: {_unfinished(findings)}.",
+            "Run the study to fill in what is missing.",
+        ]
+    return [
+        f"This study trained its models for {carbon(findings.spent.kg, findings.spent.methods)}.",
+        "Whether that is worth it takes a labelled task, and this study has none.",
+    ]
+
+
+def _an(metric: str) -> str:
+    name = metric.replace("the official metric", "official score")
+    return f"{'an' if name[0] in 'aeioF' else 'a'} {name}"
+
+
+def perplexity_change(line: Line, lookup: Lookup) -> str | None:
+    """How the newest checkpoint reads the newest text, against the model it began as."""
+    last = lookup.models[line.models[-1]]
+    periods = [period for model, period in lookup.perplexity if model == last.name]
+    for first in (last.root, line.models[0]) if periods else ():
+        before = lookup.perplexity.get((first, max(periods)))
+        if before and first != last.name:
+            after = lookup.perplexity[last.name, max(periods)]
+            share = after / before - 1
+            return (
+                f"Training from {first} to {last.name} {'raised' if share > 0 else 'cut'} "
+                f"perplexity (how much text surprises the model) in {max(periods)} by "
+                f"{abs(share):.0%}, from {figure(before)} to {figure(after)}, "
+                f"for {carbon(last.footprint.adapt_kg, last.footprint.methods)}."
+            )
+    return None
