@@ -225,7 +225,7 @@ def imported():
             model(name, 6.169 * (13 if at == 11 else at), 0.17, method="declared", **place)
         )
     levels = [61, 64.2, 63.9, 66.4, *(64.3 - 0.07 * at for at in range(12))]
-    tasks = "emoji emotion hate irony offensive sentiment stance topic".split()
+    tasks = ["emoji", "emotion", "hate", "irony", "offensive", "sentiment", "stance", "topic"]
     scores = []
     for each, level in zip(models, levels, strict=True):
         wobble = [noise.gauss(0, 0.15) for _ in tasks]

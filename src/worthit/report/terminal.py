@@ -10,6 +10,7 @@ from worthit.report.glance import Glance, cautions, glances, spending
 from worthit.report.units import printable
 from worthit.report.words import answer
 
+_LONG_NAME = 24
 _STYLES = {"worth it": "green", "inconclusive": "yellow", "yardstick": "dim", "missing": "red"}
 
 
@@ -26,7 +27,9 @@ def summary(findings: Findings) -> RenderableType:
 
 
 def _table(glance: Glance) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    # Columns close ranks before a long name has to be folded.
+    gap = int(max(len(row[0]) for row in glance.rows) <= _LONG_NAME)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, gap, 0, 0))
     table.add_column(Text(glance.header[0]), overflow="fold")
     for heading in glance.header[1:]:
         table.add_column(

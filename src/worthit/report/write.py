@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from worthit.findings.results import Findings
+from worthit.report.figures import figures
 from worthit.report.formats import FORMATS
 from worthit.report.lookup import Lookup
-from worthit.report.notebook import snippet
+from worthit.report.page import page
 from worthit.report.tables import tables
 
 # Lists the tables and figures of the last report, which are the only files that we ever remove.
@@ -27,16 +28,19 @@ def write_report(findings: Findings, predictions: pa.Table, out: Path) -> Path:
     _put(out / "predictions.parquet", parquet.getvalue().to_pybytes())
 
     lookup = Lookup(findings)
-    all_tables = tables(lookup)
+    all_tables, all_figures = tables(lookup), figures(lookup)
     files = {
         f"tables/{table.name}.{suffix}": render(table).encode()
         for table in all_tables
         for suffix, render in FORMATS.items()
     }
+    for drawn in all_figures:
+        for suffix, content in drawn.chart.files.items():
+            files[f"figures/{drawn.stem}.{suffix}"] = content
     _replace_files(out, files)
 
     report = out / "report.html"
-    _put(report, snippet(findings).encode())
+    _put(report, page(lookup, all_tables, all_figures).encode())
     return report
 
 

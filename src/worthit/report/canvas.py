@@ -1,0 +1,218 @@
+"""What every figure shares: size, colours, a legend and labels that fit, and the three formats.
+
+Margins are fixed and text is measured beforehand, so no layout pass has to run.
+"""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import MaxNLocator
+
+from worthit.report.units import printable
+
+INK, GREY, FAINT = "#1c2430", "#66707e", "#e6e9ee"
+# Okabe and Ito's palette without its yellow. Markers differ too, so colour is never the only cue.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+MARKERS = ("o", "s", "D", "^", "v", "P", "X")
+
+# In points. Narrow enough to be read on a phone, and about the text width of a paper.
+_WIDTH, _HEIGHT = 372, 190
+_LEFT, _RIGHT, _BOTTOM, _TOP = 46, 12, 38, 8
+_FONT, _LEGEND_ROW = 9.5, 14.5
+_FALLBACK_FONTS = (
+    "Noto Sans CJK JP",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "Droid Sans Fallback",
+)
+_STYLE = {
+    "font.size": _FONT,
+    "text.parse_math": False,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.ymargin": 0.08,
+    "grid.color": FAINT,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "lines.linewidth": 1.6,
+    "lines.markersize": 5,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "worthit",
+    "pdf.fonttype": 42,
+}
+# No dates, so that the same findings give the same bytes.
+_FORMATS: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": dict.fromkeys(["Creator", "Date", "Format", "Type"])},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {"dpi": 200, "pil_kwargs": {"compress_level": 3}},
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    caption: str
+    files: dict[str, bytes]  # by suffix
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Our style in place of the caller's, which comes back afterwards."""
+    installed = {font.name for font in fontManager.ttflist}
+    family = ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed), "sans-serif"]
+    style = {**_STYLE, "font.family": family}
+    with matplotlib.style.context(style, after_reset=True), warnings.catch_warnings():
+        # SVG keeps such text as text; PDF and PNG show a box, which a warning would not mend.
+        warnings.filterwarnings("ignore", message=r"Glyph \d+|Matplotlib currently does not")
+        yield
+
+
+def text_width(text: str) -> float:
+    return text_to_path.get_text_width_height_descent(text, FontProperties(), ismath=False)[0]
+
+
+def shortened(text: str, room: float = 170) -> str:
+    """Cut in the middle to fit `room` points, since names tend to differ at their ends."""
+    whole = short = printable(text)
+    keep = min(len(whole), 120)
+    while keep > 2 and (len(short) > 120 or (width := text_width(short)) > room):
+        keep = keep - 1 if len(short) > 120 else min(keep - 1, int(keep * room / width))
+        short = f"{whole[: (keep + 1) // 2]}…{whole[-(keep // 2 or 1) :]}"
+    return short
+
+
+def new_axes(x_label: str, y_label: str, *, left: float = _LEFT, height: float = _HEIGHT) -> Axes:
+    figure = Figure(figsize=(_WIDTH / 72, (_BOTTOM + height + _TOP) / 72), dpi=72)
+    total = _BOTTOM + height + _TOP
+    box = (left / _WIDTH, _BOTTOM / total, 1 - (left + _RIGHT) / _WIDTH, height / total)
+    axes = figure.add_axes(box)
+    axes.set_xlabel(shortened(x_label, _WIDTH - left - _RIGHT))
+    axes.set_ylabel(shortened(y_label, height))
+    # Given positions spare matplotlib from measuring every tick label at each save.
+    axes.xaxis.set_label_coords(0.5, -23 / height)
+    axes.yaxis.set_label_coords(-34 / (_WIDTH - left - _RIGHT), 0.5)
+    axes.set_title("", y=1)
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.grid(axis="y")
+    axes.tick_params(axis="y", length=0)
+    return axes
+
+
+def look(at: int) -> dict[str, Any]:
+    """The colour and marker of the `at`-th series."""
+    return {"color": COLOURS[at % len(COLOURS)], "marker": MARKERS[at % len(MARKERS)]}
+
+
+def whiskers(
+    axes: Axes, rows: Sequence[tuple[float, float | None, float | None]], colour: str
+) -> None:
+    """Vertical intervals, from (x, low, high), where both ends are known."""
+    known = [(x, low, high) for x, low, high in rows if low is not None and high is not None]
+    if known:
+        xs, lows, highs = zip(*known, strict=True)
+        axes.vlines(xs, lows, highs, color=colour, linewidth=1.1, alpha=0.6)
+
+
+def spaced_ticks(axes: Axes, ticks: dict[float, str]) -> None:
+    """Labels as many of the ticks as fit side by side and within the figure."""
+    axes.get_xlim()
+    width = max(map(text_width, ticks.values()))
+    shown: list[float] = []
+    free_from = -math.inf
+    for x in sorted(ticks):
+        centre = axes.transData.transform((x, 0))[0]
+        if free_from <= centre - width / 2 and centre + width / 2 <= _WIDTH:
+            shown.append(x)
+            free_from = centre + width / 2 + 7
+    axes.set_xticks(shown, [ticks[x] for x in shown])
+
+
+def label_points(axes: Axes, marks: Sequence[tuple[str, float, float, float]]) -> None:
+    """Names each (name, x, y, radius) in turn where there is a free place beside it."""
+    axes.get_xlim(), axes.get_ylim()
+    centres = [axes.transData.transform((x, y)) for _, x, y, _ in marks]
+    taken = [
+        (x - mark[3], y - mark[3], x + mark[3], y + mark[3])
+        for (x, y), mark in zip(centres, marks, strict=True)
+    ]
+    frame = axes.get_window_extent()
+    for (name, *point, radius), (x, y) in zip(marks, centres, strict=True):
+        text = shortened(name, 110)
+        width, gap = text_width(text), radius + 2.5
+        sideways = (-width / 2, -radius, radius - width)
+        places = [(gap, -_FONT / 2), (-gap - width, -_FONT / 2)]
+        places += [(dx, dy) for dx in sideways for dy in (gap, -gap - _FONT)]
+        for dx, dy in places:
+            box = (x + dx, y + dy, x + dx + width, y + dy + _FONT)
+            inside = frame.x0 < box[0] and box[2] < _WIDTH and frame.y0 < box[1] < frame.y1 - 4
+            if inside and not any(_overlap(box, other) for other in taken):
+                taken.append((box[0] - 5, box[1] - 3, box[2] + 5, box[3] + 3))
+                offset = (dx, dy + 0.15 * _FONT)
+                axes.annotate(text, (point[0], point[1]), offset, textcoords="offset points")
+                break
+
+
+def _overlap(one: tuple[float, ...], other: tuple[float, ...]) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+
+
+def finished(axes: Axes, title: str, caption: str, legend: Sequence[tuple[str, Any]] = ()) -> Chart:
+    """Saves the figure, with a legend of (name, artist) in rows added beneath it."""
+    figure = axes.get_figure(root=True)
+    assert isinstance(figure, Figure)
+    if legend:
+        _add_legend(figure, axes, legend)
+    files = {}
+    for suffix, options in _FORMATS.items():
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=suffix, **options)
+        files[suffix] = buffer.getvalue()
+    return Chart(title, caption, files)
+
+
+def _add_legend(figure: Figure, axes: Axes, legend: Sequence[tuple[str, Any]]) -> None:
+    names = [shortened(name, 190) for name, _ in legend]
+    widths = [text_width(name) + 3 * _FONT for name in names]
+
+    def total_width(rows: int) -> float:
+        columns = math.ceil(len(names) / rows)
+        tall, short = divmod(len(names), columns)
+        starts = [at * tall + min(at, short) for at in range(columns + 1)]
+        return sum(max(widths[starts[at] : starts[at + 1]]) for at in range(columns))
+
+    rows = next(n for n in range(1, len(names) + 1) if total_width(n) < _WIDTH - 4)
+    box = axes.get_window_extent().frozen()
+    extra = rows * _LEGEND_ROW + 6
+    height = figure.get_figheight() * 72 + extra
+    figure.set_figheight(height / 72)
+    axes.set_position(
+        (box.x0 / _WIDTH, (box.y0 + extra) / height, box.width / _WIDTH, box.height / height)
+    )
+    figure.legend(
+        [artist for _, artist in legend],
+        # matplotlib hides an entry whose label begins with an underscore.
+        [f" {name}" if name.startswith("_") else name for name in names],
+        loc="lower center",
+        ncols=math.ceil(len(names) / rows),
+        frameon=False,
+        borderaxespad=0,
+        handlelength=1.6,
+        handletextpad=0.4,
+        columnspacing=1,
+        labelspacing=0.45,
+    )

@@ -1,0 +1,92 @@
+"""What drifted in a dated task, so that its verdict makes sense."""
+
+from dataclasses import dataclass
+
+from worthit.findings.results import Drift, LabelDrift
+from worthit.report import units
+from worthit.report.lookup import Lookup
+
+_MOST_LABELS = 6
+_MOST_PERIODS = 6
+_MOST_WORDS = 8
+_NOTABLE_SHIFT = 0.03
+
+
+@dataclass(frozen=True)
+class DriftView:
+    sentences: list[str]
+    labels: list[str]  # the keys of the stacked shares; what remains is all other labels
+    shares: list[tuple[str, list[float]]]
+    losses: list[tuple[str, float, float]]  # label, F1 before, F1 after
+    words: list[tuple[str, list[str]]]  # by period
+
+
+def drift_view(lookup: Lookup, task: str) -> DriftView | None:
+    drift = next((row for row in lookup.findings.drift if row.task == task), None)
+    if drift is None:
+        return None
+    shares = dict(sorted(drift.shares.items()))
+    peaks: dict[str, float] = {}
+    for row in shares.values():
+        for label, share in row.items():
+            peaks[label] = max(share, peaks.get(label, 0))
+    labels = sorted(peaks, key=lambda label: -peaks[label])[:_MOST_LABELS]
+    losses = _losses(drift.labels)
+    sentences = [*_ageing(drift, lookup), *_shift(shares)]
+    if losses:
+        label, before, after = losses[0]
+        sentences.append(
+            f"The label that lost most is {label}, from an F1 of {before:.0f} to {after:.0f}."
+        )
+    stacks = [(period, [row.get(label, 0) for label in labels]) for period, row in shares.items()]
+    return DriftView(sentences, labels, stacks, losses[:_MOST_LABELS], _words(drift))
+
+
+def _losses(labels: list[LabelDrift]) -> list[tuple[str, float, float]]:
+    return [
+        (row.label, row.before, row.after)
+        for row in labels
+        if row.before is not None and row.after is not None and row.after < row.before
+    ]
+
+
+def _ageing(drift: Drift, lookup: Lookup) -> list[str]:
+    setup, task = lookup.findings.setup, lookup.tasks[drift.task]
+    sentences = []
+    last = task.periods[-1] if task.periods else None
+    now = lookup.mean(setup.baseline, task.name, last)
+    if drift.keep_before is not None and now is not None and last != task.train_until:
+        sentences.append(
+            f"Left as it is, the model scored {units.points(drift.keep_before)} on text up to "
+            f"{task.train_until} and {units.points(now)} in {last}."
+        )
+    if drift.slope.gain is not None:
+        reading = {1: "It improves", 0: "It shows no clear trend", -1: "It ages"}
+        change = units.change(drift.slope, f"points a {setup.period}")
+        opening = "Its trend" if drift.slope.low is None else reading[units.direction(drift.slope)]
+        sentences.append(f"{opening}: {change}.")
+    return sentences
+
+
+def _shift(shares: dict[str, dict[str, float]]) -> list[str]:
+    if len(shares) < 2:
+        return []
+    (start, first), *_, (end, last) = shares.items()
+    moves = {label: abs(last.get(label, 0) - first.get(label, 0)) for label in first | last}
+    if max(moves.values(), default=0) < _NOTABLE_SHIFT:
+        return [f"The mix of labels is much the same in {end} as in {start}."]
+    label = max(moves, key=moves.__getitem__)
+    return [
+        f"The share of {label} went from {first.get(label, 0):.0%} in {start} to "
+        f"{last.get(label, 0):.0%} in {end}."
+    ]
+
+
+def _words(drift: Drift) -> list[tuple[str, list[str]]]:
+    """The commonest new words, of the periods that have the commonest."""
+    by_period: dict[str, list[str]] = {}
+    for row in sorted(drift.new_words or [], key=lambda row: -row.texts):
+        by_period.setdefault(row.period, []).append(row.word)
+    return sorted(
+        (period, words[:_MOST_WORDS]) for period, words in [*by_period.items()][:_MOST_PERIODS]
+    )

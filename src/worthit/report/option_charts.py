@@ -1,0 +1,158 @@
+"""Figures of a dated decision: scores over time, and gain against carbon and against labels."""
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from worthit.findings.results import Decision, Option
+from worthit.report import canvas, units
+from worthit.report.canvas import Chart
+from worthit.report.lookup import Lookup, updates
+
+_MOST_LINES = 4
+_RING: dict[str, Any] = {
+    "marker": "o",
+    "markersize": 12.5,
+    "markeredgewidth": 0.9,
+    "color": canvas.INK,
+}
+_RING |= {"markerfacecolor": "none", "linestyle": "none"}
+
+
+def _look(option: Option, decision: Decision) -> dict[str, Any]:
+    """An option looks the same in each of its decision's figures."""
+    if option.name == "keep":
+        return {"color": canvas.INK, "marker": "o"}
+    return canvas.look(updates(decision).index(option))
+
+
+def history(lookup: Lookup, decision: Decision) -> Chart | None:
+    task = lookup.tasks[decision.task]
+    setup = lookup.findings.setup
+    place = {period: at for at, period in enumerate(task.periods)}
+    keep = [
+        (at, row) for p, at in place.items() if (row := lookup.score(setup.baseline, task.name, p))
+    ]
+    if len(keep) < 2:
+        return None
+    metric = units.sentence(lookup.metric(task.name).removeprefix("the "))
+    axes = canvas.new_axes(f"{units.sentence(setup.period)} of the test texts", metric)
+    size = 5 if len(place) < 20 else 2.5
+    xs, ys = [at for at, _ in keep], [row.mean for _, row in keep]
+    (path,) = axes.plot(xs, ys, "o-", color=canvas.INK, linewidth=2, markersize=size, zorder=3)
+    canvas.whiskers(axes, [(at, row.low, row.high) for at, row in keep], canvas.INK)
+    legend: list[tuple[str, Any]] = [("keep", path)]
+    shown = _most_telling(decision)
+    for option in shown:
+        rows = [row for row in option.by_period if row.period in place]
+        xs, ys = [place[row.period] for row in rows], [row.score for row in rows]
+        legend.append((option.name, *axes.plot(xs, ys, markersize=size, **_look(option, decision))))
+    trained = [at for period, at in place.items() if period <= (task.train_until or "")]
+    if trained:
+        band = axes.axvspan(
+            -0.5, max(trained) + 0.5, color=canvas.FAINT, alpha=0.7, linewidth=0, zorder=0
+        )
+        legend.append(("keep's training labels", band))
+    axes.set_xlim(-0.5, len(place) - 0.5)
+    canvas.spaced_ticks(axes, {float(at): period for period, at in place.items()})
+    caption = "The black line is the model left as it is: where it falls, the model is ageing."
+    if shown:
+        caption += " The height of a coloured line above it is what that update wins back."
+    if len(shown) < sum(bool(option.by_period) for option in updates(decision)):
+        caption += " Only the main options are drawn."
+    return canvas.finished(axes, "Score over time", caption, legend)
+
+
+def _most_telling(decision: Decision) -> list[Option]:
+    """The advice, what the user does now, the best option, and plain continuous training."""
+    options = [option for option in updates(decision) if option.by_period]
+
+    def rank(option: Option) -> tuple[bool, ...]:
+        plain = option.name.startswith("continuous:") and not option.labels
+        named = option.name in (decision.recommended, decision.current)
+        return (not named, option != options[0], not plain, bool(option.labels))
+
+    chosen = sorted(options, key=rank)[:_MOST_LINES]
+    return [option for option in options if option in chosen]
+
+
+def against_carbon(decision: Decision) -> Chart | None:
+    costs = {option.name: option.extra_kg for option in decision.options}
+    methods = units.provenance(method for option in decision.options for method in option.methods)
+    x_label = "Extra carbon, CO₂e" + (f" ({methods})" if methods else "")
+    return _trade_off(decision, costs, "carbon", x_label, units.mass)
+
+
+def against_labels(decision: Decision) -> Chart | None:
+    costs: dict[str, float | None] = {option.name: option.labels for option in decision.options}
+    return _trade_off(decision, costs, "labels", "New labels (not to scale)", "{:,.0f}".format)
+
+
+def _trade_off(
+    decision: Decision,
+    costs: dict[str, float | None],
+    what: str,
+    x_label: str,
+    tick: Callable[[float], str],
+) -> Chart | None:
+    spots = [
+        (cost, option)
+        for option in [*decision.options[:1], *updates(decision)]
+        if (cost := costs[option.name]) is not None and option.gain is not None
+    ]
+    # With one update or one price, the list of options has already said it all.
+    if len(spots) < 3 or len({cost for cost, _ in spots}) < 2:
+        return None
+    axes = canvas.new_axes(x_label, "Points gained over keep")
+    places = _cost_axis(axes, spots, tick, evenly=what == "labels")
+    axes.axhline(0, color=canvas.GREY, linewidth=0.8)
+    legend: list[tuple[str, Any]] = []
+    for x, (_, option) in zip(places, spots, strict=True):
+        style = _look(option, decision)
+        canvas.whiskers(axes, [(x, option.low, option.high)], style["color"])
+        gain = [option.gain or 0]
+        legend.append((option.name, *axes.plot([x], gain, linestyle="none", markersize=6, **style)))
+    best = [
+        (x, option.gain or 0)
+        for x, (_, option) in zip(places, spots, strict=True)
+        if option.frontier
+    ]
+    caption = "The best buys are high up and to the left; whiskers are intervals."
+    if best:
+        legend.append(("on the frontier", *axes.plot(*zip(*best, strict=True), **_RING)))
+        caption += (
+            " A ring marks the frontier: no other option gains as much for as few labels and as"
+            " little carbon."
+        )
+    bar = axes.axhline(decision.min_gain, color=canvas.GREY, linewidth=1, dashes=(4, 3))
+    legend.append(("least gain worth having", bar))
+    return canvas.finished(axes, f"Gain against {what}", caption, legend)
+
+
+def _cost_axis(
+    axes: Axes, spots: list[tuple[float, Option]], tick: Callable[[float], str], *, evenly: bool
+) -> list[float]:
+    """Sets the x axis and returns each option's place on it."""
+    costs = [cost for cost, _ in spots]
+    if not evenly:
+        low, high = min(0, *costs), max(0, *costs)
+        margin = (high - low) * 0.06
+        axes.set_xlim(low - margin, high + margin)
+        steps = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+        canvas.spaced_ticks(axes, {x: tick(x) for x in steps if low - margin < x < high + margin})
+        return costs
+    # Counts of labels are few, far apart and often tied, so each gets a slot that its options share.
+    slots = sorted(set(costs))
+    places = [0.0] * len(costs)
+    order = sorted(range(len(costs)), key=costs.__getitem__)
+    for slot, (_, run) in enumerate(groupby(order, costs.__getitem__)):
+        tied = list(run)
+        gap = min(0.045 * len(slots), 0.75 / len(tied))
+        for rank, at in enumerate(tied):
+            places[at] = slot + gap * (rank - (len(tied) - 1) / 2)
+    axes.set_xlim(-0.5, len(slots) - 0.5)
+    canvas.spaced_ticks(axes, {float(slot): tick(cost) for slot, cost in enumerate(slots)})
+    return places
