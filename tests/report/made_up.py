@@ -4,9 +4,12 @@ import math
 import random
 from itertools import pairwise
 
+import pyarrow as pa
+
 from worthit.findings import results as r
 from worthit.study.recipe import AdaptRecipe, Recipe
 
+PREDICTIONS = pa.table({"model": ["small"], "row": [0], "gold": ["a"], "predicted": ["b"]})
 HOSTILE = '=1+<script>alert("x")</script> $a_^$ \\input{x} & 50% [bold]|*é* 中文🙂\x1b[2J/../x'
 
 
@@ -204,6 +207,10 @@ def dated(months=0, name="topic", chain="dct", base="small", label="Sports"):
     )
 
 
+def monthly():
+    return dated(months=36)
+
+
 def imported():
     """Sixteen models on eight tasks, with declared costs and no predictions."""
     noise = random.Random(2)
@@ -310,3 +317,6 @@ def empty():
 def hostile():
     names = {"name": HOSTILE, "chain": f"@{HOSTILE}", "base": f"[{HOSTILE}", "label": HOSTILE}
     return dated(**names).model_copy(update={"name": HOSTILE})
+
+
+ALL = [monthly, imported, single, chains_only, empty, hostile]

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import matplotlib.style
@@ -17,6 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 
 from worthit.report.units import printable
 
@@ -107,7 +109,7 @@ def new_axes(x_label: str, y_label: str, *, left: float = _LEFT, height: float =
     axes.xaxis.set_label_coords(0.5, -23 / height)
     axes.yaxis.set_label_coords(-34 / (_WIDTH - left - _RIGHT), 0.5)
     axes.set_title("", y=1)
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.grid(axis="y")
     axes.tick_params(axis="y", length=0)
     return axes
@@ -130,7 +132,7 @@ def whiskers(
 
 def spaced_ticks(axes: Axes, ticks: dict[float, str]) -> None:
     """Labels as many of the ticks as fit side by side and within the figure."""
-    axes.get_xlim()
+    axes.autoscale_view()
     width = max(map(text_width, ticks.values()))
     shown: list[float] = []
     free_from = -math.inf
@@ -143,32 +145,34 @@ def spaced_ticks(axes: Axes, ticks: dict[float, str]) -> None:
 
 
 def label_points(axes: Axes, marks: Sequence[tuple[str, float, float, float]]) -> None:
-    """Names each (name, x, y, radius) in turn where there is a free place beside it."""
-    axes.get_xlim(), axes.get_ylim()
+    """Names each (name, x, y, radius) in turn where there is a free place beside it.
+
+    A place that no line crosses comes first. A mark with no name is only kept clear of.
+    """
+    axes.autoscale_view()
     centres = [axes.transData.transform((x, y)) for _, x, y, _ in marks]
     taken = [
-        (x - mark[3], y - mark[3], x + mark[3], y + mark[3])
+        Bbox.from_bounds(x, y, 0, 0).padded(mark[3])
         for (x, y), mark in zip(centres, marks, strict=True)
     ]
     frame = axes.get_window_extent()
+    room = Bbox.from_extents(frame.x0, frame.y0, _WIDTH, frame.y1 + _TOP / 2)
+    paths = [axes.transData.transform_path(line.get_path()) for line in axes.lines]
     for (name, *point, radius), (x, y) in zip(marks, centres, strict=True):
         text = shortened(name, 110)
         width, gap = text_width(text), radius + 2.5
-        sideways = (-width / 2, -radius, radius - width)
         places = [(gap, -_FONT / 2), (-gap - width, -_FONT / 2)]
-        places += [(dx, dy) for dx in sideways for dy in (gap, -gap - _FONT)]
-        for dx, dy in places:
-            box = (x + dx, y + dy, x + dx + width, y + dy + _FONT)
-            inside = frame.x0 < box[0] and box[2] < _WIDTH and frame.y0 < box[1] < frame.y1 - 4
-            if inside and not any(_overlap(box, other) for other in taken):
-                taken.append((box[0] - 5, box[1] - 3, box[2] + 5, box[3] + 3))
-                offset = (dx, dy + 0.15 * _FONT)
-                axes.annotate(text, (point[0], point[1]), offset, textcoords="offset points")
-                break
-
-
-def _overlap(one: tuple[float, ...], other: tuple[float, ...]) -> bool:
-    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+        places += product((-width / 2, -radius, radius - width), (gap, -gap - _FONT))
+        free = [
+            box
+            for box in (Bbox.from_bounds(x + dx, y + dy, width, _FONT) for dx, dy in places)
+            if room.contains(*box.p0) and room.contains(*box.p1) and not box.count_overlaps(taken)
+        ]
+        if name and free:
+            box = min(free, key=lambda box: any(p.intersects_bbox(box, False) for p in paths))
+            taken.append(box.padded(3))
+            offset = (box.x0 - x, box.y0 - y + 0.15 * _FONT)
+            axes.annotate(text, (point[0], point[1]), offset, textcoords="offset points")
 
 
 def finished(axes: Axes, title: str, caption: str, legend: Sequence[tuple[str, Any]] = ()) -> Chart:

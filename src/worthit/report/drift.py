@@ -38,6 +38,8 @@ def drift_view(lookup: Lookup, task: str) -> DriftView | None:
         sentences.append(
             f"The label that lost most is {label}, from an F1 of {before:.0f} to {after:.0f}."
         )
+    if late := [row.label for row in drift.labels if row.before is None and row.after is not None]:
+        sentences.append(f"The early test texts have no example of {units.listing(late)}.")
     stacks = [(period, [row.get(label, 0) for label in labels]) for period, row in shares.items()]
     return DriftView(sentences, labels, stacks, losses[:_MOST_LABELS], _words(drift))
 

@@ -34,7 +34,7 @@ class Table:
 
 def as_csv(table: Table) -> str:
     out = io.StringIO()
-    rows = [table.columns, *table.records]
+    rows: list[list[Value]] = [[*table.columns], *table.records]
     csv.writer(out, lineterminator="\n").writerows(map(_csv_field, row) for row in rows)
     return out.getvalue()
 
@@ -49,20 +49,23 @@ def _csv_field(value: Value) -> str:
 
 def as_markdown(table: Table) -> str:
     rules = [":--" if at in table.text_columns else "--:" for at in range(len(table.header))]
-    rows = [[_markdown(heading) for heading in table.header], rules]
+    rows = [[markdown_text(heading) for heading in table.header], rules]
     rows += [
-        [f"**{_markdown(cell.text)}**" if cell.bold else _markdown(cell.text) for cell in row]
+        [
+            f"**{markdown_text(cell.text)}**" if cell.bold else markdown_text(cell.text)
+            for cell in row
+        ]
         for group in table.groups
         for row in group
     ]
     lines = [f"| {' | '.join(row)} |" for row in rows]
-    return "\n".join([*lines, "", _markdown(f"{table.title}. {table.caption}"), ""])
+    return "\n".join([*lines, "", markdown_text(f"{table.title}. {table.caption}"), ""])
 
 
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
-def _markdown(text: str) -> str:
+def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]|~$]|:(?=//)", r"\\\g<0>", printable(text)).translate(_ENTITIES)
 
 
@@ -139,9 +142,10 @@ def _latex(text: str) -> str:
 def _latex_character(character: str) -> str:
     if character in _SYMBOLS or character.isascii():
         return _SYMBOLS.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", character)
+    letter, mark = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and mark in _ACCENTS:
+        return f"\\{_ACCENTS[mark]}{{{letter}}}"
     # pdflatex stops at a character that its fonts lack.
     return f"{{[}}U+{ord(character):04X}{{]}}"
 

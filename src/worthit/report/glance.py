@@ -93,6 +93,7 @@ def spending(findings: Findings) -> str:
 
 def cautions(findings: Findings) -> str | None:
     """A pointer to what the report marks as missing or doubtful."""
-    counts = ((len(findings.missing), "unfinished job"), (len(findings.warnings), "warning"))
+    unfinished = findings.jobs.failed + findings.jobs.missing
+    counts = ((unfinished, "unfinished job"), (len(findings.warnings), "warning"))
     parts = [count(number, noun) for number, noun in counts if number]
     return " and ".join(parts) or None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from worthit.findings.results import Decision, Line, PeriodGain
 from worthit.report import units
@@ -17,7 +18,7 @@ class Tile:
     text: str = "–"
     detail: str = "missing"
     shade: float = 0  # from -1 (worse) to 1 (better)
-    marked: bool = False
+    mark: Literal["underlined", "framed"] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ def period_gains(decision: Decision) -> HeatMap | None:
     def tile(row: PeriodGain | None) -> Tile:
         if row is None or row.gain is None:
             return Tile()
-        clear = bool(units.direction(row))
-        return Tile(units.signed(row.gain), units.change(row), row.gain / top, clear)
+        texts = units.signed(row.gain), units.change(row)
+        return Tile(*texts, row.gain / top, "underlined" if units.direction(row) else None)
 
     rows = []
     for option in options:
@@ -49,7 +50,7 @@ def period_gains(decision: Decision) -> HeatMap | None:
         rows.append((option.name, [tile(by_period.get(period)) for period in periods]))
     caption = (
         "Points gained over keep. A row that is blue throughout is a steady gain, not one lucky"
-        " period. A frame means that the period's own 95% interval excludes 0."
+        " period. An underline means that the period's own 95% interval excludes 0."
     )
     return HeatMap("Each period's gain", caption, periods, rows, (f"−{top}", f"+{top} points"))
 
@@ -75,8 +76,8 @@ def _scores(lookup: Lookup, line: Line, task: str) -> HeatMap | None:
         for key, change in changes.items()
     }
     caption = (
-        f"The top row is the score of {next(iter(values))}; the others are points above or below"
-        " it. If timing mattered, each column would be bluest in its frame, where the checkpoint"
+        f"Each checkpoint's points above or below {next(iter(values))}, in the top row."
+        " If timing mattered, each column would be bluest in its frame, where the checkpoint"
         " is of the same period as the test texts."
     )
     rows = _rows(lookup, line, periods, values, tiles, units.points)
@@ -98,8 +99,8 @@ def _perplexity(lookup: Lookup, line: Line) -> HeatMap | None:
         for key, change in changes.items()
     }
     caption = (
-        "Perplexity is how much text surprises a model, so lower is better. The top row is that"
-        f" of {next(iter(values))}; the others are changes from it. Blue shows that a checkpoint"
+        "Perplexity is how much text surprises a model, so lower is better. Each row is the change"
+        f" from {next(iter(values))}, in the top row. Blue shows that a checkpoint"
         " has learnt the period's language, which need not make it a better classifier."
     )
     rows = _rows(lookup, line, periods, values, tiles, units.figure)
@@ -154,6 +155,6 @@ def _rows(
         text, detail, shade = tiles[name, period]
         # A control never sees a later period, whatever its name says.
         own = line.control_of is None and lookup.models[name].until == period
-        return Tile(text, f"{value} ({detail})", shade, own)
+        return Tile(text, f"{value} ({detail})", shade, "framed" if own else None)
 
     return [(name, [tile(name, period) for period in periods]) for name in values]

@@ -52,12 +52,13 @@ def cost(lookup: Lookup) -> Chart | None:
         (key,) = axes.plot([], [], "s", color=canvas.INK)
         legend += [("static models", key)] if legend else []
 
-    axes.margins(x=0.08, y=0.14)
+    axes.margins(x=0.12, y=0.14)
     _mass_axis(axes, max(masses), logarithmic)
-    order = dict.fromkeys([*static, *ends, *spots])
-    marks = [(name, *spots[name], radii[name]) for name in order]
+    named = dict.fromkeys([*static, *ends])
+    marks = [(name if name in named else "", *spots[name], radii[name]) for name in named | spots]
     canvas.label_points(axes, marks)
-    caption = "Higher scores better and further left emits less, so the best buys are top left."
+    caption = "Higher up is a better score and further left is less carbon: top left is best."
+    caption += " A line joins checkpoints in their order." if drawn else ""
     if len(set(filter(None, sizes.values()))) > 1:
         caption += " A larger marker is a model with more parameters."
     methods = [method for name in spots for method in lookup.models[name].footprint.methods]
@@ -90,7 +91,7 @@ def _mass_axis(axes: Axes, largest: float, logarithmic: bool) -> None:
         low, high = (math.log10(limit) for limit in axes.get_xlim())
         ticks = [10.0**power for power in range(math.ceil(low), math.floor(high) + 1)]
     else:
-        top = 1.1 * largest or 1e-3
+        top = 1.2 * largest or 1e-3
         axes.set_xlim(-0.03 * top, top)
         ticks = [x for x in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, top) if x <= top]
     canvas.spaced_ticks(axes, {x: units.mass(x) for x in ticks})

@@ -49,7 +49,8 @@ def history(lookup: Lookup, decision: Decision) -> Chart | None:
     for option in shown:
         rows = [row for row in option.by_period if row.period in place]
         xs, ys = [place[row.period] for row in rows], [row.score for row in rows]
-        legend.append((option.name, *axes.plot(xs, ys, markersize=size, **_look(option, decision))))
+        (path,) = axes.plot(xs, ys, markersize=size, **_look(option, decision))
+        legend.append((option.name, path))
     trained = [at for period, at in place.items() if period <= (task.train_until or "")]
     if trained:
         band = axes.axvspan(
@@ -113,8 +114,8 @@ def _trade_off(
     for x, (_, option) in zip(places, spots, strict=True):
         style = _look(option, decision)
         canvas.whiskers(axes, [(x, option.low, option.high)], style["color"])
-        gain = [option.gain or 0]
-        legend.append((option.name, *axes.plot([x], gain, linestyle="none", markersize=6, **style)))
+        (dot,) = axes.plot([x], [option.gain or 0], linestyle="none", markersize=6, **style)
+        legend.append((option.name, dot))
     best = [
         (x, option.gain or 0)
         for x, (_, option) in zip(places, spots, strict=True)
@@ -122,13 +123,14 @@ def _trade_off(
     ]
     caption = "The best buys are high up and to the left; whiskers are intervals."
     if best:
-        legend.append(("on the frontier", *axes.plot(*zip(*best, strict=True), **_RING)))
+        (rings,) = axes.plot(*zip(*best, strict=True), **_RING)
+        legend.append(("on the frontier", rings))
         caption += (
             " A ring marks the frontier: no other option gains as much for as few labels and as"
             " little carbon."
         )
     bar = axes.axhline(decision.min_gain, color=canvas.GREY, linewidth=1, dashes=(4, 3))
-    legend.append(("least gain worth having", bar))
+    legend.append(("the bar: least gain worth having", bar))
     return canvas.finished(axes, f"Gain against {what}", caption, legend)
 
 
@@ -144,7 +146,7 @@ def _cost_axis(
         steps = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
         canvas.spaced_ticks(axes, {x: tick(x) for x in steps if low - margin < x < high + margin})
         return costs
-    # Counts of labels are few, far apart and often tied, so each gets a slot that its options share.
+    # Counts of labels are few, far apart and often tied, so each count gets a slot to share.
     slots = sorted(set(costs))
     places = [0.0] * len(costs)
     order = sorted(range(len(costs)), key=costs.__getitem__)

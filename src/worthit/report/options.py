@@ -57,6 +57,8 @@ def what_would_settle(option: Option, decision: Decision) -> str | None:
     if settle is None or option.verdict != "inconclusive":
         return None
     seeds = f"about {count(settle.seeds, 'seed')} (repeats of the training)"
+    if settle.test_labels is None:
+        return seeds
     if settle.seeds_alone:
         return f"{seeds}, with no more test labels"
     at_hand = f", against {decision.test_labels:,} now" if decision.test_labels else ""

@@ -72,7 +72,8 @@ def _trend(line: Line, trend: Gain, lookup: Lookup) -> list[str]:
     for control in lookup.findings.lines:
         if control.control_of == line.name and (flat := lookup.trend(control.name, AVERAGE)):
             sentences.append(
-                f"Its control, trained as long but on old text only, changes by {change(flat, unit)}."
+                "Its control, trained as long but on old text only, changes by "
+                f"{change(flat, unit)}."
             )
     return sentences
 
@@ -131,8 +132,9 @@ def against_static(lookup: Lookup) -> Reply:
     )
     text = (
         f"The best static model {chosen} is {contest.static}, which scores {points(level)}. "
-        f"The best checkpoint, {best}, scores {points(means[best])}: a difference of {change(gap)}. "
-        f"Of {count(len(names), 'checkpoint')}, allowing for that many comparisons, {tally}."
+        f"The best checkpoint, {best}, scores {points(means[best])}: a difference of "
+        f"{change(gap)}. Of {count(len(names), 'checkpoint')}, allowing for that many "
+        f"comparisons, {tally}."
     )
     if contest.better:
         return Reply("Yes." if len(contest.better) == len(names) else "Some do.", [text])
@@ -167,6 +169,7 @@ def _footprint(model: Model, kg: float, lookup: Lookup) -> str:
         if static.total_kg:
             text += (
                 f" That is {figure(kg / static.total_kg)} times the "
-                f"{carbon(static.total_kg, static.methods)} of {contest.static}, the best static model."
+                f"{carbon(static.total_kg, static.methods)} of {contest.static}, "
+                "the best static model."
             )
     return text

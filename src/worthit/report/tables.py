@@ -161,7 +161,7 @@ def deviations(lookup: Lookup) -> Table:
 
 
 def recipe(lookup: Lookup) -> Table:
-    """One column for each kind of training, with the exceptions in rows of their own."""
+    """The study's own settings, then only what a model or a task changes."""
     recipes = lookup.findings.setup.recipes
     groups = []
     for kind, training in (("finetune", "Fine-tuning"), ("adapt", "Adaptation")):
@@ -259,7 +259,7 @@ def _marked(row: Comparison | None) -> Cell:
         return Cell(_GAP)
     tests = (("†", row.p_adjusted, _OUR_LEVEL), ("•", row.p_boostsa, _BOOSTSA_LEVEL))
     marks = "".join(mark for mark, p, level in tests if p is not None and p < level)
-    return Cell(f"{marks} {units.signed(row.gain, 2)}".strip())
+    return Cell(units.signed(row.gain, 2) + marks)
 
 
 def footprint(lookup: Lookup) -> Table:

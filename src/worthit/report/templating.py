@@ -1,8 +1,10 @@
 """The Jinja environment that the page and the notebook share."""
 
+import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from worthit.report import units
 
@@ -18,4 +20,10 @@ def environment() -> Environment:
         finalize=lambda value: units.printable(value) if type(value) is str else value,
     )
     templates.globals["units"] = units
+    templates.filters["breakable"] = _breakable
     return templates
+
+
+def _breakable(name: str) -> Markup:
+    """Lets a name such as `continuous:dct+fresh-labels:200` wrap at its joints."""
+    return Markup("<wbr>").join(re.split(r"(?<=[:+@])", units.printable(name)))

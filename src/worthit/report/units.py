@@ -97,9 +97,9 @@ def amount(gain: Gain) -> str:
 
 
 def change(gain: Gain, unit: str = "points") -> str:
-    """For example `+2.1 points (interval +0.4 to +3.8)`."""
+    """For example `+2.1 points (95% interval +0.4 to +3.8)`."""
     ends = interval(gain)
-    return f"{amount(gain)} {unit} ({f'interval {ends}' if ends else 'no interval'})"
+    return f"{amount(gain)} {unit} ({f'95% interval {ends}' if ends else 'no interval'})"
 
 
 def direction(gain: Gain) -> int:

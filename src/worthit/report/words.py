@@ -35,6 +35,9 @@ def answer(findings: Findings) -> list[str]:
         sentences = [_advice(decisions[0], findings), *_grounds(decisions[0], lookup)][:3]
     else:
         sentences = [_tally(decisions), *(_in_brief(decision, lookup) for decision in decisions)]
+    if findings.missing and any(decision.reason != "missing" for decision in decisions):
+        rough = f"This may change, with {_unfinished(findings)}."
+        sentences = [*sentences[: 2 if len(decisions) == 1 else None], rough]
     return [printable(text) for text in sentences]
 
 
@@ -46,13 +49,13 @@ def _advice(decision: Decision, findings: Findings) -> str:
     unit = findings.setup.period
     chosen = named_action(decision.recommended, unit)
     updating = decision.recommended != "keep"
-    stay = f"carry on {chosen}" if updating else "keep the model as it is"
+    stay = f"carry on with {chosen}" if updating else "keep the model as it is"
+    now = named_action(decision.current or "keep", unit)
     if decision.reason == "gain":
-        if decision.recommended == decision.current:
-            return f"Yes, your update is worth it: {stay}."
+        if decision.current not in (None, "keep"):
+            return f"Yes, a change is worth it: {chosen} clearly beats {now}."
         return f"Yes, an update is worth it: the best buy is {chosen}."
     if decision.reason == "saving":
-        now = named_action(decision.current or "keep", unit)
         return f"You can spend less: {chosen} loses under {_minimum(decision)} against {now}."
     if decision.reason == "finding":
         if updating:
@@ -62,7 +65,7 @@ def _advice(decision: Decision, findings: Findings) -> str:
         return f"There is too little evidence to tell, so {stay} for now."
     if decision.reason == "history":
         return f"More history is needed to tell, so {stay} for now."
-    return f"There is no answer yet: {_unfinished(findings)}."
+    return f"There is no answer yet, with {_unfinished(findings)}."
 
 
 def _minimum(decision: Decision) -> str:
@@ -73,7 +76,7 @@ def _unfinished(findings: Findings) -> str:
     jobs = findings.jobs
     counts = ((jobs.missing, "still to run"), (jobs.failed, "failed"))
     parts = [f"{count(number, 'job')} {state}" for number, state in counts if number]
-    return " and ".join(parts) or "results are missing"
+    return " and ".join(parts) or "some results missing"
 
 
 def _featured(decision: Decision) -> Option | None:
@@ -196,7 +199,7 @@ def _without_a_choice(lookup: Lookup) -> list[str]:
         if score := lookup.score(findings.setup.baseline, task):
             ends = ""
             if score.low is not None and score.high is not None:
-                ends = f" (interval {points(score.low)} to {points(score.high)})"
+                ends = f" (95% interval {points(score.low)} to {points(score.high)})"
             footprint = lookup.models[score.model].footprint
             where = f"{len(lookup.averaged)} tasks" if task == AVERAGE else task
             sentences = [
@@ -208,7 +211,7 @@ def _without_a_choice(lookup: Lookup) -> list[str]:
         return [*sentences, closing]
     if findings.jobs.missing or findings.jobs.failed or findings.tasks:
         return [
-            f"There is no answer yet: {_unfinished(findings)}.",
+            f"There is no answer yet, with {_unfinished(findings)}.",
             "Run the study to fill in what is missing.",
         ]
     return [

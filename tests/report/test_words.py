@@ -1,0 +1,182 @@
+import io
+import subprocess
+import sys
+
+import pytest
+from report import made_up
+from report.made_up import HOSTILE, decision, option
+from rich.console import Console
+
+from worthit.findings import results
+from worthit.report import questions, units
+from worthit.report.lookup import Lookup
+from worthit.report.notebook import snippet
+from worthit.report.terminal import summary
+from worthit.report.words import answer, duration, energy, mass
+
+KEEP = option("keep", 0, 0)
+FRESH = option("fresh-labels:200", 9.4, 2.6, 1.4e-3, 600)
+USELESS = option("continuous:dct", 0.2, 0.5, 3.6e-3)
+UNSURE = option("recalibrate", 1.6, 1.5, 2e-6)
+
+
+def said(*decisions, **changes):
+    return answer(made_up.dated().model_copy(update={"decisions": list(decisions), **changes}))
+
+
+def printed(findings):
+    console = Console(width=80, file=io.StringIO())
+    console.print(summary(findings))
+    return console.file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("form", "value", "text"),
+    [
+        (mass, None, "unknown"),
+        (mass, 0, "0 g"),
+        (mass, 80.367, "80.4 kg"),
+        (mass, 0.43, "430 g"),
+        (mass, 0.99996, "1 kg"),
+        (mass, 2.5e-6, "2.5 mg"),
+        (mass, 3e-11, "0.03 µg"),
+        (mass, -0.07, "−70 g"),
+        (mass, 1200, "1.2 t"),
+        (energy, 0.0255, "25.5 Wh"),
+        (energy, 40.32, "40.3 kWh"),
+        (duration, 0.42, "0.4 s"),
+        (duration, 59.7, "1 min"),
+        (duration, 263, "4 min 23 s"),
+        (duration, 3599.9, "1 h"),
+        (duration, 134.4 * 3600, "5 days 14 h"),
+        (units.distance, 744.8, "745 km"),
+        (units.signed, -0.01, "0.0"),
+    ],
+)
+def test_quantities_get_a_sensible_unit(form, value, text):
+    assert form(value) == text
+
+
+def test_a_mixture_of_methods_is_not_passed_off_as_measured():
+    assert units.carbon(1, ["measured"]) == "1 kg CO₂e (measured)"
+    assert units.carbon(1, ["modelled", "measured"]) == "1 kg CO₂e (part measured, part modelled)"
+
+
+def test_a_gain_comes_with_its_interval_and_cost():
+    advice, figures, chain = said(decision([KEEP, FRESH, USELESS], FRESH.name, "gain"))
+    assert advice.startswith("Yes") and "labelling 200 new texts each year" in advice
+    assert "2018 to 2020" in figures
+    assert "+9.4 points of macro-F1 (95% interval +6.8 to +12.0)" in figures
+    assert "600 new labels and 1.4 g CO₂e (modelled)" in figures
+    assert "(continuous:dct) is not worth it" in chain
+
+
+def test_a_finding_is_told_from_a_lack_of_evidence():
+    finding = said(decision([KEEP, USELESS]))
+    assert finding[0] == "No update is worth it: keep the model as it is."
+    assert "+0.20 points" in finding[1] and "at least 1 point." in finding[2]
+
+    evidence = said(decision([KEEP, USELESS, UNSURE], reason="evidence"))
+    assert "too little evidence" in evidence[0] and "recalibrate" in evidence[1]
+    assert "12 seeds" in evidence[2] and "5,200 test labels" in evidence[2]
+    assert "seeds alone cannot" in evidence[2]
+
+
+@pytest.mark.parametrize("test_labels", [None, 1200])
+def test_no_labels_are_asked_for_where_seeds_would_do(test_labels):
+    settle = results.Settle(seeds=9, test_labels=test_labels, seeds_alone=True)
+    unsure = UNSURE.model_copy(update={"settle": settle})
+    needed = said(decision([KEEP, unsure], reason="evidence"))[2]
+    assert "9 seeds" in needed and "cannot" not in needed
+
+
+def test_one_seed_gets_no_verdict():
+    lone = UNSURE.model_copy(update={"low": None, "high": None, "settle": None})
+    setup = made_up.single().setup
+    sentences = said(decision([KEEP, lone], reason="evidence"), setup=setup)
+    assert "(no interval)" in sentences[1] and sentences[2].startswith("One seed")
+
+
+@pytest.mark.parametrize(
+    ("recommended", "reason", "expected"),
+    [
+        (FRESH.name, "gain", "clearly beats continuous training"),
+        ("keep", "saving", "keeping the model as it is loses under 1 point against continuous"),
+        (USELESS.name, "finding", "No other option is better or safely cheaper: carry on with"),
+        (USELESS.name, "evidence", "too little evidence to tell, so carry on with"),
+    ],
+)
+def test_whoever_updates_already_is_advised_against_that(recommended, reason, expected):
+    sentences = said(decision([KEEP, FRESH, USELESS], recommended, reason, current=USELESS.name))
+    assert expected in sentences[0] and "CO₂e" in sentences[1]
+
+
+def test_too_little_history_names_the_remedy():
+    sentences = said(decision([KEEP], reason="history", periods=[]))
+    assert "More history" in sentences[0] and "train_until" in sentences[-1]
+
+
+def test_missing_jobs_give_no_answer_or_a_rough_one():
+    empty = made_up.empty()
+    assert answer(empty)[0] == "There is no answer yet, with 63 jobs still to run and 1 job failed."
+    partial = said(decision([KEEP, FRESH], FRESH.name, "gain"), jobs=empty.jobs, missing=["a job"])
+    assert partial[0].startswith("Yes") and partial[2].startswith("This may change")
+
+
+def test_several_decisions_get_a_sentence_each():
+    sentences = said(
+        decision([KEEP, FRESH], FRESH.name, "gain"), decision([KEEP, USELESS], task="hate")
+    )
+    assert sentences[0] == "An update is worth it in 1 of 2 cases."
+    assert sentences[1].startswith("For topic, fresh-labels:200 is worth it: +9.4 points")
+    assert sentences[2].startswith("For hate, no update is worth it; continuous:dct scored +0.20")
+
+
+def test_studies_with_nothing_to_decide_still_say_what_they_found():
+    assert "macro-F1 of 61.2, for 400 mg CO₂e (modelled)" in answer(made_up.single())[0]
+    perplexity, limit = answer(made_up.chains_only())
+    assert "cut perplexity" in perplexity and "26%" in perplexity and "labelled task" in limit
+
+
+def test_the_three_questions_are_answered_from_the_numbers():
+    lookup = Lookup(made_up.imported())
+    over_time = questions.over_time(lookup)
+    assert over_time.short == "No clear sign of it."
+    assert "−0.07 points a quarter" in over_time.paragraphs[0]
+    assert "unavailable" in over_time.paragraphs[1]
+    against_static = questions.against_static(lookup)
+    assert against_static.short == "No."
+    assert "none is clearly better, 10 are clearly worse" in against_static.paragraphs[0]
+    (cost,) = questions.at_what_cost(lookup).paragraphs
+    assert "80.4 kg CO₂e (declared)" in cost and "745 km" in cost and "187 times" in cost
+    assert questions.over_time(Lookup(made_up.dated())).short == "Yes."
+    assert questions.over_time(Lookup(made_up.empty())).short == "Unavailable."
+
+
+@pytest.mark.parametrize("build", made_up.ALL)
+def test_the_summary_fits_the_terminal_and_repeats_the_answer(build):
+    findings = build()
+    text = printed(findings)
+    assert 2 <= len(answer(findings)) <= 3
+    assert "".join(answer(findings)[0].split()) in "".join(text.split())
+    assert max(map(len, text.splitlines())) <= 80
+    assert "…" not in text and "None" not in text
+
+
+def test_keep_is_the_yardstick_and_long_options_stay_whole():
+    text = printed(made_up.dated())
+    (keep,) = [line for line in text.splitlines() if line.startswith("keep  ")]
+    assert keep.split()[-1] == "yardstick"
+    assert "continuous:dct+fresh-labels:200 " in text and "the world average" in text
+
+
+def test_names_are_not_markup():
+    text = printed(made_up.hostile())
+    assert "[bold]" in text and "\x1b" not in text
+    assert "<script>" in HOSTILE and "<script>" not in snippet(made_up.hostile())
+
+
+def test_words_and_the_summary_do_not_load_the_plotting_library():
+    modules = "worthit.report.terminal, worthit.report.notebook"
+    code = f"import sys, {modules}; sys.exit('matplotlib' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
