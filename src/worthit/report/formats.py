@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from worthit.report.units import printable
 
 Value = str | int | float | None
+_MANY_COLUMNS = 7
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,11 @@ def markdown_text(text: str) -> str:
 def as_latex(table: Table) -> str:
     """A float that needs only the booktabs package, and is ASCII so that any engine reads it."""
     layout = "".join("l" if at in table.text_columns else "r" for at in range(len(table.header)))
+    size, gap = ("small", 4) if len(table.header) < _MANY_COLUMNS else ("footnotesize", 3)
     lines = [
         r"% Needs \usepackage{booktabs}",
         r"\begin{table}",
-        r"\centering\small\setlength{\tabcolsep}{4pt}",
+        rf"\centering\{size}\setlength{{\tabcolsep}}{{{gap}pt}}",
         rf"\begin{{tabular}}{{{layout}}}",
         r"\toprule",
         _latex_row([Cell(heading) for heading in table.header]),

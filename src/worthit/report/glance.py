@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from worthit.findings.results import AVERAGE, Decision, Findings
+from worthit.findings.results import Decision, Findings
 from worthit.report.lookup import Lookup, updates
 from worthit.report.options import extra_mass, standing
 from worthit.report.units import (
@@ -59,7 +59,7 @@ def _options(decision: Decision, lookup: Lookup) -> Glance:
 
 
 def _models(lookup: Lookup) -> Glance:
-    task = AVERAGE if lookup.averaged else lookup.top_tasks[0]
+    task = lookup.overall
     rows: list[tuple[str, ...]] = []
     for model in lookup.findings.models:
         mean = lookup.mean(model.name, task)

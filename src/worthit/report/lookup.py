@@ -39,6 +39,11 @@ class Lookup:
         return [name for name in self.top_tasks if self.tasks[name].in_average]
 
     @cached_property
+    def overall(self) -> str:
+        """The task that sums a model up: `average`, unless every task stays out of it."""
+        return self.top_tasks[0] if self.top_tasks and not self.averaged else AVERAGE
+
+    @cached_property
     def lines(self) -> list[Line]:
         """The chains and lineages, without their controls."""
         return [line for line in self.findings.lines if line.control_of is None and line.models]

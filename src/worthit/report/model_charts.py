@@ -99,7 +99,7 @@ def _mass_axis(axes: Axes, largest: float, logarithmic: bool) -> None:
 
 def _score_label(lookup: Lookup, task: str) -> str:
     metric = lookup.metric(task).removeprefix("the ")
-    if task == AVERAGE and len(lookup.averaged) > 1:
+    if task == AVERAGE and len(lookup.averaged) != 1:
         return units.sentence(metric)
     return f"{units.sentence(metric)} on {lookup.averaged[0] if task == AVERAGE else task}"
 

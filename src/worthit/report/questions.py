@@ -36,14 +36,14 @@ def over_time(lookup: Lookup) -> Reply:
     trends, paragraphs = [], []
     for line in lookup.lines:
         sentences = []
-        if trend := lookup.trend(line.name, AVERAGE):
+        if trend := lookup.trend(line.name, lookup.overall):
             trends.append(trend)
             sentences += _trend(line, trend, lookup)
         sentences += filter(None, [perplexity_change(line, lookup)])
         paragraphs += [" ".join(sentences), _alignment(line, lookup) if trend else ""]
     paragraphs = [text for text in paragraphs if text]
     if not lookup.tasks:
-        return Reply("Only perplexity can tell.", [*paragraphs, _NO_TASKS])
+        return Reply("Not tested on a task.", [*paragraphs, _NO_TASKS])
     if not trends:
         return Reply("Unavailable.", [*paragraphs, "Too few checkpoints have scores for a trend."])
     if all(trend.low is None for trend in trends):
@@ -57,7 +57,7 @@ def _trend(line: Line, trend: Gain, lookup: Lookup) -> list[str]:
     unit = f"points a {lookup.findings.setup.period}"
     sentences = [
         f"From {line.models[0]} to {line.models[-1]}, the "
-        f"{lookup.metric(AVERAGE).removeprefix('the ')} changes by {change(trend, unit)}."
+        f"{lookup.metric(lookup.overall).removeprefix('the ')} changes by {change(trend, unit)}."
     ]
     if len(lookup.top_tasks) > 1:
         slopes = {
@@ -70,7 +70,7 @@ def _trend(line: Line, trend: Gain, lookup: Lookup) -> list[str]:
         ]
         sentences += [f"Task by task, it clearly {', and '.join(clear)}."] if clear else []
     for control in lookup.findings.lines:
-        if control.control_of == line.name and (flat := lookup.trend(control.name, AVERAGE)):
+        if control.control_of == line.name and (flat := lookup.trend(control.name, lookup.overall)):
             sentences.append(
                 "Its control, trained as long but on old text only, changes by "
                 f"{change(flat, unit)}."
@@ -86,7 +86,7 @@ def _alignment(line: Line, lookup: Lookup) -> str:
     ]
     question = "Does it help to use the checkpoint from the same period as the test texts?"
     if not rows:
-        return f"{question} That is unavailable: it takes a task from the checkpoints' periods."
+        return f"{question} That is unavailable: it takes predictions on texts of those periods."
     return " ".join([question, *map(_aligned, rows)])
 
 

@@ -54,6 +54,8 @@ def _advice(decision: Decision, findings: Findings) -> str:
     if decision.reason == "gain":
         if decision.current not in (None, "keep"):
             return f"Yes, a change is worth it: {chosen} clearly beats {now}."
+        if decision.recommended.startswith("switch:"):
+            return f"A different model is worth it: the best buy is {chosen}."
         return f"Yes, an update is worth it: the best buy is {chosen}."
     if decision.reason == "saving":
         return f"You can spend less: {chosen} loses under {_minimum(decision)} against {now}."
@@ -195,7 +197,7 @@ def _without_a_choice(lookup: Lookup) -> list[str]:
         sentences = [text for text in changes if text][:2]
         closing = "Whether that is worth it takes a labelled task, and this study has none."
     else:
-        task = AVERAGE if len(lookup.averaged) > 1 else lookup.top_tasks[0]
+        task = lookup.averaged[0] if len(lookup.averaged) == 1 else lookup.overall
         if score := lookup.score(findings.setup.baseline, task):
             ends = ""
             if score.low is not None and score.high is not None:
