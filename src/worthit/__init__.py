@@ -1,1 +1,35 @@
-"""Is updating your language model worth its cost?"""
+"""Is updating your language model worth its cost?
+
+The names in `__all__` are the whole public interface. Everything else may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from worthit.api.results import Results
+    from worthit.api.scoring import compare
+    from worthit.api.studies import run
+    from worthit.study.errors import InputError
+    from worthit.study.study import Study
+
+__all__ = ["InputError", "Results", "Study", "compare", "run"]
+
+# Imported on first use, so that `worthit --help` waits for none of it.
+_HOMES = {
+    "InputError": "study.errors",
+    "Results": "api.results",
+    "Study": "study.study",
+    "compare": "api.scoring",
+    "run": "api.studies",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'worthit' has no attribute {name!r}")
+    return getattr(import_module(f"worthit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-SCHEMA = 1
 AVERAGE = "average"
 
 Method = Literal["measured", "modelled", "declared"]
 Verdict = Literal["worth it", "not worth it", "inconclusive"]
+Reason = Literal["gain", "finding", "saving", "evidence", "history", "missing"]
 
 
 class Row(BaseModel):
@@ -149,7 +149,7 @@ class Settle(Row):
     """What gives 80% power to detect a gain that is `min_gain` away from the bar."""
 
     seeds: int
-    test_labels: int  # in all, over the periods of the verdict
+    test_labels: int | None  # in all, over the periods of the verdict; None for imported scores
     seeds_alone: bool  # the test labels at hand are enough
 
 
@@ -190,7 +190,7 @@ class Decision(Row):
     # finding: no update is worth it, or none is better or safely cheaper than `current`.
     # saving: it is cheaper than `current` and shown to lose less than min_gain.
     # evidence: too little of it. history: no period to judge on. missing: jobs have not run.
-    reason: Literal["gain", "finding", "saving", "evidence", "history", "missing"]
+    reason: Reason
     min_gain: float
     current: str | None
     test_labels: int | None

@@ -184,7 +184,7 @@ class Perplexity(Table):
 class Energy(Table):
     country: str | None = None
     g_per_kwh: Amount | None = None
-    pue: float = Field(1.0, ge=1)
+    pue: float = Field(default=1.0, ge=1)
 
     @model_validator(mode="after")
     def _one_grid(self) -> Self:

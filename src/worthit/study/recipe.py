@@ -19,13 +19,13 @@ class Table(BaseModel):
 class Recipe(Table):
     """Fine-tuning. The defaults are Table 2 of the paper."""
 
-    max_length: int = Field(256, ge=4)
+    max_length: int = Field(default=256, ge=4)
     batch_size: Count = 32
     micro_batch_size: Count | None = None
     epochs: Count = 10
-    learning_rate: float = Field(2e-5, gt=0)
-    warmup: float = Field(0.1, ge=0, le=1)
-    weight_decay: float = Field(0.01, ge=0)
+    learning_rate: float = Field(default=2e-5, gt=0)
+    warmup: float = Field(default=0.1, ge=0, le=1)
+    weight_decay: float = Field(default=0.01, ge=0)
     eval_steps: Count = 500
     precision: Precision = "auto"
     patience: Count | None = None
@@ -45,5 +45,5 @@ class AdaptRecipe(Recipe):
     """Masked language modelling. A round has no validation, so it keeps its last step."""
 
     epochs: Count = 1
-    learning_rate: float = Field(5e-5, gt=0)
-    mask_rate: float = Field(0.15, gt=0, le=1)
+    learning_rate: float = Field(default=5e-5, gt=0)
+    mask_rate: float = Field(default=0.15, gt=0, le=1)

@@ -121,11 +121,15 @@ def _explain(error: ValidationError) -> str:
     steps = first["loc"]
     place = "".join(f" #{s + 1}" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")
     if first["type"] == "extra_forbidden":
-        return f"{place}: unknown key. {suggestion(str(steps[-1]), _keys_at(steps[:-1]))}"
+        key = str(steps[-1])
+        if key in Study.model_fields:
+            return f"{place}: {key!r} is a key of the whole study. Move it above the first table."
+        return f"{place}: unknown key. {suggestion(key, _keys_at(steps[:-1]))}"
     if first["type"] == "missing":
         return f"{place}: this key is required. Add it."
     if first["type"] == "value_error":
-        return f"{place}: {str(first['ctx']['error']).rstrip('.')}{'.'}".replace("?.", "?")
+        cause = str(first["ctx"]["error"])
+        return f"{place}: {cause}{'' if cause.endswith(('.', '?')) else '.'}"
     if first["type"] == "tuple_type" and isinstance(first["input"], dict):
         return f"{place}: write [[{place}]] with double brackets, since it is a list."
     return f"{place}: {first['msg']}, not {str(first['input'])[:80]!r}."

@@ -1,0 +1,1 @@
+"""What each command does, and what a Python user calls."""

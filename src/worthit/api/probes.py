@@ -1,0 +1,99 @@
+"""Pseudo-perplexity and mask filling, for any model or a study's checkpoints."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.progress import Progress
+
+from worthit.api.studies import Place, open_study
+from worthit.data.rows import Source, read_rows
+from worthit.data.tasks import reading_notes
+from worthit.engine.hub import locate
+from worthit.engine.session import Session
+from worthit.findings.assemble import perplexity_of
+from worthit.jobs.design import design_study
+from worthit.jobs.lineage import Member
+from worthit.jobs.outputs import checkpoint_folder
+from worthit.store.store import Store
+from worthit.study.errors import InputError
+from worthit.study.periods import MONTHS, Period, Unit
+from worthit.study.recipe import AdaptRecipe
+
+
+@dataclass(frozen=True)
+class FilePerplexity:
+    value: float | None
+    texts: int
+    periods: dict[str, float | None]
+    cut: int
+    warnings: list[str]
+
+
+def model_folders(names: list[str], study: Path | None, place: Place) -> list[Path]:
+    if study is None:
+        return [locate(name).folder for name in names]
+    loaded, store = open_study(study, place)
+    design = design_study(loaded, store, may_load=False)
+    # Only a Hub id or a folder may stand beside the study's own names.
+    outside = [n for n in names if n not in design.members and ("/" in n or Path(n).is_dir())]
+    return [
+        locate(name).folder if name in outside else folder_of(design.member(name, "MODEL"), store)
+        for name in names
+    ]
+
+
+def folder_of(member: Member, store: Store) -> Path:
+    if member.origin is None:
+        raise InputError(f"{member.name!r} has imported scores only. Give it a `source`.")
+    if member.round is None:
+        return member.origin.files()
+    if store.result(member.round) is None:
+        raise InputError(f"{member.name} has not been trained yet. `worthit run` trains it.")
+    return checkpoint_folder(store, member.round)
+
+
+def perplexity_of_file(
+    folder: Path, source: Source, by: Unit | None, count_special_tokens: bool, device: str
+) -> FilePerplexity:
+    rows = read_rows(replace(source, needs=frozenset({"text", "date"} if by else {"text"})))
+    from worthit.engine.devices import choose_device
+    from worthit.engine.perplexity import pseudo_likelihood
+    from worthit.engine.tokens import tokenize
+
+    tokens = tokenize(folder, rows.table["text"], AdaptRecipe().max_length)
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("Masking each token")
+        session = Session(
+            choose_device(device),
+            lambda done, total: progress.update(bar, completed=done, total=total),
+        )
+        losses, counts = pseudo_likelihood(folder, tokens, session)
+
+    def value(chosen: Any) -> float | None:
+        own = counts[chosen]
+        return perplexity_of(losses[chosen].sum(), own.sum(), len(own), count_special_tokens)
+
+    periods = {}
+    if by is not None:
+        indexes = rows.table["month"].to_numpy() // MONTHS[by]
+        periods = {str(Period(by, int(i))): value(indexes == i) for i in np.unique(indexes)}
+    warnings = reading_notes(rows)
+    if tokens.cut:
+        warnings.append(f"{tokens.cut:,} text(s) were too long, and were cut.")
+    return FilePerplexity(value(slice(None)), len(tokens), periods, tokens.cut, warnings)
+
+
+def fillers(
+    names: list[str], text: str, top: int, study: Path | None, place: Place
+) -> dict[str, list[list[tuple[str, float]]]]:
+    """For each model and each mask, the likeliest words and their probabilities."""
+    if "<mask>" not in text:
+        raise InputError('TEXT comes last and must hold <mask>, as in "So glad I am <mask>."')
+    folders = model_folders(names, study, place)
+    from worthit.engine.fill_mask import fill_mask
+
+    return {name: fill_mask(folder, text, top) for name, folder in zip(names, folders, strict=True)}

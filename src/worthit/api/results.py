@@ -1,0 +1,117 @@
+"""A study's results for Python: DataFrames over `results.json`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from worthit.findings import results
+from worthit.report import notebook, words
+from worthit.study.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Results:
+    """The tables of `results.json`, each as a DataFrame with the same columns."""
+
+    def __init__(self, findings: results.Findings, folder: Path) -> None:
+        self._findings, self._folder = findings, folder
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Results":
+        """Open what a run wrote: its report folder, or the `results.json` in it."""
+        path = Path(folder) / "results.json" if Path(folder).is_dir() else Path(folder)
+        try:
+            return cls(results.Findings.model_validate_json(path.read_bytes()), path.parent)
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        except ValidationError as error:
+            newer = any(found["loc"] == ("schema",) for found in error.errors())
+            cause = "is from a newer worthit, or another program" if newer else "is damaged"
+            raise InputError(f"{path} {cause}. `worthit report` writes it again.") from None
+
+    @property
+    def answer(self) -> str:
+        """The sentences that open the report."""
+        return " ".join(words.answer(self._findings))
+
+    @property
+    def report(self) -> Path:
+        return self._folder / "report.html"
+
+    @property
+    def models(self) -> "DataFrame":
+        """The footprint's fields are columns too."""
+        models = self._findings.models
+        return _frame([m.model_dump(exclude={"footprint"}) | dict(m.footprint) for m in models])
+
+    @property
+    def scores(self) -> "DataFrame":
+        return _table(self._findings.scores, results.Score)
+
+    @property
+    def perplexity(self) -> "DataFrame":
+        return _table(self._findings.perplexity, results.Perplexity)
+
+    @property
+    def comparisons(self) -> "DataFrame":
+        return _table(self._findings.comparisons, results.Comparison)
+
+    @property
+    def trends(self) -> "DataFrame":
+        return _table(self._findings.trends, results.Trend)
+
+    @property
+    def alignment(self) -> "DataFrame":
+        return _table(self._findings.alignment, results.Alignment)
+
+    @property
+    def decisions(self) -> "DataFrame":
+        """A row for each option, beside its decision's task, periods and recommendation."""
+        shared = ["task", "periods", "recommended"]
+        rows = [
+            decision.model_dump(include=set(shared)) | option.model_dump()
+            for decision in self._findings.decisions
+            for option in decision.options
+        ]
+        own = [name for name in results.Option.model_fields if name != "name"]
+        return _frame(rows, [*shared, "name", *own])
+
+    @property
+    def predictions(self) -> "DataFrame":
+        import pandas
+
+        return pandas.read_parquet(self._folder / "predictions.parquet")
+
+    @property
+    def jobs(self) -> dict[str, int]:
+        return self._findings.jobs.model_dump()
+
+    @property
+    def spent(self) -> dict[str, Any]:
+        return self._findings.spent.model_dump()
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._findings.warnings)
+
+    def __repr__(self) -> str:
+        return f"<Results of {self._findings.name!r}: {self.answer}>"
+
+    def _repr_html_(self) -> str:
+        return notebook.snippet(self._findings)
+
+
+def _table(rows: Sequence[results.Row], kind: type[results.Row]) -> "DataFrame":
+    subjects = ("model", "baseline", "line", "task", "period")
+    columns = sorted(kind.model_fields, key=lambda name: name not in subjects)
+    return _frame([row.model_dump() for row in rows], columns)
+
+
+def _frame(rows: list[dict[str, Any]], columns: list[str] | None = None) -> "DataFrame":
+    import pandas
+
+    return pandas.DataFrame(rows, columns=columns)

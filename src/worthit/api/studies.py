@@ -1,0 +1,104 @@
+"""Run, report on, plan and fetch a study."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from worthit.api.results import Results
+from worthit.data.presets import load_preset
+from worthit.energy.carbon import Grid
+from worthit.findings.assemble import assemble
+from worthit.findings.results import Findings
+from worthit.jobs.design import Design, design_study
+from worthit.jobs.sources import resolve
+from worthit.runner.forecast import Plan, plan_jobs
+from worthit.runner.run import Settings, Tally, run_jobs
+from worthit.store.store import Store
+from worthit.study.errors import InputError
+from worthit.study.study import Study
+
+Place = str | Path | None
+
+
+@dataclass(frozen=True)
+class Reported:
+    findings: Findings
+    report: Path
+    over_budget: bool
+
+
+def run(
+    study: Study | str | Path,
+    *,
+    out: Place = None,
+    store: Place = None,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    budget_kg: float | None = None,
+) -> Results:
+    """Run the jobs that the store lacks, write the report, and return the results.
+
+    The arguments are the flags of `worthit run`. Bad input raises InputError before any training.
+    A job that fails raises nothing: `Results.jobs` counts it, and the others go on.
+    """
+    done = run_study(study, out, store, Settings(device, workers, scheduler, budget_kg))
+    return Results(done.findings, done.report.parent)
+
+
+def open_study(source: Study | str | Path, store: Place) -> tuple[Study, Store]:
+    study = source if isinstance(source, Study) else Study.load(source)
+    Grid.of(study.energy)  # an unknown country is refused now, not after the training
+    return study, Store(study.folder / ".worthit" if store is None else Path(store))
+
+
+def run_study(source: Study | str | Path, out: Place, place: Place, settings: Settings) -> Reported:
+    study, store = open_study(source, place)
+    folder = _report_folder(study, out)
+    design = design_study(study, store)
+    return _report(design, store, run_jobs(design, store, settings), folder)
+
+
+def report_study(source: Path, out: Place, place: Place) -> Reported:
+    study, store = open_study(source, place)
+    folder = _report_folder(study, out)
+    return _report(design_study(study, store, may_load=False), store, Tally(), folder)
+
+
+def plan_study(source: Path, place: Place, device: str) -> Plan:
+    study, store = open_study(source, place)
+    return plan_jobs(design_study(study, store), store, device)
+
+
+def fetch_study(source: Path, place: Place) -> list[str]:
+    """Download what the study names, and say what that is."""
+    study, store = open_study(source, place)
+    fetched = []
+    for task in study.tasks:
+        if task.preset is not None:
+            tasks = load_preset(task.preset, task.path, task.only)
+            fetched.append(f"preset {task.preset}: {len(tasks)} task(s)")
+    for model in study.models:
+        if model.source is not None:
+            origin = resolve(model, study.folder, store, may_load=True)
+            origin.files()
+            fetched.append(f"model {model.name}: {model.source} at {origin.revision}")
+    return fetched
+
+
+def _report_folder(study: Study, out: Place) -> Path:
+    folder = study.folder / "report" if out is None else Path(out)
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(
+            f"The report cannot go to {folder}: {existing} is not a folder that can be written to. "
+            "Name another with --out."
+        )
+    return folder
+
+
+def _report(design: Design, store: Store, tally: Tally, folder: Path) -> Reported:
+    from worthit.report.write import write_report
+
+    findings, predictions = assemble(design, store, tally)
+    return Reported(findings, write_report(findings, predictions, folder), tally.over_budget)

@@ -1,0 +1,190 @@
+"""The commands that work on files of data or labels, without a model."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from worthit.cli.options import (
+    DataFile,
+    Date,
+    DateFormat,
+    Encoding,
+    Json,
+    Label,
+    Metric,
+    Text,
+    Unit,
+    print_json,
+    print_table,
+    print_warnings,
+)
+from worthit.study.errors import InputError
+
+_Gold = Annotated[Path, typer.Argument(metavar="GOLD", help="The true labels, one to a line.")]
+_SIDE = "A file of labels, or a folder with one for each seed."
+
+
+def init(
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Dated texts.")] = None,
+    example: Annotated[
+        Literal["demo", "paper", "published"] | None, typer.Option(help="Write a ready study.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="STUDY", help="Never overwritten.")] = Path(
+        "study.toml"
+    ),
+    text: Text = None,
+    label: Label = None,
+    date: Date = None,
+    date_format: DateFormat = None,
+    encoding: Encoding = None,
+) -> None:
+    """Write a study for a data file, or a ready example."""
+    from worthit.api import starters
+    from worthit.data.rows import Source
+
+    if example is not None and file is None:
+        starters.write_example(example, out)
+    elif file is not None and example is None:
+        source = Source((file,), text, label, date, date_format=date_format, encoding=encoding)
+        guesses, warnings = starters.write_study(source, out)
+        print_warnings(warnings)
+        print("\n".join(guesses))
+    else:
+        raise InputError("Give either a data file or --example demo, paper or published.")
+    print(f"Wrote {out}. `worthit plan {out}` forecasts its cost; `worthit run {out}` runs it.")
+
+
+def inspect(
+    file: DataFile,
+    text: Text = None,
+    label: Label = None,
+    date: Date = None,
+    date_format: DateFormat = None,
+    period: Annotated[Unit, typer.Option(help="What to count the rows by.")] = "year",
+    encoding: Encoding = None,
+    as_json: Json = False,
+) -> None:
+    """Show how a file is read. Columns that are not named are guessed."""
+    from worthit.data import inspection
+    from worthit.data.rows import Source
+
+    wants = frozenset({"label", "date"})
+    source = Source(
+        (file,), text, label, date, date_format=date_format, encoding=encoding, wants=wants
+    )
+    found = inspection.inspect(source, period)
+    if as_json:
+        shown = ("rows", "labels", "periods", "dropped", "duplicates", "warnings", "digest")
+        print_json({name: getattr(found, name) for name in (*shown, "columns", "unlabelled")})
+        return
+    print_warnings(found.warnings)
+    print(
+        f"{found.rows:,} rows: {found.unlabelled:,} unlabelled, {found.duplicates:,} duplicates\n"
+    )
+    columns = [
+        (role, column + (" (guessed)" if role in found.guessed else ""))
+        for role, column in found.columns.items()
+    ]
+    print_table(("Read as", "Column"), columns, numbers=False)
+    for title, counts in [
+        ("Label", found.labels),
+        ("Period", found.periods),
+        ("Dropped", found.dropped),
+    ]:
+        if counts:
+            print()
+            print_table((title, "Rows"), [(name, f"{count:,}") for name, count in counts.items()])
+
+
+def score(
+    gold: Annotated[
+        Path,
+        typer.Argument(metavar="GOLD", help="A file of labels, or TweetEval's datasets folder."),
+    ],
+    predictions: Annotated[
+        Path, typer.Argument(metavar="PREDICTIONS", help="A file of labels, or a folder of them.")
+    ],
+    metric: Annotated[
+        str,
+        typer.Option(metavar="M", help="macro-f1, accuracy, macro-recall, f1:LABEL or official."),
+    ] = "macro-f1",
+    encoding: Encoding = None,
+    as_json: Json = False,
+) -> None:
+    """Score predictions against the true labels."""
+    from worthit.api.scoring import score_files
+
+    found = score_files(gold, predictions, metric, encoding)
+    print_warnings(found.warnings)
+    if as_json:
+        print_json({name: value for name, value in asdict(found).items() if value is not None})
+    elif found.tasks is None:
+        print(f"{metric}: {found.score:.5f}")
+    else:
+        rows = [*found.tasks.items(), ("average", found.score)]
+        print_table(("Task", metric), [(name, f"{value:.5f}") for name, value in rows])
+
+
+def compare(
+    gold: _Gold,
+    baseline: Annotated[Path, typer.Argument(metavar="BASELINE", help=_SIDE)],
+    candidate: Annotated[Path, typer.Argument(metavar="CANDIDATE", help=_SIDE)],
+    metric: Metric = "macro-f1",
+    encoding: Encoding = None,
+    as_json: Json = False,
+) -> None:
+    """Test whether one set of predictions beats another."""
+    from worthit.api.scoring import compare_files
+
+    found = compare_files(gold, baseline, candidate, metric, encoding)
+    print_warnings(found.warnings)
+    if as_json:
+        print_json(asdict(found))
+        return
+    verdict = "better" if found.low > 0 else "worse" if found.high < 0 else "not shown to differ"
+    print(
+        f"The candidate is {verdict}: {found.gain:+.2f} points of {metric} "
+        f"(95% interval {found.low:+.2f} to {found.high:+.2f}, p = {found.p:.3g}).\n"
+        f"The paper's test, which ignores seed noise, gives p_boostsa = {found.p_boostsa:.3g}."
+    )
+
+
+def clean(
+    file: DataFile,
+    out: Annotated[Path, typer.Option(metavar="FILE", help=".jsonl, .csv, .tsv or .parquet.")],
+    keep_handles: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Handles to leave unmasked, one to a line.")
+    ] = None,
+    author: Annotated[str | None, typer.Option(metavar="C", help="The column of authors.")] = None,
+    top_authors: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of most active authors to remove.")
+    ] = 0.01,
+    keep_duplicates: Annotated[
+        bool, typer.Option("--keep-duplicates", help="Do not remove near-duplicates.")
+    ] = False,
+    text: Text = None,
+    encoding: Encoding = None,
+    as_json: Json = False,
+) -> None:
+    """Prepare raw posts for training, by the rules of TimeLMs."""
+    from worthit.data.clean import clean as clean_posts
+    from worthit.data.rows import Source
+
+    done = clean_posts(
+        Source((file,), text, encoding=encoding),
+        out,
+        keep_handles=keep_handles,
+        author=author,
+        top_authors=top_authors,
+        near_duplicates=not keep_duplicates,
+    )
+    print_warnings(done.warnings)
+    if as_json:
+        print_json(asdict(done))
+        return
+    print(f"Kept {done.rows_out:,} of {done.rows_in:,} rows in {out}")
+    for title, counts in [("Removed", done.removed), ("Masked", done.masked)]:
+        print()
+        print_table((title, "Count"), [(name, f"{count:,}") for name, count in counts.items()])

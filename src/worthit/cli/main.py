@@ -1,0 +1,53 @@
+"""The `worthit` command: its subcommands, and how it ends."""
+
+import signal
+import sys
+
+import typer
+
+from worthit.cli import files, models, studies
+from worthit.study.errors import InputError, JobError
+
+app = typer.Typer(
+    help="Your text keeps changing. Is updating your language model worth its cost?\n\n"
+    "Try `worthit demo`, or `worthit init FILE` and then `worthit run study.toml`.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    studies.demo,
+    files.init,
+    files.inspect,
+    studies.plan,
+    studies.fetch,
+    studies.run,
+    studies.report,
+    files.score,
+    files.compare,
+    models.perplexity,
+    models.fill_mask,
+    files.clean,
+    studies.export,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app(prog_name="worthit")
+    except InputError as error:
+        _end(str(error), 2)
+    except JobError as error:
+        _end(str(error), 1)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _end(f"{where}{error.strerror or error}. Finished jobs are safe in the store.", 1)
+
+
+def _end(message: str, code: int) -> None:
+    print(f"worthit: {message}", file=sys.stderr)
+    sys.exit(code)

@@ -1,0 +1,132 @@
+"""The commands that take a study."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from worthit.cli.options import (
+    Device,
+    Json,
+    ReportFolder,
+    StoreFolder,
+    StudyFile,
+    print_json,
+    print_table,
+    print_warnings,
+)
+
+if TYPE_CHECKING:
+    from worthit.api.studies import Reported
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where it all goes.")] = Path(
+        "worthit-demo"
+    ),
+) -> None:
+    """Write and run a small real study, in a few minutes."""
+    from worthit.api.starters import write_demo
+
+    run(write_demo(out))
+
+
+def run(
+    study: StudyFile,
+    out: ReportFolder = None,
+    store: StoreFolder = None,
+    device: Device = "auto",
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Share this machine among N worker processes.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Use a Dask cluster that sees the store.")
+    ] = None,
+    budget_kg: Annotated[
+        float | None, typer.Option(metavar="X", help="Stop before this run emits X kg of CO2e.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Run what the store lacks, write the report and print the answer."""
+    from worthit.api.studies import run_study
+    from worthit.runner.run import Settings
+
+    done = run_study(study, out, store, Settings(device, workers, scheduler, budget_kg))
+    _show(done, as_json)
+    raise typer.Exit(3 if done.over_budget else 1 if done.findings.jobs.failed else 0)
+
+
+def report(
+    study: StudyFile, out: ReportFolder = None, store: StoreFolder = None, as_json: Json = False
+) -> None:
+    """Write the report from what the store has. Trains nothing."""
+    from worthit.api.studies import report_study
+
+    _show(report_study(study, out, store), as_json)
+
+
+def _show(done: "Reported", as_json: bool) -> None:
+    from rich.console import Console
+
+    from worthit.report.terminal import summary
+
+    print_warnings(done.findings.warnings)
+    if as_json:
+        print_json(done.findings.model_dump(mode="json"))
+    else:
+        print()
+        Console().print(summary(done.findings))
+        print(f"\nReport: {done.report}")
+
+
+def plan(
+    study: StudyFile, store: StoreFolder = None, device: Device = "auto", as_json: Json = False
+) -> None:
+    """Check a study, list its jobs and forecast their time and carbon."""
+    from worthit.api.studies import plan_study
+    from worthit.study.units import duration, energy, figure, mass
+
+    found = plan_study(study, store, device)
+    done, todo, forecast = found.done.total(), found.todo.total(), found.forecast
+    print_warnings(found.warnings)
+    if as_json:
+        jobs = {"total": done + todo, "done": done, "todo": todo}
+        print_json({"jobs": jobs, "forecast": asdict(forecast), "warnings": found.warnings})
+        return
+    kinds = [(k, found.done[k], found.todo[k]) for k in found.done + found.todo]
+    rows = [(kind, f"{a:,}", f"{b:,}") for kind, a, b in [*kinds, ("all", done, todo)]]
+    print_table(("Jobs", "Done", "To do"), rows)
+    print(
+        f"\nThe rest should take about {duration(forecast.seconds)} in one process here, "
+        f"{energy(forecast.kwh)} ({mass(forecast.kg)} CO₂e), and up to "
+        f"{figure(forecast.disk_bytes / 1e9)} GB of disk."
+        if todo
+        else "\nThere is nothing left to run."
+    )
+
+
+def fetch(study: StudyFile, store: StoreFolder = None) -> None:
+    """Download a study's models and presets, so that it runs offline."""
+    from worthit.api.studies import fetch_study
+
+    for line in fetch_study(study, store):
+        print(line)
+    print("The study now needs no network.")
+
+
+def export(
+    study: StudyFile,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    model: Annotated[str | None, typer.Option(metavar="M", help="A checkpoint: dct@2018.")] = None,
+    task: Annotated[str | None, typer.Option(metavar="T", help="The task of a classifier.")] = None,
+    option: Annotated[
+        str | None, typer.Option(metavar="O", help="With --task. Default: the recommended one.")
+    ] = None,
+    store: StoreFolder = None,
+    device: Device = "auto",
+) -> None:
+    """Write a checkpoint or a classifier as a transformers folder."""
+    from worthit.api.export import export_from
+
+    print(f"Wrote {export_from(study, store, out, model, task, option, device)} to {out}")

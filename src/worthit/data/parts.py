@@ -1,0 +1,69 @@
+"""A part: some rows of a table, in an order and under a digest that depend on content alone."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The texts stay in `table`, which may be memory-mapped, until a job needs them."""
+
+    table: pa.Table
+    index: NDArray[np.intp]
+    labelled: bool
+
+    @classmethod
+    def of(cls, table: pa.Table, chosen: NDArray[Any], labelled: bool = True) -> "Part":
+        """The rows that a mask or a list of positions chooses."""
+        index = np.arange(table.num_rows)[chosen]
+        by = ["text_hash", "label", "unit"] if labelled else ["text_hash"]
+        order = pc.sort_indices(table.select(by).take(index), [(name, "ascending") for name in by])
+        return cls(table, index[order.to_numpy()], labelled)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def where(self, mask: NDArray[np.bool_]) -> "Part":
+        return Part(self.table, self.index[mask], self.labelled)
+
+    def column(self, name: str) -> NDArray[Any]:
+        values: NDArray[Any] = self.table[name].take(self.index).to_numpy()
+        return values
+
+    @cached_property
+    def texts(self) -> "Part":
+        """The same rows without their labels."""
+        return Part(self.table, self.index, False) if self.labelled else self
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return list(self.column("label"))
+
+    @cached_property
+    def characters(self) -> int:
+        return int(pc.binary_length(self.table["text"]).to_numpy()[self.index].sum())
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.column("text_hash").astype("<u8").tobytes())
+        if self.labelled:
+            digest.update(json.dumps(self.labels).encode())
+        return digest.hexdigest()[:32]
+
+    def write(self, path: Path) -> None:
+        rows = self.table.select(["text", "label"] if self.labelled else ["text"]).take(self.index)
+        with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, rows.schema) as writer:
+            writer.write_table(rows)
+
+
+def read_part(path: Path) -> pa.Table:
+    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()

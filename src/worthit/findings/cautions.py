@@ -1,0 +1,124 @@
+"""Warnings that only the results can give."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from worthit.findings.costs import Costs
+from worthit.findings.scoreboard import Scoreboard
+from worthit.jobs.design import Design
+from worthit.stats.metrics import Metric
+from worthit.store.store import Store
+
+
+def cautions(design: Design, board: Scoreboard, costs: Costs, store: Store) -> list[str]:
+    return [
+        *_no_better_than_guessing(design, board),
+        *_of_the_store(design, costs, store),
+        *_of_the_method(design),
+        *_of_the_engine(design, store),
+    ]
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _no_better_than_guessing(design: Design, board: Scoreboard) -> Iterator[str]:
+    for task in design.tasks:
+        sheet = board.sheets[task.name]
+        counts = Counter(label for part in task.old(task.train) for label in part.labels)
+        commonest = max(sorted(counts), key=counts.__getitem__)
+        guess = {
+            when: Metric.of(task.metric, sheet.labels, gold).score(
+                gold, np.full_like(gold, sheet.labels.index(commonest))
+            )
+            for when, gold in sheet.gold.items()
+        }
+        weak = defaultdict(list)
+        for model in design.members:
+            scores = {when: board.measure(task.name, model, when) for when in task.test}
+            if poor := [str(w) for w, s in scores.items() if s and s.mean <= guess[w] + 1e-9]:
+                weak[f" in {_listed(poor)}" if task.train_until else ""].append(model)
+        for where, models in weak.items():
+            yield (
+                f"Task {task.name}: {_listed(models)}: no better than always guessing the "
+                f"commonest label, {commonest!r}{where}. Unless drift explains that, the "
+                "classifier has not learnt: try more epochs or another learning_rate."
+            )
+
+
+def _of_the_store(design: Design, costs: Costs, store: Store) -> Iterator[str]:
+    titles = design.graph.titles
+    if damaged := [titles[key] for key in design.graph.jobs if key in store.damaged]:
+        yield (
+            f"Files in the store were damaged, and were not used: {_listed(damaged)}. "
+            "A run makes them again."
+        )
+    if differing := [titles[attempt.job] for attempt in costs.attempts if attempt.differs]:
+        yield (
+            f"Lost weights were rebuilt, and differ from the first ones: {_listed(differing)}. "
+            "Other hardware or a GPU does that. Their results mix two trainings of one seed."
+        )
+    if died := [a for a in costs.attempts if a.outcome == "running" and store.result(a.job)]:
+        yield (
+            f"{len(died)} attempt(s) ended when their process died. The jobs were done again, "
+            "and the energy of both is counted."
+        )
+    if costs.unreadable:
+        yield f"{costs.unreadable} energy record(s) are damaged, so `spent` is too low."
+
+
+def _of_the_method(design: Design) -> Iterator[str]:
+    study = design.study
+    if len(study.seeds) == 1 and design.tasks:
+        yield "With one seed the intervals leave out the noise of seeds, and there is no verdict."
+    if design.imported:
+        yield (
+            "Imported scores come without predictions: their intervals cover the noise of seeds "
+            "but not of test examples, and treat the tasks as independent."
+        )
+    if study.chains and design.tasks:
+        yield "A chain is trained once, so the intervals do not cover its own seed noise."
+    unpriced = [
+        m.name for m in design.members.values() if m.parent and not (m.round or m.entry.cost)
+    ]
+    if unpriced:
+        yield f"No `cost` is declared for {_listed(unpriced)}, so their footprints are unknown."
+    dates = [when or task.about for task in design.tasks for when in task.test]
+    latest = max((date.last(study.period) for date in dates if date), default=None)
+    for line in design.lines.values() if dates or design.imported else ():
+        newest = line.members[-1].seen(study.period)
+        if line.control_of is None and newest and (latest is None or latest < newest):
+            yield (
+                f"No task is known to be as recent as the newest checkpoint of {line.name} "
+                f"({newest}), so the study cannot show what it gains on text of its own time."
+            )
+
+
+def _of_the_engine(design: Design, store: Store) -> Iterator[str]:
+    cut: dict[tuple[str, str], tuple[int, int]] = {}
+    padded = set()
+    names = {
+        m.checkpoint.revision: m.name
+        for m in design.members.values()
+        if m.checkpoint and not m.round
+    }
+    for key, job in design.graph.jobs.items():
+        if (record := store.result(key)) is None:
+            continue
+        model = names[job.model.revision]
+        if record.outputs.get("packed") is False:
+            padded.add(model)
+        if len(job.inputs) == 1 or not getattr(job, "self_labelled", ()):
+            cut[model, job.inputs[0].digest] = record.outputs["cut"], record.outputs["texts"]
+    for model in dict.fromkeys(model for model, _ in cut):
+        count, texts = np.sum([n for (name, _), n in cut.items() if name == model], axis=0)
+        if count:
+            yield (
+                f"{count:,} of the {texts:,} texts that {model} read were cut to max_length, or to "
+                "the most that the model holds."
+            )
+    if padded:
+        yield f"{_listed(sorted(padded))}: trained on the plain padded path, which is slower."

@@ -1,0 +1,30 @@
+"""The files that jobs leave in the store, and how to read them without a model."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from worthit.store.store import Store
+
+MODEL = "model"
+_PROBABILITIES = "probabilities.parquet"
+
+
+def checkpoint_folder(store: Store, key: str) -> Path:
+    return store.folder(key) / MODEL
+
+
+def write_probabilities(
+    folder: Path, labels: list[str], probabilities: NDArray[np.float32]
+) -> None:
+    """A column for each label, and a row for each text in the order of its part."""
+    columns = [np.ascontiguousarray(column) for column in probabilities.T]
+    pq.write_table(pa.table(columns, names=labels), folder / _PROBABILITIES)
+
+
+def read_probabilities(folder: Path) -> tuple[list[str], NDArray[np.float32]]:
+    table = pq.ParquetFile(folder / _PROBABILITIES).read(use_threads=False)
+    return table.column_names, np.column_stack([column.to_numpy() for column in table.columns])

@@ -1,0 +1,170 @@
+"""One metered attempt at one job, in this process: here, or on a Dask worker."""
+
+import errno
+import functools
+import platform
+import shutil
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from filelock import Timeout
+
+from worthit.energy.attempts import Attempt
+from worthit.energy.meter import Meter, meter_for
+from worthit.engine.session import Session, Stop
+from worthit.jobs.kinds import Finetune, Job
+from worthit.jobs.outputs import checkpoint_folder
+from worthit.store import weights
+from worthit.store.runs import Run
+from worthit.store.store import Store
+from worthit.study.errors import InputError, JobError
+
+BEAT_SECONDS = 0.25
+SAVE_SECONDS = 60.0
+
+Beat = Callable[[Attempt], None]
+
+# The meter and torch's generators belong to the process, whatever threads a worker has.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that a worker needs to do a job."""
+
+    job: Job
+    store: Path
+    run: Run
+    base: Path  # the folder of the model that the job's checkpoint comes from
+    device: str
+    needs_weights: bool = False
+    slot: int = 0  # this worker's number among those of its machine
+    slots: int = 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # busy: another run holds the job.
+    status: Literal["done", "reused", "busy", "stopped", "failed"]
+    attempt: Attempt | None = None
+    error: str | None = None
+
+
+def attempt_job(order: Order, beat: Beat | None = None) -> Outcome:
+    try:
+        store = Store(order.store)
+        with _ONE_AT_A_TIME, store.lock(order.job.key):
+            if store.result(order.job.key) is not None and (
+                not order.needs_weights or weights.whole(store, order.job.key)
+            ):
+                return Outcome("reused")
+            return _attempt(order, store, beat)
+    except Timeout:
+        return Outcome("busy")
+    except (OSError, InputError) as error:
+        return Outcome("failed", error=explain(error))
+
+
+def explain(error: Exception) -> str:
+    # Libraries written in Rust or C++ pass the system's words on, but not its number.
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    if full or "No space left on device" in str(error):
+        return "the disk is full. Free some space or lower [cache] weights_gb, and run again"
+    if isinstance(error, JobError | InputError):
+        return str(error).rstrip(".")
+    return f"{type(error).__name__}: {error}"
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    names = ("worthit", "torch", "transformers", "codecarbon")
+    return {"python": platform.python_version(), **{name: version(name) for name in names}}
+
+
+class _Pulse:
+    """Keeps an attempt's energy and progress up to date in the store, in case the process dies."""
+
+    def __init__(
+        self, order: Order, store: Store, meter: Meter, gpu_sharers: int, beat: Beat | None
+    ) -> None:
+        self._run, self._store, self._meter = order.run, store, meter
+        self._gpu_sharers, self._beat = gpu_sharers, beat
+        self._last = time.monotonic()
+        self.attempt = Attempt(
+            name=f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}",
+            job=order.job.key,
+            run=order.run.folder.name,
+            hardware=meter.hardware,
+            methods=dict(meter.methods),
+            versions=_versions(),
+        )
+        meter.start()
+
+    def tick(self, step: int, steps: int) -> None:
+        if time.monotonic() - self._last >= BEAT_SECONDS:
+            self.attempt = replace(self.attempt, step=step, steps=steps)
+            self.save()
+            if not self._run.going:
+                raise Stop
+
+    def save(self) -> None:
+        reading, before = self._meter.read(self._gpu_sharers), self.attempt
+        joules = {part: before.joules.get(part, 0) + j for part, j in reading.joules.items()}
+        self.attempt = replace(before, seconds=before.seconds + reading.seconds, joules=joules)
+        self._last = time.monotonic()
+        with suppress(OSError):  # a full disk must not end a job that may yet fit
+            self._store.write_attempt(before.job, before.name, asdict(self.attempt))
+        if self._beat is not None:
+            self._beat(self.attempt)
+
+
+def _attempt(order: Order, store: Store, beat: Beat | None) -> Outcome:
+    from worthit.engine import devices
+    from worthit.jobs.perform import Workplace, perform, warm_up
+
+    job, key = order.job, order.job.key
+    device, gpu_sharers = devices.choose_device(order.device), order.slots
+    if order.device in ("auto", "cuda") and device != "cpu" and order.slots > 1:
+        gpus = devices.gpu_count()
+        device = f"cuda:{order.slot % gpus}"
+        gpu_sharers = len(range(order.slot % gpus, order.slots, gpus))
+    warm_up(order.base)
+    meter = meter_for(devices.gpu_uuid(device))
+    if not order.run.going:
+        return Outcome("stopped")
+
+    earlier = store.claimed(key)
+    pulse = _Pulse(order, store, meter, gpu_sharers, beat)
+    draft = order.run.folder / f"draft-{pulse.attempt.name}"
+    model = checkpoint_folder(store, job.model.round) if job.model.round else order.base
+    status: Literal["done", "stopped", "failed"] = "stopped"
+    error, differs = None, False
+    try:
+        draft.mkdir()
+        session = Session(device, pulse.tick, store.state(key), SAVE_SECONDS)
+        made = perform(job, Workplace(store, model, order.run.folder / "inputs", draft, session))
+        if store.result(key) is None:
+            store.commit(key, draft, job.spec, made, pulse.attempt.name)
+        if earlier is not None and isinstance(job, Finetune):
+            differs = earlier.outputs["weights"] != made["weights"]
+        elif earlier is not None and (rebuilt := store.claimed(key)):
+            differs = earlier.checksums != rebuilt.checksums
+        status = "done"
+        store.drop_state(key)
+    except Stop:
+        pass
+    except Exception as problem:  # whatever it is, the other jobs go on
+        status, error = "failed", explain(problem)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        pulse.attempt = replace(pulse.attempt, outcome=status, error=error, differs=differs)
+        pulse.save()
+        meter.stop()
+    return Outcome(status, pulse.attempt, error)

@@ -1,0 +1,162 @@
+"""Runs jobs on Dask workers that share the store's file system."""
+
+import logging
+import os
+import signal
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, Future, KilledWorker, LocalCluster, WorkerPlugin
+
+from worthit.energy.attempts import Attempt
+from worthit.runner.attempt import BEAT_SECONDS, Beat, Order, Outcome, attempt_job, explain
+from worthit.store.store import Store
+from worthit.study.errors import InputError
+
+_CONNECT_SECONDS = 10
+
+
+class _LeaveCtrlCToTheClient(WorkerPlugin):
+    """A terminal sends Ctrl-C to every process, but a job must save before its worker ends."""
+
+    def setup(self, worker: Any) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+class Cluster:
+    def __init__(self, client: Client, store: Store, say: Callable[[str], None]) -> None:
+        self._client, self._store, self._say = client, store, say
+        self._running: dict[Future[Outcome], tuple[Order, str]] = {}
+        self._workers: list[str] = []
+        self._waiting, self._ended = False, threading.Event()
+        self._look()
+
+    def _look(self) -> None:
+        before, self._workers = self._workers, sorted(self._client.nthreads())
+        for address in set(before) - set(self._workers):
+            if any(address == worker for _, worker in self._running.values()):
+                self._say(f"The worker at {address} has died. Its job goes to another.")
+        if not self._workers and not self._waiting:
+            self._say("Waiting for a worker to join the cluster.")
+        self._waiting = not self._workers
+
+    @property
+    def count(self) -> int:
+        return len(self._workers)
+
+    @property
+    def busy(self) -> int:
+        return len(self._running)
+
+    def submit(self, order: Order) -> None:
+        taken = {worker for _, worker in self._running.values()}
+        worker = next(address for address in self._workers if address not in taken)
+        host = worker.rpartition(":")[0]
+        neighbours = [address for address in self._workers if address.rpartition(":")[0] == host]
+        future = self._client.submit(
+            _on_worker,
+            replace(order, slot=neighbours.index(worker), slots=len(neighbours)),
+            key=f"worthit-{uuid.uuid4().hex}",
+            workers=[worker],
+            allow_other_workers=True,
+        )
+        self._running[future] = (order, worker)
+        future.add_done_callback(lambda _: self._ended.set())
+
+    def collect(self, beat: Beat) -> list[tuple[str, Outcome]]:
+        self._ended.wait(BEAT_SECONDS)
+        self._ended.clear()
+        self._look()
+        ended = []
+        for future, (order, _) in list(self._running.items()):
+            if future.done() or not (self._workers or order.run.going):
+                del self._running[future]
+                outcome = _outcome(future) if future.done() else Outcome("stopped")
+                ended.append((order.job.key, outcome))
+                if outcome.attempt is not None:
+                    beat(outcome.attempt)
+            else:
+                stored = self._store.attempts(order.job.key)
+                ours = [
+                    found for found in stored if found and found["run"] == order.run.folder.name
+                ]
+                if ours:
+                    beat(Attempt(**ours[-1]))
+        return ended
+
+
+def _on_worker(order: Order) -> Outcome:
+    if not (order.run.folder / "inputs").exists():
+        error = f"the worker cannot see {order.store}. Put the store on a shared file system"
+        return Outcome("failed", error=error)
+    return attempt_job(order)
+
+
+def _outcome(future: "Future[Outcome]") -> Outcome:
+    try:
+        outcome: Outcome = future.result()
+    except KilledWorker:
+        return Outcome("failed", error="each worker that took it died, perhaps for want of memory")
+    except Exception as error:
+        return Outcome("failed", error=explain(error))
+    return outcome
+
+
+@contextmanager
+def connect(
+    workers: int | None,
+    scheduler: str | None,
+    store: Store,
+    scratch: Path,
+    say: Callable[[str], None],
+) -> Iterator[Cluster]:
+    with ExitStack() as stack:
+        if scheduler is None:
+            local = stack.enter_context(_local_cluster(workers or 1, scratch))
+            client = stack.enter_context(Client(local, set_as_default=False))
+            client.register_plugin(_LeaveCtrlCToTheClient())
+        else:
+            try:
+                client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f"--scheduler: cannot reach a Dask scheduler at {scheduler} ({error}). Give "
+                    "the address that `dask scheduler` prints, such as tcp://HOST:8786."
+                ) from None
+            stack.enter_context(client)
+        yield Cluster(client, store, say)
+
+
+@contextmanager
+def _local_cluster(workers: int, scratch: Path) -> Iterator[LocalCluster]:
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, CPU_COUNT // workers))
+    settings = {
+        # Dask would set one thread here, and in this process too.
+        "distributed.nanny.pre-spawn-environ": {},
+        "distributed.worker.profile.enabled": False,
+    }
+    # The host is given because Dask otherwise finds its own by opening a socket to a public one.
+    with (
+        dask.config.set(settings),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            protocol="tcp://",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            local_directory=str(scratch),
+            silence_logs=logging.CRITICAL,
+            env={"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads},
+        ) as cluster,
+    ):
+        yield cluster

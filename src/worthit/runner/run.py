@@ -1,0 +1,202 @@
+"""Runs the jobs that the store lacks, until they are done, the budget is near or a signal comes."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from worthit.energy.attempts import Attempt
+from worthit.energy.carbon import Grid
+from worthit.jobs.design import Design
+from worthit.jobs.graph import Graph
+from worthit.jobs.kinds import Adapt, Finetune, Predict
+from worthit.runner.attempt import BEAT_SECONDS, Order, Outcome, explain
+from worthit.runner.schedule import Schedule, lacking, to_do, weights_needed
+from worthit.runner.watch import Watch, watching
+from worthit.runner.workers import ThisProcess, Workers
+from worthit.store import weights
+from worthit.store.files import replacing
+from worthit.store.runs import Run, open_run
+from worthit.store.store import Store
+from worthit.study.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    device: str = "auto"
+    workers: int | None = None
+    scheduler: str | None = None
+    budget_kg: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.scheduler is not None:
+            raise InputError("Give --workers or --scheduler, not both.")
+        if self.workers is not None and self.workers < 1:
+            raise InputError(f"--workers must be 1 or more, not {self.workers}.")
+        if self.budget_kg is not None and not self.budget_kg >= 0:
+            raise InputError(f"--budget-kg must be 0 or more, not {self.budget_kg}.")
+
+
+@dataclass
+class Tally:
+    """What one command did."""
+
+    ran: set[str] = field(default_factory=set)
+    failed: dict[str, str] = field(default_factory=dict)
+    attempts: list[Attempt] = field(default_factory=list)  # a full disk may not have taken them
+    over_budget: bool = False
+
+
+def model_folders(design: Design, keys: list[str], device: str | None) -> dict[str, Path]:
+    """The models that these jobs start from, by revision. Refuses what `device` cannot do."""
+    jobs = [design.graph.jobs[key] for key in keys]
+    if device is not None:
+        from worthit.engine.devices import check_precision, choose_device
+
+        chosen = choose_device(device)
+        for precision in {j.recipe.precision for j in jobs if isinstance(j, Adapt | Finetune)}:
+            check_precision(precision, chosen)
+    origins = {m.origin.revision: m.origin for m in design.members.values() if m.origin}
+    return {revision: origins[revision].files() for revision in {j.model.revision for j in jobs}}
+
+
+def run_jobs(
+    design: Design,
+    store: Store,
+    settings: Settings,
+    graph: Graph | None = None,
+    keep_weights: frozenset[str] = frozenset(),
+) -> Tally:
+    """Run `graph`, by default the whole study, and leave the weights of `keep_weights` cached."""
+    graph, tally = graph or design.graph, Tally()
+    grid, budget = Grid.of(design.study.energy), design.study.cache.weights_gb * 1e9
+    if not (lacking(graph, store) or keep_weights):
+        weights.trim(store, budget)
+        return tally
+    with ExitStack() as stack:
+        run = stack.enter_context(open_run(store))
+        # Pinned before they are looked for, or another run could drop them in between.
+        users = weights_needed(graph, lacking(graph, store))
+        run.pin({*users, *keep_weights})
+        keys = to_do(graph, store, keep_weights)
+        if not keys:
+            return tally
+        folders = model_folders(design, keys, None if settings.scheduler else settings.device)
+        watch = stack.enter_context(watching(graph, keys, grid, settings.budget_kg))
+        workers: Workers = ThisProcess()
+        if settings.workers or settings.scheduler:
+            from worthit.runner.cluster import connect
+
+            cluster = connect(settings.workers, settings.scheduler, store, run.folder, watch.say)
+            workers = stack.enter_context(cluster)
+        stack.enter_context(_stopping_on_signals(run))
+        loop = _Loop(graph, store, run, workers, watch, tally, users, keep_weights, budget)
+        loop.drive(Schedule(graph, keys), folders, settings.device)
+    return tally
+
+
+@dataclass
+class _Loop:
+    graph: Graph
+    store: Store
+    run: Run
+    workers: Workers
+    watch: Watch
+    tally: Tally
+    users: dict[str, set[str]]  # classifier -> the predictions that still need its weights
+    keep_weights: frozenset[str]
+    weights_budget: float
+
+    def drive(self, schedule: Schedule, folders: dict[str, Path], device: str) -> None:
+        elsewhere: list[str] = []  # jobs that another run is doing
+        while True:
+            key = None
+            while self.run.going and (key := schedule.take()):
+                if self.workers.busy >= self.workers.count:
+                    schedule.put_back(key)
+                    break
+                self._start(key, folders, device)
+            if not self.workers.busy and not (self.run.going and (key or elsewhere)):
+                return
+            if key is None and elsewhere and self.workers.busy < self.workers.count:
+                time.sleep(BEAT_SECONDS)
+                while elsewhere:
+                    schedule.put_back(elsewhere.pop())
+            for key, outcome in self.workers.collect(self._beat):
+                if outcome.status == "busy":
+                    elsewhere.append(key)
+                else:
+                    self._end(key, outcome)
+                if outcome.status in ("done", "reused"):
+                    schedule.finish(key)
+
+    def _start(self, key: str, folders: dict[str, Path], device: str) -> None:
+        job = self.graph.jobs[key]
+        if self._stop_near_budget():
+            return
+        try:
+            for texts in job.inputs:
+                if not (path := self.run.folder / "inputs" / texts.digest).exists():
+                    with replacing(path) as draft:
+                        self.graph.parts[texts.digest].write(draft)
+        except OSError as error:
+            self._end(key, Outcome("failed", error=explain(error)))
+            return
+        needs_weights = key in self.users or key in self.keep_weights
+        base = folders[job.model.revision]
+        self.workers.submit(Order(job, self.store.root, self.run, base, device, needs_weights))
+
+    def _beat(self, attempt: Attempt) -> None:
+        self.watch.beat(attempt)
+        if attempt.outcome == "running":
+            self._stop_near_budget()
+
+    def _stop_near_budget(self) -> bool:
+        if self.run.going and self.watch.near_budget(self.workers.count):
+            self.tally.over_budget = True
+            self.run.stop()
+        return self.tally.over_budget
+
+    def _end(self, key: str, outcome: Outcome) -> None:
+        if outcome.attempt is not None:
+            self.tally.attempts.append(outcome.attempt)
+        if outcome.status == "stopped":
+            return
+        if outcome.status == "done":
+            self.tally.ran.add(key)
+        if outcome.status == "failed":
+            self.tally.failed[key] = str(outcome.error)
+            self.watch.say(f"Failed: {self.graph.titles[key]}: {outcome.error}.")
+        self.watch.finish(key)
+        if isinstance(job := self.graph.jobs[key], Predict):
+            self.users[job.classifier].discard(key)
+            if not self.users[job.classifier] and job.classifier not in self.keep_weights:
+                self.run.unpin(job.classifier)
+                weights.trim(self.store, self.weights_budget)
+
+
+@contextmanager
+def _stopping_on_signals(run: Run) -> Iterator[None]:
+    """Let running jobs save before Ctrl-C or SIGTERM takes effect. A second one does not wait."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+
+    def handle(number: int, frame: object) -> None:
+        caught.append(number)
+        run.stop()
+        if len(caught) > 1:
+            raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if caught:
+        signal.raise_signal(caught[0])

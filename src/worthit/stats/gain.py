@@ -1,0 +1,180 @@
+"""A gain and its interval, which covers the noise of seeds and of test examples.
+
+Gains, trends and alignment are all weighted sums of scores, so all go through `contrast`.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from worthit.stats.metrics import Floats
+
+POWER = 0.8
+_MOST_SEEDS = 1000
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A score for each seed, and the same under each resample of the test examples."""
+
+    seeds: tuple[int, ...]
+    values: Floats
+    resampled: Floats  # [seeds, resamples]
+
+    @property
+    def mean(self) -> float:
+        return float(self.values.mean())
+
+    @property
+    def sd(self) -> float | None:
+        return float(self.values.std(ddof=1)) if len(self.seeds) > 1 else None
+
+    @property
+    def count(self) -> int:
+        return len(self.seeds)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A score from elsewhere, without predictions."""
+
+    mean: float
+    sd: float | None
+    count: int
+
+
+Measure = Scores | Summary
+
+
+def mean_of(measures: Sequence[Measure | None]) -> Measure | None:
+    """The mean over periods or tasks, seed by seed. None if any of them is missing."""
+    known = [measure for measure in measures if measure is not None]
+    if not known or len(known) < len(measures):
+        return None
+    scores = [measure for measure in known if isinstance(measure, Scores)]
+    if len(scores) == len(known):
+        seeds = tuple(seed for seed in scores[0].seeds if all(seed in s.seeds for s in scores))
+        return _weighted([(1 / len(scores), s) for s in scores], seeds) if seeds else None
+    # Summaries do not say how their seeds pair up, so the tasks are taken to be independent.
+    count, mean = min(m.count for m in known), float(np.mean([m.mean for m in known]))
+    variances = [m.sd**2 / m.count for m in known if m.sd is not None]
+    sd = math.sqrt(count * sum(variances)) / len(known) if len(variances) == len(known) else None
+    return Summary(mean, sd, count)
+
+
+def _weighted(terms: Sequence[tuple[float, Scores]], seeds: tuple[int, ...]) -> Scores:
+    picked = [(w, s, [s.seeds.index(seed) for seed in seeds]) for w, s in terms]
+    return Scores(
+        seeds,
+        np.sum([w * s.values[rows] for w, s, rows in picked], axis=0),
+        np.sum([w * s.resampled[rows] for w, s, rows in picked], axis=0),
+    )
+
+
+@dataclass(frozen=True)
+class Estimate:
+    gain: float
+    vs: float | None  # None with one seed
+    df: float
+    ve: float | None  # None without predictions
+    seeds: int  # of the side that has the fewest
+
+    def _half_width(self, tail: float) -> float:
+        t = special.stdtrit(self.df, tail) if self.vs else 0.0
+        return math.sqrt(t**2 * (self.vs or 0) + special.ndtri(tail) ** 2 * (self.ve or 0))
+
+    def interval(self, alpha: float = 0.05) -> tuple[float, float] | tuple[None, None]:
+        if self.vs is None and self.ve is None:
+            return None, None
+        half = self._half_width(alpha / 2)
+        return self.gain - half, self.gain + half
+
+    @property
+    def p(self) -> float | None:
+        """The level at which the interval just reaches 0."""
+        if self.vs is None and self.ve is None:
+            return None
+        if abs(self.gain) < 1e-9:
+            return 1.0
+
+        def reach(log_p: float) -> float:
+            return self._half_width(math.exp(log_p) / 2) - abs(self.gain)
+
+        smallest = math.log(1e-30)
+        if reach(smallest) <= 0:
+            return math.exp(smallest)
+        return math.exp(optimize.brentq(reach, smallest, 0)) if reach(0) < 0 else 1.0
+
+    def needed(self, distance: float, alpha: float) -> tuple[int, float] | None:
+        """Seeds, and times the test examples, for 80% power to detect a gain `distance` away."""
+        if self.vs is None or distance <= 0:
+            return None
+        seeds = np.arange(max(2, self.seeds), _MOST_SEEDS + 1)
+        t = special.stdtrit(seeds - 1, 1 - alpha / 2) + special.stdtrit(seeds - 1, POWER)
+        of_seeds = t**2 * self.vs * self.seeds / seeds
+        of_examples = (special.ndtri(1 - alpha / 2) + special.ndtri(POWER)) ** 2 * (self.ve or 0)
+        if (enough := of_seeds + of_examples <= distance**2).any():
+            return int(seeds[enough.argmax()]), 1.0
+        # Seeds alone cannot do it: give them half of the room, and examples the rest.
+        if not (enough := of_seeds <= distance**2 / 2).any():
+            return None
+        first = enough.argmax()
+        return int(seeds[first]), float(of_examples / (distance**2 - of_seeds[first]))
+
+
+def contrast(terms: Sequence[tuple[float, Measure]]) -> Estimate:
+    """The weighted sum of some scores: paired by seed if all have the same ones, else Welch's."""
+    scores = [(w, measure) for w, measure in terms if isinstance(measure, Scores)]
+    predicted = len(scores) == len(terms)
+    if predicted and len({frozenset(s.seeds) for _, s in scores}) == 1:
+        terms = scores = [(1.0, _weighted(scores, scores[0][1].seeds))]
+    parts = [(w**2 * m.sd**2 / m.count, m.count - 1) for w, m in terms if m.sd and m.count > 1]
+    vs = sum(variance for variance, _ in parts)
+    return Estimate(
+        gain=sum(w * measure.mean for w, measure in terms),
+        vs=vs if any(m.sd is not None and m.count > 1 for _, m in terms) else None,
+        df=1 / sum((variance / vs) ** 2 / df for variance, df in parts) if vs else 1.0,
+        ve=_example_variance(scores) if predicted else None,
+        seeds=min(1 if m.sd is None else m.count for _, m in terms),
+    )
+
+
+def _example_variance(terms: Sequence[tuple[float, Scores]]) -> float:
+    """The mean covariance between different seeds, over resamples.
+
+    That is the variance of the seeds' mean, less the part that each seed has of its own: Vs
+    holds that part already.
+    """
+    total = np.sum([w * s.resampled.mean(axis=0) for w, s in terms], axis=0).var(ddof=1)
+    for w, s in terms:
+        if s.count > 1:
+            apart = s.resampled - s.resampled.mean(axis=0)
+            total -= w**2 * apart.var(axis=1, ddof=1).mean() / (s.count - 1)
+    return max(float(total), 0.0)
+
+
+def difference(candidate: Measure, baseline: Measure) -> Estimate:
+    return contrast([(1, candidate), (-1, baseline)])
+
+
+def slope(times: Sequence[int], measures: Sequence[Measure]) -> Estimate:
+    """Each seed's least-squares slope, treated as a gain."""
+    centred = np.array(times) - np.mean(times)
+    return contrast(list(zip((centred / (centred**2).sum()).tolist(), measures, strict=True)))
+
+
+def over_seeds(measure: Measure) -> tuple[float, float] | tuple[None, None]:
+    """The 95% interval of a mean over seeds."""
+    return contrast([(1, Summary(measure.mean, measure.sd, measure.count))]).interval()
+
+
+def holm(ps: Sequence[float | None]) -> list[float | None]:
+    known = sorted((p, index) for index, p in enumerate(ps) if p is not None)
+    adjusted: list[float | None] = [None] * len(ps)
+    highest = 0.0
+    for rank, (p, index) in enumerate(known):
+        adjusted[index] = highest = min(1.0, max(highest, (len(known) - rank) * p))
+    return adjusted

@@ -1,0 +1,66 @@
+"""Classification metrics, from counts, so that a resample costs a matrix product."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worthit.study.errors import InputError, suggestion
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.integer[Any]]
+
+_NAMES = ("macro-f1", "accuracy", "macro-recall", "f1:LABEL")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric on one test set. `averaged` holds the codes of the labels that it averages over."""
+
+    kind: str
+    classes: int
+    averaged: tuple[int, ...]
+
+    @classmethod
+    def of(cls, name: str, labels: Sequence[str], gold: Codes) -> "Metric":
+        """Macro averages run over the labels in `gold`, whatever a model or resample holds."""
+        kind, _, subject = name.partition(":")
+        if name in _NAMES[:3]:
+            return cls(name, len(labels), tuple(np.unique(gold).tolist()))
+        if kind not in ("f1", "pooled-f1") or not subject:
+            raise InputError(f"{name!r} is not a metric. {suggestion(name, _NAMES)}")
+        chosen = [subject] if kind == "f1" else subject.split(",")
+        for label in chosen:
+            if label not in labels:
+                hint = suggestion(label, labels)
+                raise InputError(f"metric {name!r}: no row has the label {label!r}. {hint}")
+        return cls("macro-f1", len(labels), tuple(labels.index(label) for label in chosen))
+
+    def from_counts(self, right: Floats, predicted: Floats, gold: Floats) -> Floats:
+        """Points, from counts whose last axis is the label."""
+        if self.kind == "accuracy":
+            return 100 * _ratio(right.sum(axis=-1), gold.sum(axis=-1))
+        each = (
+            _ratio(2 * right, predicted + gold) if self.kind == "macro-f1" else _ratio(right, gold)
+        )
+        points: Floats = 100 * each[..., list(self.averaged)].mean(axis=-1)
+        return points
+
+    def score(self, gold: Codes, predicted: Codes) -> float:
+        right, said, true = (
+            np.bincount(codes, minlength=self.classes).astype(np.float64)
+            for codes in (gold[gold == predicted], predicted, gold)
+        )
+        return float(self.from_counts(right, said, true))
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    ratio: Floats = above / np.where(below > 0, below, 1)  # 0/0 is 0
+    return ratio
+
+
+def encode(labels: Sequence[str], vocabulary: Sequence[str]) -> Codes:
+    codes = {label: code for code, label in enumerate(vocabulary)}
+    return np.fromiter((codes[label] for label in labels), np.int32, len(labels))
