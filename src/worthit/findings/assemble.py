@@ -87,7 +87,8 @@ def _models(design: Design, costs: Costs) -> list[results.Model]:
             revision=member.round or (member.origin.revision if member.origin else None),
             parent=member.parent.name if member.parent else None,
             until=str(member.until) if member.until else None,
-            parameters=member.entry.parameters or (member.origin.parameters if member.origin else None),
+            parameters=member.entry.parameters
+            or (member.origin.parameters if member.origin else None),
             footprint=costs.footprint(member),
             source=None if member.round else member.entry.source,
             root=member.root.name,

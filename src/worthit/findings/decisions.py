@@ -75,9 +75,7 @@ def _share(
 ) -> ChainShare:
     def following(line: Line) -> Measure | None:
         serving = [(line.at(when + -1), when) for when in periods if when is not None]
-        return mean_of(
-            [board.measure(task, m.name, when) if m else None for m, when in serving]
-        )
+        return mean_of([board.measure(task, m.name, when) if m else None for m, when in serving])
 
     keep, first = (board.over(task, name, periods) for name in ("keep", chain.members[0].name))
     return ChainShare(
