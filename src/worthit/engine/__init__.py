@@ -1,1 +1,7 @@
 """Training and inference. The only package that imports torch or transformers."""
+
+import os
+
+# Makes fp32 products the same for any number of threads, so that two workers give the scores
+# of one. MKL reads it at its first product.
+os.environ.setdefault("MKL_CBWR", "AUTO,STRICT")

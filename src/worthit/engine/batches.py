@@ -136,8 +136,8 @@ def pack(examples: Examples, pad_id: int, *, coarse: bool) -> Batch:
         shape = Shape(_round_up(rows, 3), length, _round_up(max(32, len(examples.picks)), 2))
         return _fill(examples, np.array(starts), shape, pad_id)
     # Longer rows pack more tightly, but attention costs each slot in proportion to its row.
-    shortest = -(-max(lengths) // 8) * 8
-    fits = {length: _best_fit(lengths, length) for length in range(shortest, shortest + 40, 8)}
+    shortest = -(-max(lengths) // 32) * 32
+    fits = {length: _best_fit(lengths, length) for length in range(shortest, shortest + 96, 32)}
     length = min(fits, key=lambda length: fits[length][1] * length * (1 + length / 1000))
     starts, rows = fits[length]
     shape = Shape(rows, length, _round_up(len(examples.picks), 4))

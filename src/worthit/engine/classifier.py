@@ -8,48 +8,42 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor
 
-from worthit.engine import files, models
+from worthit.engine import files, models, tensors
 from worthit.engine.batches import by_length, labelled
 from worthit.engine.network import Network, for_inference
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.tokens import Integers, Tokens
 from worthit.study.errors import JobError
 
+ROWS = "worthit.rows"
+
 
 def write(
     weights: dict[str, Tensor], classes: int, rows: Integers, decay: float, out: Path
 ) -> None:
     """`weights` has only these `rows` of the word embeddings; the rest are the base's x `decay`."""
-    extras = {
-        "worthit.classes": torch.tensor(classes),
-        "worthit.rows": torch.from_numpy(rows),
-        "worthit.decay": torch.tensor(decay, dtype=torch.float64),
-    }
-    models.write_tensors(weights | extras, out, {"schema": "1"})
+    record = {"schema": 1, "classes": classes, "decay": decay}
+    tensors.write(weights | {ROWS: torch.from_numpy(rows)}, record, out)
 
 
 def read(folder: Path, weights: Path) -> models.Model:
     """The whole transformers model, from its base in `folder` and the file that `write` made."""
-    try:
-        saved = load_file(weights)
-        model = models.load(folder, int(saved["worthit.classes"]))
-        table = model.get_input_embeddings().weight
-        for name, tensor in [*model.named_parameters(), *models.buffers(model).items()]:
-            if tensor is table:
-                decayed = table.detach() * float(saved["worthit.decay"])
-                tensor.data = decayed.index_copy_(0, saved["worthit.rows"], saved[name])
-            else:
-                # A copy is aligned, and outlives a file that is replaced or evicted.
-                tensor.data = saved[name].view_as(tensor).clone()
-    except (SafetensorError, KeyError, IndexError, RuntimeError) as error:
-        raise JobError(
-            f"{weights} is damaged, or is not a classifier of the model in {folder} ({error}). "
-            "Delete it, and it will be trained again."
-        ) from error
+    found = tensors.read(weights)
+    if found is None:
+        raise JobError(f"{weights} is damaged or missing. Delete it, and it will be trained again.")
+    saved, record = found
+    model = models.load(folder, record["classes"])
+    table = model.get_input_embeddings().weight
+    for name, tensor in [*model.named_parameters(), *models.buffers(model).items()]:
+        if tensor is table:
+            tensor.data = (table.detach() * record["decay"]).index_copy_(
+                0, saved[ROWS], saved[name]
+            )
+        else:
+            # A copy is aligned, and outlives a file that is replaced or evicted.
+            tensor.data = saved[name].clone()
     return model
 
 

@@ -68,7 +68,7 @@ def _from_hub(source: str, revision: str | None) -> Path:
             "Check its spelling, or run `hf auth login` if it is private"
         )
     except Exception as error:  # The client's transport, and so its errors, vary by version.
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
         problem = (
             f"could not be downloaded ({cause}). Check its name, the network and the free disk, "
             "or run `worthit fetch` on a machine that reaches the Hub"

@@ -6,14 +6,21 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-NOISE = 1 << 22
+NOISE = 1 << 21
+HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+)
+LARGE_PRODUCT = 10**8
+# Not cuDNN's attention, which compiles a plan for each new shape.
+KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @lru_cache(maxsize=4)
 def _noise(rate: float, dtype: torch.dtype) -> Tensor:
-    kept = torch.rand(NOISE, generator=torch.Generator().manual_seed(0)) >= rate
-    return (kept / (1 - rate)).to(dtype)
+    noise = torch.empty(NOISE, dtype=dtype)
+    return noise.bernoulli_(1 - rate, generator=torch.Generator().manual_seed(0)).div_(1 - rate)
 
 
 def dropout(values: Tensor, rate: float) -> Tensor:
@@ -39,7 +46,22 @@ def rate(layer: nn.Module) -> float:
 
 def linear(values: Tensor, layer: nn.Linear) -> Tensor:
     """In the precision of the layer's weights."""
-    return functional.linear(values.to(layer.weight.dtype), layer.weight, layer.bias)
+    return product(values.to(layer.weight.dtype), layer.weight, layer.bias)
+
+
+def product(values_TH: Tensor, weight_CH: Tensor, bias_C: Tensor | None) -> Tensor:
+    # torch gives fp32 products to MKL, which is slow on AMD's processors. oneDNN is not, but
+    # it compiles a kernel for each shape, which only a large product pays for.
+    if (
+        HAS_ONEDNN
+        and not torch.is_grad_enabled()
+        and (values_TH.device.type, values_TH.dtype) == ("cpu", torch.float32)
+        and len(values_TH) * weight_CH.numel() >= LARGE_PRODUCT
+    ):
+        operands = values_TH, weight_CH, bias_C
+        result_TC: Tensor = torch.ops.mkldnn._linear_pointwise(*operands, "none", [], "")
+        return result_TC
+    return functional.linear(values_TH, weight_CH, bias_C)
 
 
 class _Norm(torch.autograd.Function):
@@ -79,7 +101,7 @@ def norm(values_TH: Tensor, layer: nn.LayerNorm) -> Tensor:
     values_TH, weight = values_TH.float(), layer.weight
     if values_TH.is_cuda or not torch.is_grad_enabled():
         return functional.layer_norm(values_TH, weight.shape, weight, layer.bias, layer.eps)
-    normed_TH: Tensor = _Norm.apply(values_TH, weight, layer.bias, layer.eps)
+    normed_TH: Tensor = _Norm.apply(values_TH, weight, layer.bias, layer.eps)  # type: ignore[no-untyped-call]
     return normed_TH
 
 
@@ -88,9 +110,10 @@ def attend(
 ) -> Tensor:
     """Attention, with its heads side by side again: [T, H]."""
     if query_RALD.is_cuda or not torch.is_grad_enabled():
-        mixed_RALD = functional.scaled_dot_product_attention(
-            query_RALD, key_RALD, value_RALD, bias_R1LL, rate
-        )
+        with sdpa_kernel(KERNELS):
+            mixed_RALD = functional.scaled_dot_product_attention(
+                query_RALD, key_RALD, value_RALD, bias_R1LL, rate
+            )
     else:
         # With dropout, torch's CPU attention falls back to fp32 and draws its own masks.
         scores_RALL = query_RALD @ key_RALD.transpose(2, 3)

@@ -8,16 +8,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from logging import CRITICAL
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 import transformers
-from safetensors import SafetensorError
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from worthit.engine import files, packed
+from worthit.engine import files, packed, tensors
 from worthit.study.errors import InputError
 
 os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
@@ -57,7 +56,7 @@ def quietly() -> Iterator[None]:
     logging = transformers.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     with warnings.catch_warnings(action="ignore"):
-        logging.set_verbosity(logging.CRITICAL)
+        logging.set_verbosity(CRITICAL)
         logging.disable_progress_bar()
         try:
             yield
@@ -247,25 +246,14 @@ def _describe(folder: Path, stamp: object) -> Facts:
     )
 
 
-def write_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
-    """Write atomically. More than one entry of `metadata` would be written in a random order."""
-    with files.replacing(path) as partial:
-        try:
-            save_file(
-                {n: t.detach().cpu().contiguous() for n, t in tensors.items()}, partial, metadata
-            )
-        except SafetensorError as error:
-            raise OSError(f"Could not write {path}: {error}") from error
-
-
-def save(model: Model, tensors: Mapping[str, Tensor], source: Path, out: Path) -> None:
+def save(model: Model, weights: Mapping[str, Tensor], source: Path, out: Path) -> None:
     """Write a plain transformers folder, with the tokenizer of the model in `source`."""
     out.mkdir(parents=True, exist_ok=True)
     model.config.architectures = [type(model).__name__]
     model.config.dtype = torch.float32
     model.config.save_pretrained(out)
     files.copy_tokenizer(source, out)
-    write_tensors(tensors, out / "model.safetensors", {"format": "pt"})
+    tensors.write_plain(weights, out / "model.safetensors", {"format": "pt"})
 
 
 def buffers(model: Model) -> dict[str, Tensor]:

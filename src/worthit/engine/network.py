@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from worthit.engine import batches, packed
+from worthit.engine import batches, layers, packed
 from worthit.engine.batches import FILLER, Batch, Examples
 from worthit.engine.devices import DTYPES
 from worthit.engine.models import Model
@@ -50,9 +50,9 @@ class Network:
         ]
 
     def lay_out(self, examples: Examples) -> Batch:
-        pad_id = self.model.get_input_embeddings().padding_idx if self.packed else None
         if self.packed:
-            return batches.pack(examples, pad_id or 0, coarse=self.device != "cpu")
+            pad_id = self.model.get_input_embeddings().padding_idx or 0
+            return batches.pack(examples, pad_id, coarse=self.device != "cpu")
         return batches.pad(examples, self.model.config.pad_token_id or 0)
 
     def logits(self, batch: Batch) -> Tensor:
@@ -62,7 +62,7 @@ class Network:
         words = self.model.get_output_embeddings()
         if words is None:
             return packed.class_logits(self.model, batch)
-        return functional.linear(
+        return layers.product(
             packed.word_features(self.model, batch).to(self.dtype),
             words.weight.to(self.dtype),
             None if words.bias is None else words.bias.to(self.dtype),

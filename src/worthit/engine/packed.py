@@ -85,38 +85,45 @@ class _Block(NamedTuple):
     narrow_norm: nn.LayerNorm
 
 
-def _blocks(encoder: Any) -> list[_Block]:
-    if encoder.config.model_type == "distilbert":
-        return [
-            _Block(
-                (layer.attention.q_lin, layer.attention.k_lin, layer.attention.v_lin),
-                rate(layer.attention.dropout),
-                *(layer.attention.out_lin, 0.0, layer.sa_layer_norm),
-                *(layer.ffn.lin1, layer.ffn.activation),
-                *(layer.ffn.lin2, rate(layer.ffn.dropout), layer.output_layer_norm),
-            )
-            for layer in encoder.transformer.layer
-        ]
-    blocks = []
-    for layer in encoder.encoder.layer:
-        heads, merge, narrow = layer.attention.self, layer.attention.output, layer.output
-        blocks.append(
-            _Block(
-                (heads.query, heads.key, heads.value),
-                rate(heads.dropout),
-                *(merge.dense, rate(merge.dropout), merge.LayerNorm),
-                *(layer.intermediate.dense, layer.intermediate.intermediate_act_fn),
-                *(narrow.dense, rate(narrow.dropout), narrow.LayerNorm),
-            )
-        )
-    return blocks
+def _bert_block(layer: Any) -> _Block:
+    heads, merge = layer.attention.self, layer.attention.output
+    return _Block(
+        projections=(heads.query, heads.key, heads.value),
+        attention_rate=rate(heads.dropout),
+        merge=merge.dense,
+        merge_rate=rate(merge.dropout),
+        merge_norm=merge.LayerNorm,
+        widen=layer.intermediate.dense,
+        activation=layer.intermediate.intermediate_act_fn,
+        narrow=layer.output.dense,
+        narrow_rate=rate(layer.output.dropout),
+        narrow_norm=layer.output.LayerNorm,
+    )
+
+
+def _distilbert_block(layer: Any) -> _Block:
+    return _Block(
+        projections=(layer.attention.q_lin, layer.attention.k_lin, layer.attention.v_lin),
+        attention_rate=rate(layer.attention.dropout),
+        merge=layer.attention.out_lin,
+        merge_rate=0.0,
+        merge_norm=layer.sa_layer_norm,
+        widen=layer.ffn.lin1,
+        activation=layer.ffn.activation,
+        narrow=layer.ffn.lin2,
+        narrow_rate=rate(layer.ffn.dropout),
+        narrow_norm=layer.output_layer_norm,
+    )
 
 
 def _bert(encoder: Any, batch: "Batch") -> Tensor:
-    config, embeddings, blocks = encoder.config, encoder.embeddings, _blocks(encoder)
+    config, embeddings = encoder.config, encoder.embeddings
     rows, length, _ = batch.shape
     hidden_TH = embeddings.word_embeddings(batch.ids_RL.flatten())
-    if config.model_type != "distilbert":
+    if config.model_type == "distilbert":
+        blocks = [_distilbert_block(layer) for layer in encoder.transformer.layer]
+    else:
+        blocks = [_bert_block(layer) for layer in encoder.encoder.layer]
         hidden_TH = hidden_TH + embeddings.token_type_embeddings.weight[0]
     positions_T = batch.positions_RL.flatten() + first_position(config)
     hidden_TH = norm(hidden_TH + embeddings.position_embeddings(positions_T), embeddings.LayerNorm)

@@ -31,7 +31,7 @@ def pseudo_likelihood(
     texts = np.repeat(np.arange(len(tokens)), counts)
     positions = np.arange(len(texts)) - offsets(counts)[texts] + words.leading
     # Very short texts count as longer, so that a batch's logits are bounded too.
-    least = network.inference_tokens * words.size // MAX_LOGITS
+    least = -(-network.inference_tokens * words.size // MAX_LOGITS)
     sums, done = np.zeros(len(tokens)), 0
     for chosen in by_length(np.maximum(tokens.lengths[texts], least), network.inference_tokens):
         copies = tokens.take(texts[chosen])

@@ -51,11 +51,12 @@ class Tokens:
 
     def positions(self) -> Integers:
         """For each id of `flat()`, its place in its text."""
-        return np.arange(self.lengths.sum()) - np.repeat(offsets(self.lengths), self.lengths)
+        starts = np.repeat(offsets(self.lengths), self.lengths)
+        return np.arange(len(starts)) - starts
 
     def flat(self) -> Integers:
         """A copy of the texts' ids, end to end."""
-        return self.ids[np.repeat(self.starts, self.lengths) + self.positions()]
+        return self.ids.take(np.repeat(self.starts, self.lengths) + self.positions())
 
     def chunks(self) -> Iterator[Integers]:
         """`flat()` in pieces, since its index takes several times the memory of the ids."""

@@ -17,6 +17,7 @@ from torch import Tensor
 from worthit.engine import files, state
 from worthit.engine.batches import Examples
 from worthit.engine.gradients import Gradients
+from worthit.engine.graphs import own_stream
 from worthit.engine.network import Network, out_of_memory
 from worthit.engine.optimizer import Optimizer, learning_rate
 from worthit.engine.session import Session, Stop
@@ -84,12 +85,8 @@ class Outcome:
 
 
 def train(network: Network, plan: Plan, session: Session) -> Outcome:
-    gpus = [] if network.device == "cpu" else [torch.device(network.device).index or 0]
-    with (
-        torch.random.fork_rng(devices=gpus),
-        torch.cuda.device(gpus[0] if gpus else -1),
-        torch.enable_grad(),
-    ):
+    gpus = [] if network.device == "cpu" else [network.device]
+    with torch.random.fork_rng(devices=gpus), own_stream(network.device), torch.enable_grad():
         try:
             return _Run(network, plan, session).finish()
         except torch.OutOfMemoryError:
@@ -110,7 +107,8 @@ class _Run:
             best = np.zeros(len(self.optimizer.master), np.float32)
             self.tensors["best"] = torch.from_numpy(best)
         settings = recipe.model_dump(exclude={"micro_batch_size"})
-        self.name = files.digest(settings, plan.seed, plan.steps)
+        layout = list(self.optimizer.places.items()), list(self.tensors)
+        self.name = files.digest(settings, plan.seed, plan.steps, network.precision, layout)
         saved = state.restore(session.state, self.name, self.tensors) if session.state else None
         self.progress = Progress(**saved or {})
         self.optimizer.refresh()

@@ -1,0 +1,155 @@
+"""The real Hub client, against a server on loopback."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import pytest
+from huggingface_hub import constants, hf_api
+
+from worthit.engine.hub import locate
+from worthit.study.errors import InputError
+
+COMMIT = "ab" * 20
+NEEDED = {"config.json", "vocab.txt", "bpe.codes"}
+UNNEEDED = {"README.md", "tf_model.h5", "modeling.py", "onnx/config.json", "training_args.bin"}
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Serves `org/model`."""
+
+    def do_GET(self):
+        path, files = urlsplit(self.path).path, self.server.files
+        self.server.requests.append(path)
+        revision, _, name = path.partition("/resolve/")[2].partition("/")
+        revision = revision or path.partition("/revision/")[2] or "main"
+        if "/org/model" not in path:
+            self.answer(404, b"", {"X-Error-Code": "RepoNotFound"})
+        elif revision not in ("main", COMMIT):
+            self.answer(404, b"", {"X-Error-Code": "RevisionNotFound"})
+        elif not name:
+            siblings = [{"rfilename": name} for name in files]
+            self.answer(200, json.dumps({"id": "m", "sha": COMMIT, "siblings": siblings}).encode())
+        elif name in self.server.failing:
+            self.answer(403, b"")
+        else:
+            tag = hashlib.sha256(files[name]).hexdigest()
+            self.answer(200, files[name], {"X-Repo-Commit": COMMIT, "ETag": f'"{tag}"'})
+
+    do_HEAD = do_GET
+
+    def answer(self, status, body, headers=None):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    names = NEEDED | UNNEEDED | {"model.safetensors", "pytorch_model.bin"}
+    server.files, server.failing, server.requests = {n: n.encode() for n in names}, set(), []
+    address = f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+    monkeypatch.setattr(hf_api.api, "endpoint", address)
+    template = address + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def names(located):
+    return {path.name for path in located.folder.iterdir()}
+
+
+@pytest.mark.parametrize("revision", [None, COMMIT])
+def test_only_what_is_needed_is_downloaded_and_only_once(hub, revision):
+    located = locate("org/model", revision)
+    assert (names(located), located.revision) == (NEEDED | {"model.safetensors"}, COMMIT)
+    hub.requests.clear()
+    assert locate("org/model", revision) == located
+    assert hub.requests == []
+
+
+def test_pickled_weights_are_taken_where_there_are_no_others(hub):
+    del hub.files["model.safetensors"]
+    assert names(locate("org/model")) == NEEDED | {"pytorch_model.bin"}
+
+
+@pytest.mark.parametrize("name", ["vocab.txt", "model.safetensors"])
+def test_a_broken_download_is_explained_and_later_completed(hub, name):
+    hub.failing.add(name)
+    with pytest.raises(
+        InputError, match=r"'org/model' could not be downloaded .*403.*worthit fetch"
+    ):
+        locate("org/model")
+    hub.failing.clear()
+    assert names(locate("org/model")) == NEEDED | {"model.safetensors"}
+
+
+def test_a_missing_shard_is_fetched(hub):
+    shards = [f"model-0000{number}-of-00002.safetensors" for number in (1, 2)]
+    del hub.files["model.safetensors"]
+    hub.files |= {shard: shard.encode() for shard in shards}
+    index = {"weight_map": dict(zip("ab", shards, strict=True))}
+    hub.files["model.safetensors.index.json"] = json.dumps(index).encode()
+    (locate("org/model").folder / shards[1]).unlink()
+    assert names(locate("org/model")) == NEEDED | {*shards, "model.safetensors.index.json"}
+
+
+@pytest.mark.parametrize(
+    ("source", "revision", "message"),
+    [
+        ("org/other", None, "neither a folder nor a model on the Hub"),
+        ("no such model", None, "neither a folder nor a model on the Hub"),
+        ("org/model", "v9", "no revision 'v9'"),
+        ("./models/mine", None, "neither a folder"),
+    ],
+)
+def test_what_is_not_there_is_refused(hub, source, revision, message):
+    with pytest.raises(InputError, match=message):
+        locate(source, revision)
+
+
+def test_a_hub_that_does_not_answer(hub):
+    hub.shutdown()
+    hub.server_close()
+    with pytest.raises(InputError, match=r"could not be downloaded .* network"):
+        locate("org/model")
+
+
+def test_a_folders_revision_is_its_content(model, tmp_path):
+    folder = shutil.copytree(model(), tmp_path / "copy")
+    (folder / "README.md").write_text("Notes")
+    revision = locate("copy", base=tmp_path).revision
+    assert revision == locate(str(model())).revision
+    with (folder / "tokenizer.json").open("a") as file:
+        file.write(" ")
+    assert locate(str(folder)).revision != revision
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(InputError, match=r"has no model\.safetensors"):
+        locate(str(folder))
+
+
+def test_locating_imports_no_torch():
+    code = (
+        "import sys, worthit.engine.hub, worthit.engine.session\n"
+        "assert not {'torch', 'transformers'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
