@@ -91,10 +91,21 @@ def test_no_labels_are_asked_for_where_seeds_would_do(test_labels):
 
 
 def test_one_seed_gets_no_verdict():
-    lone = UNSURE.model_copy(update={"low": None, "high": None, "settle": None})
-    setup = made_up.single().setup
-    sentences = said(decision([KEEP, lone], reason="evidence"), setup=setup)
-    assert "(no interval)" in sentences[1] and sentences[2].startswith("One seed")
+    note = "One seed gives no verdict."
+    lone = UNSURE.model_copy(update={"low": None, "high": None, "settle": None, "note": note})
+    sentences = said(decision([KEEP, lone], reason="evidence"))
+    assert "(no interval)" in sentences[1] and sentences[2] == note
+
+    rising = made_up.dated()
+    scores = [row.model_copy(update={"seeds": {"1": row.mean}}) for row in rising.scores]
+    reply = questions.over_time(Lookup(rising.model_copy(update={"scores": scores})))
+    assert reply.short == "Too few seeds to tell."
+
+
+def test_an_undated_answer_also_says_how_continuous_training_did():
+    advice, figures, chain = answer(made_up.imported())
+    assert "switching to social-large" in advice and "against the model plain-base" in figures
+    assert "−0.07 points a quarter" in chain and "80.4 kg CO₂e (declared)" in chain
 
 
 @pytest.mark.parametrize(
@@ -103,7 +114,7 @@ def test_one_seed_gets_no_verdict():
         (FRESH.name, "gain", "clearly beats continuous training"),
         ("keep", "saving", "keeping the model as it is loses under 1 point against continuous"),
         (USELESS.name, "finding", "No other option is better or safely cheaper: carry on with"),
-        (USELESS.name, "evidence", "too little evidence to tell, so carry on with"),
+        (USELESS.name, "evidence", "too little evidence for a change, so carry on with"),
     ],
 )
 def test_whoever_updates_already_is_advised_against_that(recommended, reason, expected):

@@ -83,7 +83,8 @@ def spending(findings: Findings) -> str:
     """What the study itself cost."""
     spent, grid = findings.spent, findings.setup.grid
     if not spent.seconds and not spent.kwh:
-        return "Nothing has been trained for this study."
+        imported = any(task.imported for task in findings.tasks)
+        return f"{'The scores are imported. ' if imported else ''}Nothing has been trained here."
     return (
         f"Finding out took {duration(spent.seconds)}, {energy(spent.kwh)} and "
         f"{carbon(spent.kg, spent.methods)}, at {figure(grid.g_per_kwh)} g per kWh "

@@ -11,6 +11,7 @@ from worthit.findings.results import Decision, Option
 from worthit.report import canvas, units
 from worthit.report.canvas import Chart
 from worthit.report.lookup import Lookup, updates
+from worthit.report.options import only_continuous
 
 _MOST_LINES = 4
 _RING: dict[str, Any] = {
@@ -72,9 +73,8 @@ def _most_telling(decision: Decision) -> list[Option]:
     options = [option for option in updates(decision) if option.by_period]
 
     def rank(option: Option) -> tuple[bool, ...]:
-        plain = option.name.startswith("continuous:") and not option.labels
         named = option.name in (decision.recommended, decision.current)
-        return (not named, option != options[0], not plain, bool(option.labels))
+        return (not named, option != options[0], not only_continuous(option), bool(option.labels))
 
     chosen = sorted(options, key=rank)[:_MOST_LINES]
     return [option for option in options if option in chosen]

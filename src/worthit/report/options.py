@@ -31,6 +31,12 @@ def named_action(name: str, unit: str) -> str:
     return phrase if name == "keep" or name.startswith("switch:") else f"{phrase} ({name})"
 
 
+def only_continuous(option: Option) -> bool:
+    """Continuous training with no fresh labels: the paper's subject."""
+    parsed = names.Option.parse(option.name)
+    return parsed.kind == "continuous" and parsed.fresh is None
+
+
 def cost(option: Option) -> str:
     """What an option costs beyond `keep`."""
     if option.extra_kg is not None and option.extra_kg < 0:

@@ -46,7 +46,9 @@ def over_time(lookup: Lookup) -> Reply:
         return Reply("Not tested on a task.", [*paragraphs, _NO_TASKS])
     if not trends:
         return Reply("Unavailable.", [*paragraphs, "Too few checkpoints have scores for a trend."])
-    if all(trend.low is None for trend in trends):
+    scores = (lookup.score(name, lookup.overall) for line in lookup.lines for name in line.models)
+    one_seed = any(len(score.seeds or ()) == 1 for score in scores if score)
+    if one_seed or all(trend.low is None for trend in trends):
         return Reply("Too few seeds to tell.", paragraphs)
     shorts = {1: "Yes.", 0: "No clear sign of it.", -1: "No, they fall."}
     directions = set(map(direction, trends))

@@ -163,6 +163,7 @@ def deviations(lookup: Lookup) -> Table:
 def recipe(lookup: Lookup) -> Table:
     """The study's own settings, then only what a model or a task changes."""
     recipes = lookup.findings.setup.recipes
+    imported = any(task.imported for task in lookup.findings.tasks)
     groups = []
     for kind, training in (("finetune", "Fine-tuning"), ("adapt", "Adaptation")):
         own = [used for used in recipes if used.kind == kind]
@@ -186,8 +187,7 @@ def recipe(lookup: Lookup) -> Table:
         caption=(
             "The learning rate rises linearly during warm-up and then falls linearly."
             " Fine-tuning keeps the weights with the best validation loss."
-            if recipes
-            else "Unavailable: nothing is trained in this study."
+            + (" These settings say nothing of how imported scores came about." if imported else "")
         ),
         header=["Training", "Setting", "Value", "Applies to"],
         groups=groups,

@@ -1,8 +1,10 @@
 """The answer: the few sentences that open the report and end a run."""
 
+from collections.abc import Iterator
+
 from worthit.findings.results import AVERAGE, Decision, Findings, Line, Option
 from worthit.report.lookup import Lookup, updates
-from worthit.report.options import cost, named_action, what_would_settle
+from worthit.report.options import cost, named_action, only_continuous, what_would_settle
 from worthit.report.units import (
     carbon,
     change,
@@ -18,6 +20,8 @@ from worthit.report.units import (
 
 __all__ = ["answer", "duration", "energy", "mass", "perplexity_change"]
 
+_RUN_IT = "Run the study to fill in what is missing."
+_NO_TASK = "To say whether that is worth it takes a labelled task, and this study has none."
 _VERDICTS = {
     "worth it": "is worth it too",
     "not worth it": "is not worth it",
@@ -64,7 +68,7 @@ def _advice(decision: Decision, findings: Findings) -> str:
             return f"No other option is better or safely cheaper: {stay}."
         return f"No update is worth it: {stay}."
     if decision.reason == "evidence":
-        return f"There is too little evidence to tell, so {stay} for now."
+        return f"There is too little evidence for a change, so {stay} for now."
     if decision.reason == "history":
         return f"More history is needed to tell, so {stay} for now."
     return f"There is no answer yet, with {_unfinished(findings)}."
@@ -103,8 +107,8 @@ def _grounds(decision: Decision, lookup: Lookup) -> list[str]:
         ]
     option = _featured(decision)
     if option is None:
-        return ["Run the study to fill in what is missing."]
-    return [_figures(option, decision, lookup), *_afterthought(option, decision, lookup)]
+        return [_RUN_IT]
+    return [_figures(option, decision, lookup), *_afterthoughts(option, decision, lookup)]
 
 
 def _figures(option: Option, decision: Decision, lookup: Lookup) -> str:
@@ -120,7 +124,7 @@ def _figures(option: Option, decision: Decision, lookup: Lookup) -> str:
     where = f"In {span(decision.periods)}" if decision.periods else f"On {lookup.title(decision)}"
     if len(decision.periods) > 2:
         where = f"From {span(decision.periods)}"
-    against = "keeping the model as it is" if decision.periods else setup.baseline
+    against = "keeping the model as it is" if decision.periods else f"the model {setup.baseline}"
     metric = lookup.metric(decision.task).removeprefix("average ")
     unit = "points" if metric == "score" else f"points of {metric}"
     return (
@@ -128,38 +132,31 @@ def _figures(option: Option, decision: Decision, lookup: Lookup) -> str:
     )
 
 
-def _afterthought(featured: Option, decision: Decision, lookup: Lookup) -> list[str]:
-    """What would settle an open question, or else how continuous training did."""
-    setup = lookup.findings.setup
+def _afterthoughts(featured: Option, decision: Decision, lookup: Lookup) -> Iterator[str]:
+    """Candidates for the last sentence, the most useful first."""
+    unit = lookup.findings.setup.period
     if decision.reason == "missing":
-        return ["Run the study to fill in what is missing."]
-    if decision.reason == "evidence":
-        if needed := what_would_settle(featured, decision):
-            return [f"Settling it would take {needed}."]
-        if featured.low is None and len(setup.seeds) == 1:
-            return ["One seed (one run of the training) gives no verdict: run at least three."]
-    chains = [
-        option
-        for option in updates(decision)
-        if option.name.startswith("continuous:") and "+fresh-labels:" not in option.name
-    ]
-    if chains and chains[0].gain is not None and chains[0] != featured:
-        chain = chains[0]
-        verdict = _VERDICTS[chain.verdict]
-        return [
-            f"Continuous training ({chain.name}) {verdict}: {change(chain)}, for {cost(chain)}."
-        ]
+        yield _RUN_IT
+    needed = what_would_settle(featured, decision) if decision.reason == "evidence" else None
+    if decision.reason == "evidence" and not needed and featured.note:
+        yield featured.note
+    # Undated options are only other models, so nothing else would speak of continuous training.
     for line in lookup.lines if not decision.periods else []:
         if trend := lookup.trend(line.name, AVERAGE):
             last = lookup.models[line.models[-1]]
-            emitted = carbon(last.footprint.total_kg, last.footprint.methods)
-            return [
+            yield (
                 f"Continuous training from {line.models[0]} to {last.name} changed the score by "
-                f"{change(trend, f'points a {setup.period}')}, for {emitted}."
-            ]
+                f"{change(trend, f'points a {unit}')}, for "
+                f"{carbon(last.footprint.total_kg, last.footprint.methods)}."
+            )
+    if needed:
+        yield f"Settling it would take {needed}."
+    for chain in updates(decision):
+        if only_continuous(chain) and chain.gain is not None and chain != featured:
+            verdict = _VERDICTS[chain.verdict]
+            yield f"Continuous training ({chain.name}) {verdict}: {change(chain)}, for {cost(chain)}."
     if decision.reason == "finding" and decision.recommended == "keep":
-        return [f"To be worth it, an update had to gain at least {_minimum(decision)}."]
-    return []
+        yield f"To be worth it, an update had to gain at least {_minimum(decision)}."
 
 
 def _tally(decisions: list[Decision]) -> str:
@@ -175,7 +172,7 @@ def _in_brief(decision: Decision, lookup: Lookup) -> str:
     name = decision.recommended
     advice = {
         "gain": f"{name} is worth it",
-        "saving": f"{name} is cheaper than {decision.current} and as good",
+        "saving": f"{name} is cheaper than {decision.current} and nearly as good",
         "finding": "no update is worth it" if name == "keep" else f"stay with {name}",
         "evidence": "there is too little evidence",
         "history": "more history is needed",
@@ -195,7 +192,7 @@ def _without_a_choice(lookup: Lookup) -> list[str]:
     if not findings.tasks:
         changes = (perplexity_change(line, lookup) for line in lookup.lines)
         sentences = [text for text in changes if text][:2]
-        closing = "Whether that is worth it takes a labelled task, and this study has none."
+        closing = _NO_TASK
     else:
         task = lookup.averaged[0] if len(lookup.averaged) == 1 else lookup.overall
         if score := lookup.score(findings.setup.baseline, task):
@@ -214,11 +211,11 @@ def _without_a_choice(lookup: Lookup) -> list[str]:
     if findings.jobs.missing or findings.jobs.failed or findings.tasks:
         return [
             f"There is no answer yet, with {_unfinished(findings)}.",
-            "Run the study to fill in what is missing.",
+            _RUN_IT,
         ]
     return [
         f"This study trained its models for {carbon(findings.spent.kg, findings.spent.methods)}.",
-        "Whether that is worth it takes a labelled task, and this study has none.",
+        _NO_TASK,
     ]
 
 
