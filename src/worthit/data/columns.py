@@ -109,7 +109,12 @@ def _fits(role: str, name: str, values: list[str]) -> bool:
         )
     kinds = len(set(values))
     plain = folded(name) not in _NOT_LABELS and guess_by_name("author", [name], "") is None
-    return plain and "." not in name and 2 <= kinds <= min(50, len(values) / 3)
+    return (
+        plain
+        and "." not in name
+        and not name.endswith("count")
+        and 2 <= kinds <= min(50, len(values) / 3)
+    )
 
 
 def guess_by_content(role: str, block: Block, free: Sequence[str], needed: bool) -> str | None:

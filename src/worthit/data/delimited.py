@@ -19,6 +19,10 @@ _ZEROS = str.maketrans("123456789", "0" * 9)
 _QUOTING = 'Put the whole text in quotation marks, and double those inside it ("").'
 
 
+class _BadQuotes(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class _Layout:
     delimiter: str
@@ -65,6 +69,16 @@ def _best_layout(path: Path, start: str, known: Set[str]) -> _Layout | None:
     )
 
 
+def _is_table(layout: _Layout, known: Set[str]) -> bool:
+    """Whether a file with a suffix such as .txt is a table, and not one text to a line."""
+    familiar, even = familiarity(layout.top[layout.header], known), _evenness(layout)
+    if familiar >= min(2, layout.width):
+        return True
+    if familiar or layout.delimiter == "\t":
+        return even > 0.5
+    return even == 1 and not any(" " in name.strip() for name in layout.top[layout.header])
+
+
 def _split(
     path: Path, encoding: str | None, layout: _Layout
 ) -> Iterator[tuple[int, list[str], list[str]]]:
@@ -99,10 +113,6 @@ def _split(
             f"{path}, line {number}: the row has a stray quotation mark or line break, or the "
             f"file is cut short ({str(error).partition(' - ')[0]}). {_QUOTING}"
         ) from None
-
-
-class _BadQuotes(InputError):
-    pass
 
 
 def _is_quoted(path: Path, encoding: str | None, layout: _Layout) -> bool:
@@ -201,19 +211,14 @@ def read_delimited(
     layout = _best_layout(path, start, known)
     if layout is None:
         return
-    tabbed = layout.delimiter == "\t"
     rows: Iterator[tuple[int, int, list[str]]]
-    if not (
-        streams.form_suffix(path) in _TABLES
-        or familiarity(layout.top[layout.header], known) >= min(2, layout.width)
-        or (tabbed and _evenness(layout) > 0.5)
-    ):
+    if streams.form_suffix(path) not in _TABLES and not _is_table(layout, known):
         numbered = enumerate(streams.lines(path, encoding), 1)
         names = ["text"]
         rows = ((n, len(line), [line]) for n, line in numbered if not line.isspace())
     else:
         names = header_names(layout.top, layout.header, str(path), warn)
-        if tabbed:
+        if layout.delimiter == "\t":
             layout = replace(layout, quoted=_is_quoted(path, encoding, layout))
         rows = _rows(path, encoding, layout, warn)
     for places, run in batched(rows):

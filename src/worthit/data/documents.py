@@ -121,6 +121,11 @@ def _wrapped(value: Record, known: Set[str]) -> list[Any] | None:
     return None
 
 
+def _outweigh(rows: list[Any], own: list[str], known: Set[str]) -> bool:
+    """An export may have a title or a date of its own, but a post is not its list of replies."""
+    return bool(rows) and "text" not in own and sum(folded(k) in known for k in rows[0]) > len(own)
+
+
 def _records(
     path: Path, values: Iterable[tuple[int, int, Any]], known: Set[str]
 ) -> Iterator[tuple[int, int, Record]]:
@@ -136,8 +141,7 @@ def _records(
         if not isinstance(value.get(text_key), str):
             own = [key for key, v in value.items() if isinstance(v, str) and folded(key) in known]
             rows = _wrapped(value, known)
-            # A page may carry a date or a message of its own, but a tweet is not its list of links.
-            if rows is not None and (not own or (rows and rows is value.get("data"))):
+            if rows is not None and (not own or _outweigh(rows, own, known)):
                 yield from _records(path, ((line, size // len(rows), row) for row in rows), known)
                 continue
             text_key = max(own, key=lambda key: len(value[key]), default="")

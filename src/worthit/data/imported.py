@@ -47,6 +47,7 @@ def _score(row: dict[str, str], place: str) -> Imported:
 def read_scores(path: Path) -> list[Imported]:
     scores: list[Imported] = []
     places: dict[tuple[str, str], str] = {}
+    tasks: dict[str, str] = {}
     # What a table of texts is only warned of, such as a short row, fails below as a missing value.
     for block in read_blocks(path, None, frozenset(_COLUMNS), lambda _: None):
         cells = []
@@ -68,6 +69,11 @@ def read_scores(path: Path) -> list[Imported]:
                 )
             places[score.model, score.task] = f"{block.counted} {block.places[index]}"
             scores.append(score)
+            key = folded(score.task).rstrip(".")
+            if tasks.setdefault(key, score.task) != score.task:
+                raise InputError(
+                    f"{place}: the task {score.task!r} is {tasks[key]!r} above. Spell them alike."
+                )
     if not scores:
         raise InputError(f"{path} has no rows. Give one for each model and task.")
     if max(score.mean for score in scores) <= 1:

@@ -10,15 +10,18 @@ from worthit.data import limits, streams
 from worthit.data.blocks import folded, shown
 from worthit.study.errors import InputError
 
-_WHOLE = re.compile(r"([+-]?[0-9]+)[.,]0{1,2}|([+-]?[0-9]+)\.0{4,}(?:e\+00)?")
+# Three zeros may be thousands. The exponent is how NumPy saves every number.
+_WHOLE = re.compile(r"-?[0-9]{1,15}(?:[.,]00?|\.0{4,20})|-?[0-9]\.[0-9]{6,20}e\+0[0-9]")
+_NOT_A_LABEL = re.compile(r"\t|^[\[{](?:$|.*[,:])")  # several cells, or JSON
 _HEADERS = {"label", "labels", "prediction", "predictions", "predicted", "pred", "gold"}
 _HEADERS |= {"ypred", "ytrue", "goldlabel", "predictedlabel"}
 
 
 def _tidy(spelling: str) -> str:
     label = " ".join(spelling.split())
-    whole = _WHOLE.fullmatch(label)
-    return (whole[1] or whole[2]) if whole else label
+    if _WHOLE.fullmatch(label) and (number := float(label.replace(",", "."))).is_integer():
+        return str(int(number))
+    return label
 
 
 def family(spelling: str) -> str:
@@ -38,7 +41,9 @@ def by_seniority(counts: Mapping[tuple[str, int | None], int]) -> list[str]:
     So neither the order of the rows nor a later period can rename a label.
     """
     # Of two that tie, lower case comes first.
-    ranked = sorted(counts, key=lambda pair: (pair[1] or 0, -counts[pair], pair[0].swapcase(), pair[0]))
+    ranked = sorted(
+        counts, key=lambda pair: (pair[1] or 0, -counts[pair], pair[0].swapcase(), pair[0])
+    )
     return list(dict.fromkeys(spelling for spelling, _ in ranked))
 
 
@@ -77,7 +82,7 @@ def read_labels(path: Path, encoding: str | None = None) -> list[str]:
                 f"{path}, line {blank}: the line is blank, which would shift every label after it. "
                 "Give it a label, or remove it."
             )
-        if len(label) > limits.LABEL_CHARACTERS or "\t" in label or label[0] in "{[":
+        if len(label) > limits.LABEL_CHARACTERS or _NOT_A_LABEL.search(label):
             raise InputError(
                 f"{path}, line {number}: {shown(label)} is not a label. The file must hold one "
                 "label to a line and nothing else."

@@ -151,7 +151,7 @@ class Reading:
         kept = self._drop("empty text", list(range(len(texts))), texts)
         others: dict[str, list[Any]] = {}
         if "date" in found:
-            months = _months(block, found["date"], kept, calendar)
+            months = self._months(block, found["date"], kept, calendar)
             kept = self._drop("no date", kept, months)
             others["month"] = [months[index] for index in kept]
         for role in found.keys() & {"label", "group", "split"}:
@@ -163,6 +163,22 @@ class Reading:
         self._rows += len(texts)
         texts = [texts[index] for index in kept]
         return _hashed([_WINDOWS_END.sub("\n", t) if "\r" in t else t for t in texts], **others)
+
+    def _months(
+        self, block: Block, name: str, kept: list[int], calendar: Calendar
+    ) -> list[int | None]:
+        values = block.column(name)
+        months: list[int | None] = [None] * len(values)
+        for index in kept:
+            try:
+                months[index] = calendar.month(values[index])
+            except UnreadableDate as problem:
+                other = "" if self.source.date else " For another column, set `date` (--date)."
+                raise InputError(
+                    f"{block.place(index)}: {shown(values[index])} in the column {name!r} "
+                    f"{problem}{other}"
+                ) from None
+        return months
 
     def _count(
         self, block: Block, name: str, labels: list[str | None], months: list[int | None] | None
@@ -204,19 +220,6 @@ class Reading:
                 f"columns: {', '.join(map(repr, self.columns.values()))}."
             )
         return InputError(f"{self.source} has no rows: it is empty, or holds only a header.")
-
-
-def _months(block: Block, name: str, kept: list[int], calendar: Calendar) -> list[int | None]:
-    values = block.column(name)
-    months: list[int | None] = [None] * len(values)
-    for index in kept:
-        try:
-            months[index] = calendar.month(values[index])
-        except UnreadableDate as problem:
-            raise InputError(
-                f"{block.place(index)}: {shown(values[index])} in the column {name!r} {problem}"
-            ) from None
-    return months
 
 
 @dataclass(frozen=True)

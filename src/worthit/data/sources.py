@@ -42,7 +42,7 @@ class Source:
         return ", ".join(map(str, self.files)) if listed else "the DataFrame"
 
     def paths(self) -> list[Path]:
-        """Each file once, with globs expanded. None for a DataFrame."""
+        """Each file once, with globs expanded. Empty for a DataFrame."""
         if not isinstance(self.files, tuple | list):
             return []
         found: dict[Path, Path] = {}

@@ -170,7 +170,7 @@ def head(path: Path, encoding: str | None) -> str:
 def too_long(path: Path, line: int) -> InputError:
     return InputError(
         f"{path}, line {line}: the row is longer than the limit of {limits.ROW_CHARACTERS:,} "
-        "characters. Check that the file has one text to a row."
+        "characters. Save the file with one text to a row, as CSV or JSON Lines."
     )
 
 

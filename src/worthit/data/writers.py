@@ -9,6 +9,7 @@ import json
 import lzma
 import tempfile
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,10 +23,10 @@ from worthit.study.errors import InputError
 
 _FORMS = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 _PACKERS: dict[str, Callable[[Path], Any]] = {
-    ".gz": lambda path: gzip.GzipFile(path, "wb", compresslevel=4, mtime=0),
-    ".bz2": lambda path: bz2.BZ2File(path, "wb"),
-    ".xz": lambda path: lzma.LZMAFile(path, "wb", preset=1),
-    ".zst": lambda path: zstandard.open(path, "wb"),
+    ".gz": partial(gzip.GzipFile, mode="wb", compresslevel=4, mtime=0),
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb", preset=1),
+    ".zst": partial(zstandard.open, mode="wb"),
 }
 # For the Python types that a column held. Anything else is written as text, which loses no digit.
 _ARROW_TYPES = {
