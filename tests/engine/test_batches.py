@@ -25,7 +25,7 @@ def test_packing_keeps_each_text_whole_and_in_one_row(lengths, coarse):
     assert batch.ids_RL.flatten()[batch.picks_N[real]].tolist() == ids[picks].tolist()
     assert batch.targets_N[real].tolist() == ids[picks].tolist()
     slots, places = batch.queries()
-    assert torch.equal(slots[places], batch.picks_N)
+    assert torch.equal(slots[places[real]], batch.picks_N[real])
     rows = slots.view(batch.shape.rows, -1) // batch.shape.length
     assert (rows == torch.arange(batch.shape.rows)[:, None]).all()
 
@@ -34,7 +34,14 @@ def test_tweets_pack_with_little_filler():
     lengths = np.random.default_rng(0).integers(5, 50, (50, 32))
     one = np.zeros(1, int)
     batches = [pack(Examples(np.ones(n.sum(), int), n, one, one), 0, coarse=False) for n in lengths]
-    assert sum(batch.ids_RL.numel() for batch in batches) < 1.07 * lengths.sum()
+    assert sum(batch.ids_RL.numel() for batch in batches) < 1.08 * lengths.sum()
+
+
+@pytest.mark.parametrize("length", [5, 33, 70, 130])
+def test_texts_of_one_length_pack_with_little_filler(length):
+    lengths, one = np.full(32, length), np.zeros(1, int)
+    batch = pack(Examples(np.ones(lengths.sum(), int), lengths, one, one), 0, coarse=False)
+    assert batch.ids_RL.numel() < 1.1 * lengths.sum()
 
 
 def test_groups_by_length_are_bounded_and_complete():

@@ -17,6 +17,7 @@ from worthit.engine.tokens import Integers, Tokens, offsets
 
 IGNORED = -100
 FILLER = -1
+ROW = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,15 +102,17 @@ class Batch:
     def queries(self) -> tuple[Tensor, Tensor]:
         """As many slots Q from each row as hold all the picks, and each pick's place in those."""
         rows, length, _ = self.shape
-        picks = self.picks_N.numpy()
+        picks = self.picks_N[self.targets_N != IGNORED].numpy()
         homes = picks // length
         counts = np.bincount(homes, minlength=rows)
-        width = _round_up(int(counts.max()), 2)
+        most = int(counts.max())
+        width = 1 if most == 1 else max(8, _round_up(most, 1))
         order = np.argsort(homes, kind="stable")
         places = homes * width
         places[order] += np.arange(len(picks)) - offsets(counts)[homes[order]]
         slots = np.repeat(np.arange(rows) * length, width)
         slots[places] = picks
+        places = np.pad(places, (0, self.shape.picks - len(places)))
         return torch.from_numpy(slots), torch.from_numpy(places)
 
     def to(self, device: str) -> "Batch":
@@ -124,23 +127,27 @@ def pad(examples: Examples, pad_id: int) -> Batch:
 
 
 def pack(examples: Examples, pad_id: int, *, coarse: bool) -> Batch:
-    """Several texts to a row, so that hardly a slot is filler.
+    """Several texts to a row, so that few slots are filler.
 
-    Shapes are rounded up, since each new one costs a compilation: of matrix kernels on a CPU,
-    and of a graph on a GPU. `coarse` is for a GPU, where that matters more than filler does.
+    Each new shape costs time and memory: for compiled kernels on a CPU, for a graph on a GPU.
+    So shapes are rounded up, and with `coarse`, which is for graphs, rounded further.
     """
     lengths = examples.lengths.tolist()
-    if coarse:
-        length = max(64, _round_up(max(lengths), 2))
-        starts, rows = _best_fit(lengths, length)
-        shape = Shape(_round_up(rows, 3), length, _round_up(max(32, len(examples.picks)), 2))
-        return _fill(examples, np.array(starts), shape, pad_id)
-    # Longer rows pack more tightly, but attention costs each slot in proportion to its row.
-    shortest = -(-max(lengths) // 32) * 32
-    fits = {length: _best_fit(lengths, length) for length in range(shortest, shortest + 96, 32)}
-    length = min(fits, key=lambda length: fits[length][1] * length * (1 + length / 1000))
+    snug = _round_up(max(lengths), 2) if coarse else max(lengths)
+    rounded = -(-snug // ROW) * ROW
+    fits = {length: _best_fit(lengths, length) for length in (rounded, rounded + ROW, snug)}
+
+    def cost(length: int) -> float:
+        # Attention doubles a slot's cost in a row of about a thousand. An unusual length must
+        # earn its shape, as it does when the texts are all about as long.
+        return fits[length][1] * length * (1 + length / 1000) * (1 if length == rounded else 1.1)
+
+    length = min(fits, key=cost)
     starts, rows = fits[length]
-    shape = Shape(rows, length, _round_up(len(examples.picks), 4))
+    if coarse:
+        shape = Shape(_round_up(rows, 3), length, _round_up(max(32, len(examples.picks)), 2))
+    else:
+        shape = Shape(rows, length, _round_up(len(examples.picks), 4))
     return _fill(examples, np.array(starts), shape, pad_id)
 
 
