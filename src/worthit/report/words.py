@@ -153,8 +153,10 @@ def _afterthoughts(featured: Option, decision: Decision, lookup: Lookup) -> Iter
         yield f"Settling it would take {needed}."
     for chain in updates(decision):
         if only_continuous(chain) and chain.gain is not None and chain != featured:
-            verdict = _VERDICTS[chain.verdict]
-            yield f"Continuous training ({chain.name}) {verdict}: {change(chain)}, for {cost(chain)}."
+            yield (
+                f"Continuous training ({chain.name}) {_VERDICTS[chain.verdict]}: "
+                f"{change(chain)}, for {cost(chain)}."
+            )
     if decision.reason == "finding" and decision.recommended == "keep":
         yield f"To be worth it, an update had to gain at least {_minimum(decision)}."
 
