@@ -18,6 +18,7 @@ from worthit.engine.optimizer import Optimizer
 from worthit.engine.perplexity import pseudo_likelihood
 from worthit.engine.session import Session
 from worthit.engine.tokens import tokenize
+from worthit.engine.vocabulary import vocabulary
 from worthit.study.recipe import AdaptRecipe, Recipe
 
 every_architecture = pytest.mark.parametrize("architecture", [*PACKED, PADDED])
@@ -137,7 +138,7 @@ def test_weights_after_masked_lm(model, texts, device, architecture, tmp_path):
     for done in range(adapted.steps):
         batch = tokens.take(training.batch_indices(len(texts), 8, 1, done))
         random = training.generator(1, training.MASKS, done)
-        examples = mask(batch, models.vocabulary(folder), recipe.mask_rate, random)
+        examples = mask(batch, vocabulary(folder), recipe.mask_rate, random)
         inputs.append(padded_masks(examples, plain.config.pad_token_id))
     plain_training(plain, inputs, recipe)
 

@@ -4,10 +4,10 @@ import pytest
 import transformers
 from tiny import PACKED
 
-from worthit.engine import models
 from worthit.engine.perplexity import pseudo_likelihood
 from worthit.engine.session import Session, Stop
 from worthit.engine.tokens import Tokens, tokenize
+from worthit.engine.vocabulary import vocabulary
 
 
 def rows(tokens):
@@ -34,7 +34,7 @@ def test_the_model_caps_the_length(model, architecture, limit):
 
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "bertweet"])
 def test_a_typed_special_token_stays_text(model, architecture):
-    tokenizer = models.vocabulary(model(architecture)).tokenizer
+    tokenizer = vocabulary(model(architecture)).tokenizer
     (row,) = rows(tokenize(model(architecture), ["<mask> [MASK] [SEP] </s> <pad> [PAD]"], 64))
     assert not {tokenizer.mask_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id} & {
         *row[1:-1]

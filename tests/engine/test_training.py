@@ -16,6 +16,7 @@ from worthit.engine.finetune import finetune
 from worthit.engine.network import Network
 from worthit.engine.session import Session, Stop
 from worthit.engine.tokens import tokenize
+from worthit.engine.vocabulary import vocabulary
 from worthit.study.errors import InputError, JobError
 from worthit.study.recipe import AdaptRecipe, Recipe
 
@@ -216,7 +217,7 @@ def test_the_seed_draws_the_head(model, architecture):
 
 
 def test_masks_are_80_10_10_and_spare_the_special_tokens(model):
-    words, tokens = models.vocabulary(model()), tokenize(model(), ["good " * 20] * 5000, 64)
+    words, tokens = vocabulary(model()), tokenize(model(), ["good " * 20] * 5000, 64)
     found = mask(tokens, words, 0.15, np.random.default_rng(0))
     assert len(found.picks) / 100_000 == pytest.approx(0.15, abs=0.005)
     assert set(found.picks % 22) == set(range(1, 21))

@@ -8,10 +8,10 @@ import numpy as np
 from worthit.engine import models, training
 from worthit.engine.batches import Examples
 from worthit.engine.devices import resolve_precision
-from worthit.engine.models import Vocabulary
 from worthit.engine.network import Network
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.tokens import Tokens
+from worthit.engine.vocabulary import Vocabulary, vocabulary
 from worthit.study.errors import InputError
 from worthit.study.recipe import AdaptRecipe
 
@@ -55,7 +55,7 @@ def adapt(
         raise InputError("There are no texts to adapt the model to.")
     if steps is None:
         steps = recipe.epochs * training.steps_per_epoch(len(texts), recipe.batch_size)
-    model, words = models.load_masked_lm(folder), models.vocabulary(folder)
+    model, words = models.load_masked_lm(folder), vocabulary(folder)
     network = Network(model, session.device, resolve_precision(recipe.precision, session.device))
 
     def batch(done: int) -> Examples:

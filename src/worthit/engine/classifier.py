@@ -15,6 +15,7 @@ from worthit.engine.batches import by_length, labelled
 from worthit.engine.network import Network, for_inference
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.tokens import Integers, Tokens
+from worthit.engine.vocabulary import vocabulary
 from worthit.study.errors import JobError
 
 ROWS = "worthit.rows"
@@ -82,7 +83,7 @@ def export_classifier(
     # So that transformers reads a text as training did.
     path = out / "tokenizer_config.json"
     settings = json.loads(path.read_bytes()) if path.exists() else {}
-    settings["model_max_length"] = min(max_length, models.vocabulary(folder).max_length)
+    settings["model_max_length"] = min(max_length, vocabulary(folder).max_length)
     settings["split_special_tokens"] = True
     settings["truncation_side"] = "right"
     path.write_text(json.dumps(settings, indent=2), "utf-8")

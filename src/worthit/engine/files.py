@@ -67,6 +67,14 @@ def digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
+def content_digest(folder: Path, names: list[str]) -> str:
+    digests = {}
+    for name in names:
+        with (folder / name).open("rb") as file:
+            digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digest(digests)
+
+
 def copy_tokenizer(source: Path, target: Path) -> None:
     """Copy, because `save_pretrained` writes BERTweet's merges in a form that reads back wrong."""
     for name in matching(names_in(source), TOKENIZER):

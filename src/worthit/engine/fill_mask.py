@@ -7,6 +7,7 @@ import numpy as np
 from worthit.engine import models
 from worthit.engine.batches import Examples
 from worthit.engine.network import for_inference
+from worthit.engine.vocabulary import quietly, vocabulary
 from worthit.study.errors import InputError
 
 MASK = "<mask>"
@@ -16,13 +17,13 @@ def fill_mask(folder: Path, text: str, top: int) -> list[list[tuple[str, float]]
     """For each `<mask>`, whatever the model's own mask token, words and their probabilities."""
     if top < 1:
         raise InputError(f"The number of words to show must be 1 or more, not {top}.")
-    model, words = models.load_masked_lm(folder), models.vocabulary(folder)
+    model, words = models.load_masked_lm(folder), vocabulary(folder)
     tokenizer = words.tokenizer
     # A space before a gap belongs to the word that fills it.
     *before, last = text.split(MASK)
     if not before:
         raise InputError(f"The text has no {MASK}. Put one where the model should fill in a word.")
-    with models.quietly():
+    with quietly():
         frame = tokenizer.encode("")
         ids, picks = frame[: words.leading], []
         for part in before:

@@ -1,6 +1,5 @@
 """From a model's name to a folder on this machine."""
 
-import hashlib
 import json
 import os
 from dataclasses import dataclass
@@ -42,11 +41,7 @@ def _lacking(names: list[str]) -> str | None:
 
 @lru_cache(maxsize=256)
 def _digest(folder: Path, stamp: object) -> str:
-    digests = {}
-    for name in files.model_names(files.names_in(folder)):
-        with (folder / name).open("rb") as file:
-            digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return f"sha256:{files.digest(digests)}"
+    return f"sha256:{files.content_digest(folder, files.model_names(files.names_in(folder)))}"
 
 
 def _from_hub(source: str, revision: str | None) -> Path:

@@ -1,14 +1,9 @@
-"""Reading a model's folder: its tokenizer, its weights under a head, and the facts about it."""
+"""Reading a model's folder: its weights under a head, and the facts about it."""
 
 import copy
-import hashlib
-import os
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from logging import CRITICAL
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,9 +12,8 @@ import transformers
 from torch import Tensor, nn
 
 from worthit.engine import files, packed, tensors
+from worthit.engine.vocabulary import read_config, reading, vocabulary
 from worthit.study.errors import InputError
-
-os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
 
 # transformers' models are known by their attributes, which its types do not declare.
 Model = Any
@@ -39,130 +33,17 @@ class Facts:
     """A digest that is equal for tokenizers that give the same ids."""
 
 
-@dataclass(frozen=True)
-class Vocabulary:
-    tokenizer: Any
-    size: int
-    digest: str
-    max_length: int
-    leading: int
-    """The number of special tokens before a text, and `trailing` after it."""
-    trailing: int
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without transformers' reports and progress bars, whose settings are the user's."""
-    logging = transformers.logging
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    with warnings.catch_warnings(action="ignore"):
-        logging.set_verbosity(CRITICAL)
-        logging.disable_progress_bar()
-        try:
-            yield
-        finally:
-            logging.set_verbosity(verbosity)
-            if bars:
-                logging.enable_progress_bar()
-
-
-@contextmanager
-def _reading(folder: Path, part: str) -> Iterator[None]:
-    try:
-        with quietly():
-            yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # Each format's parser has errors of its own.
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise InputError(
-            f"The {part} of the model in {folder} cannot be read: {cause}. Download or save the "
-            "model again. One that needs code of its own (trust_remote_code) cannot be used."
-        ) from error
-
-
-def _config(folder: Path) -> Any:
-    with _reading(folder, "configuration"):
-        config = transformers.AutoConfig.from_pretrained(
-            folder, local_files_only=True, trust_remote_code=False
-        )
-    if (
-        getattr(config, "is_decoder", False)
-        or getattr(config, "is_encoder_decoder", False)
-        or type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING
-        or type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
-    ):
-        raise InputError(
-            f"The model in {folder} ({config.model_type}) is not a text encoder. "
-            "Choose one such as BERT, RoBERTa or ModernBERT."
-        )
-    return config
-
-
-def vocabulary(folder: Path) -> Vocabulary:
-    return _vocabulary(folder, files.stamp(folder))
-
-
-@lru_cache(maxsize=4)
-def _vocabulary(folder: Path, stamp: object) -> Vocabulary:
-    config = _config(folder)
-    names = files.matching(files.names_in(folder), files.TOKENIZER)
-    with _reading(folder, "tokenizer"):
-        # Splitting keeps a "[SEP]" or "<mask>" that someone typed as ordinary text.
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
-            folder, local_files_only=True, trust_remote_code=False, split_special_tokens=True
-        )
-        # With no files, transformers makes up a tokenizer that knows only its special tokens.
-        if not names or len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-            raise InputError(
-                f"The model in {folder} has no tokenizer files. Save its tokenizer there too."
-            )
-        special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
-    if len(tokenizer) > config.vocab_size:
-        raise InputError(
-            f"The tokenizer in {folder} has {len(tokenizer):,} tokens but the model only "
-            f"{config.vocab_size:,}. Save the model with its own tokenizer."
-        )
-    if tokenizer.is_fast:
-        backend = tokenizer.backend_tokenizer
-        backend.no_padding()
-        backend.no_truncation()
-        backend.encode_special_tokens = True
-        parts = [backend.to_str().encode()]
-    else:
-        parts = [type(tokenizer).__name__.encode(), *((folder / n).read_bytes() for n in names)]
-    return Vocabulary(
-        tokenizer=tokenizer,
-        size=len(tokenizer),
-        digest=files.digest(*(hashlib.sha256(part).hexdigest() for part in parts)),
-        max_length=_max_length(config, tokenizer),
-        leading=special.index(0),
-        trailing=special[::-1].index(0),
-    )
-
-
-def _max_length(config: Any, tokenizer: Any) -> int:
-    positions: int = getattr(config, "max_position_embeddings", None) or 512
-    if packed.supports(config):
-        return positions - packed.first_position(config)
-    # Whether another model's positions start after its padding id shows only in its embeddings.
-    with quietly(), torch.device("meta"):
-        embeddings = getattr(transformers.AutoModel.from_config(config), "embeddings", None)
-    padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
-    return positions if padding is None else positions - int(padding) - 1
-
-
 @lru_cache(maxsize=4)
 def _pretrained(folder: Path, stamp: object, head: Head) -> tuple[Model, frozenset[str]]:
     """The model, which must not be changed, and the names of the weights that its files lack."""
-    config = _config(folder)
+    config = read_config(folder)
     kind: Any = transformers.AutoModel if head == "none" else transformers.AutoModelForMaskedLM
     if isinstance(head, int):
         kind = transformers.AutoModelForSequenceClassification
         config.id2label = {number: str(number) for number in range(head)}
         config.label2id = {str(number): number for number in range(head)}
         config.problem_type = None
-    with _reading(folder, "weights"), torch.random.fork_rng(devices=[]):
+    with reading(folder, "weights"), torch.random.fork_rng(devices=[]):
         model, report = kind.from_pretrained(
             folder,
             config=config,

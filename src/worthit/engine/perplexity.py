@@ -11,6 +11,7 @@ from worthit.engine.devices import resolve_precision
 from worthit.engine.network import for_inference
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.tokens import Tokens, offsets
+from worthit.engine.vocabulary import vocabulary
 from worthit.study.recipe import Precision
 
 # Below this width, the matrix products are too small a share of the time for bf16 to pay.
@@ -22,7 +23,7 @@ def pseudo_likelihood(
     folder: Path, tokens: Tokens, session: Session = PLAIN, precision: Precision = "auto"
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """For each text, the summed negative log-likelihood and the number of tokens masked."""
-    model, words = models.load_masked_lm(folder), models.vocabulary(folder)
+    model, words = models.load_masked_lm(folder), vocabulary(folder)
     if precision == "auto" and model.config.hidden_size < WIDE:
         precision = "fp32"
     network = for_inference(model, session.device, resolve_precision(precision, session.device))

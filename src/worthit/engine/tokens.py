@@ -14,8 +14,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from worthit.engine import files
-from worthit.engine.models import Vocabulary, quietly, vocabulary
 from worthit.engine.session import PLAIN, Session
+from worthit.engine.vocabulary import Vocabulary, quietly, vocabulary
 
 Integers = NDArray[np.integer[Any]]
 

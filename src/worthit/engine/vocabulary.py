@@ -1,0 +1,149 @@
+"""Reading a model's configuration and tokenizer, quietly and with errors that a user can act on."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from logging import CRITICAL
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from worthit.engine import files, packed
+from worthit.study.errors import InputError
+
+os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokenizer: Any
+    size: int
+    digest: str
+    max_length: int
+    leading: int
+    """The number of special tokens before a text, and `trailing` after it."""
+    trailing: int
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without transformers' reports and progress bars, whose settings are the user's."""
+    logging = transformers.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    with warnings.catch_warnings(action="ignore"):
+        logging.set_verbosity(CRITICAL)
+        logging.disable_progress_bar()
+        try:
+            yield
+        finally:
+            logging.set_verbosity(verbosity)
+            if bars:
+                logging.enable_progress_bar()
+
+
+@contextmanager
+def reading(folder: Path, part: str) -> Iterator[None]:
+    try:
+        with quietly():
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Each format's parser has errors of its own.
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(
+            f"The {part} of the model in {folder} cannot be read: {cause}. Download or save the "
+            "model again. One that needs code of its own (trust_remote_code) cannot be used."
+        ) from error
+
+
+def read_config(folder: Path) -> Any:
+    with reading(folder, "configuration"):
+        config = transformers.AutoConfig.from_pretrained(
+            folder, local_files_only=True, trust_remote_code=False
+        )
+    if (
+        getattr(config, "is_decoder", False)
+        or getattr(config, "is_encoder_decoder", False)
+        or type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING
+        or type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
+    ):
+        raise InputError(
+            f"The model in {folder} ({config.model_type}) is not a text encoder. "
+            "Choose one such as BERT, RoBERTa or ModernBERT."
+        )
+    return config
+
+
+@dataclass(frozen=True)
+class _Source:
+    """Equal for folders with the same files, as the checkpoints of a chain have."""
+
+    content: str
+    folder: Path = field(compare=False)
+
+
+def vocabulary(folder: Path) -> Vocabulary:
+    return _vocabulary(_Source(_content(folder, files.stamp(folder)), folder))
+
+
+@lru_cache(maxsize=256)
+def _content(folder: Path, stamp: object) -> str:
+    names = files.matching(files.names_in(folder), (files.CONFIG, *files.TOKENIZER))
+    return files.content_digest(folder, names)
+
+
+@lru_cache(maxsize=4)
+def _vocabulary(source: _Source) -> Vocabulary:
+    folder = source.folder
+    config = read_config(folder)
+    names = files.matching(files.names_in(folder), files.TOKENIZER)
+    with reading(folder, "tokenizer"):
+        # Splitting keeps a "[SEP]" or "<mask>" that someone typed as ordinary text.
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            folder, local_files_only=True, trust_remote_code=False, split_special_tokens=True
+        )
+        # With no files, transformers makes up a tokenizer that knows only its special tokens.
+        if not names or len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+            raise InputError(
+                f"The model in {folder} has no tokenizer files. Save its tokenizer there too."
+            )
+        special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
+    # Some tokenizers list spare special tokens beyond the model's table. No text yields those.
+    spare = {number for number in tokenizer.all_special_ids if number >= config.vocab_size}
+    if len(tokenizer) - len(spare - {tokenizer.mask_token_id}) > config.vocab_size:
+        raise InputError(
+            f"The tokenizer in {folder} has {len(tokenizer):,} tokens but the model only "
+            f"{config.vocab_size:,}. Save the model with its own tokenizer."
+        )
+    if tokenizer.is_fast:
+        backend = tokenizer.backend_tokenizer
+        backend.no_padding()
+        backend.no_truncation()
+        backend.encode_special_tokens = True
+        digest = files.digest(backend.to_str())
+    else:
+        digest = files.digest(type(tokenizer).__name__, files.content_digest(folder, names))
+    return Vocabulary(
+        tokenizer=tokenizer,
+        size=min(len(tokenizer), config.vocab_size),
+        digest=digest,
+        max_length=_max_length(config, tokenizer),
+        leading=special.index(0),
+        trailing=special[::-1].index(0),
+    )
+
+
+def _max_length(config: Any, tokenizer: Any) -> int:
+    positions: int = getattr(config, "max_position_embeddings", None) or 512
+    if packed.supports(config):
+        return positions - packed.first_position(config)
+    # Whether another model's positions start after its padding id shows only in its embeddings.
+    with quietly(), torch.device("meta"):
+        embeddings = getattr(transformers.AutoModel.from_config(config), "embeddings", None)
+    padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
+    return positions if padding is None else positions - int(padding) - 1
