@@ -57,16 +57,18 @@ class Network:
         return batches.pad(examples, self.model.config.pad_token_id or 0)
 
     def logits(self, batch: Batch) -> Tensor:
-        """[N, C], in `dtype`."""
+        """[N, C]."""
         if not self.packed:
             return self._padded_logits(batch)
         words = self.model.get_output_embeddings()
         if words is None:
             return packed.class_logits(self.model, batch)
+        # bf16 rounds a large logit by up to 0.06, which training shrugs off and perplexity shows.
+        dtype = self.dtype if self.model.training else torch.float32
         return layers.product(
-            packed.word_features(self.model, batch).to(self.dtype),
-            words.weight.to(self.dtype),
-            None if words.bias is None else words.bias.to(self.dtype),
+            packed.word_features(self.model, batch).to(dtype),
+            words.weight.to(dtype),
+            None if words.bias is None else words.bias.to(dtype),
         )
 
     def _padded_logits(self, batch: Batch) -> Tensor:
