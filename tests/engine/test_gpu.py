@@ -66,16 +66,6 @@ def test_a_replay_draws_dropout_from_the_seed(model, texts, labels):
     assert losses[3] == pytest.approx(losses[0], abs=1e-6)
 
 
-def test_fp16_skips_an_overflow_and_lowers_its_scale(model, texts, labels):
-    optimizer, gradients = prepared(model(), "fp16")
-    optimizer.scale.fill_(2.0**40)
-    before = optimizer.master.clone()
-    gradients(labelled(tokenize(model(), texts, 64), labels))
-    assert optimizer.step(1e-3) == 0
-    assert torch.equal(optimizer.master, before)
-    assert (optimizer.scale, optimizer.steps.tolist()) == (2.0**39, [0, 0])
-
-
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 @pytest.mark.parametrize("architecture", ["roberta", "modernbert", "electra"])
 def test_mixed_precision_learns(model, texts, labels, architecture, precision, tmp_path):

@@ -49,6 +49,10 @@ def test_describing_is_quiet_and_leaves_logging_as_it_was(folder, capfd):
     assert facts == models.Facts(plain.num_parameters(), "bert", True, 130, True, facts.tokenizer)
 
 
+def test_no_kernel_is_fetched_from_the_hub(model):
+    assert not models.load(model("modernbert"), 3).train().use_kernels
+
+
 def test_an_unknown_encoder_is_padded_and_knows_its_positions(model):
     facts = models.describe(model("mpnet"))
     assert (facts.packed, facts.max_length) == (False, 128)

@@ -10,7 +10,7 @@ from tiny import PACKED, PADDED
 
 from worthit.engine import classifier, models, training
 from worthit.engine.adapt import adapt, mask
-from worthit.engine.batches import IGNORED, labelled
+from worthit.engine.batches import IGNORED, labelled, pack
 from worthit.engine.finetune import finetune
 from worthit.engine.gradients import Gradients
 from worthit.engine.network import Network
@@ -175,8 +175,6 @@ def test_pseudo_likelihood_is_the_one_mask_loop(model, texts, device, architectu
 def test_mixed_precision_has_nearly_the_same_gradient(
     model, texts, labels, device, architecture, precision
 ):
-    if (device, precision) == ("cpu", "fp16"):
-        pytest.skip("fp16 is for GPUs")
     folder = model(architecture, dropout=False)
     examples = labelled(tokenize(folder, texts, 64), labels)
     found = []
@@ -188,3 +186,46 @@ def test_mixed_precision_has_nearly_the_same_gradient(
         gradients = optimizer.named(optimizer.gradient / optimizer.scale)
         found.append(torch.cat([gradients[name].flatten() for name in sorted(gradients)]))
     assert 0 < (found[0] - found[1]).norm() < 0.05 * found[0].norm()
+
+
+def test_fp16_skips_an_overflow_and_otherwise_steps_as_fp32(model, texts, labels, device):
+    folder = model(dropout=False)
+    examples = labelled(tokenize(folder, texts, 64), labels)
+    network = Network(models.load(folder, 3).train(), device, "fp16")
+    optimizer = Optimizer(network, 0.0)
+    gradients, before = Gradients(network, optimizer, len(texts)), optimizer.master.clone()
+
+    optimizer.scale.fill_(2.0**40)
+    gradients(examples)
+    assert optimizer.step(1e-3) == 0
+    assert torch.equal(optimizer.master, before)
+    assert (optimizer.scale, optimizer.steps.tolist()) == (2.0**39, [0, 0])
+
+    optimizer.scale.fill_(128)
+    gradients(examples)
+    norm = optimizer.step(1e-3).item()
+    plain = models.load(folder, 3)
+    plain(**padded(folder, texts), labels=torch.tensor(labels)).loss.backward()
+    expected = torch.nn.utils.get_total_norm([weight.grad for weight in plain.parameters()])
+    assert norm == pytest.approx(expected.item(), rel=0.01)
+    assert optimizer.first.norm().item() == pytest.approx(0.1 * min(norm, 1), rel=0.01)
+
+
+@pytest.mark.parametrize("architecture", ["roberta", "modernbert"])
+def test_a_gpus_pass_has_the_same_gradient_on_a_cpu(
+    model, texts, labels, architecture, monkeypatch
+):
+    """Its coarser shapes, fused attention and untrimmed queries, where there is no GPU."""
+    folder = model(architecture, dropout=False)
+    examples = labelled(tokenize(folder, texts, 64), labels)
+    network = Network(models.load(folder, 3).train(), "cpu", "fp32")
+    optimizer = Optimizer(network, 0.0)
+    gradients = Gradients(network, optimizer, len(texts))
+    gradients(examples)
+    expected = optimizer.gradient.clone()
+
+    monkeypatch.setattr(Network, "lay_out", lambda _, part: pack(part, 0, coarse=True))
+    for module in ("layers", "packed"):
+        monkeypatch.setattr(f"worthit.engine.{module}.on_gpu", lambda _: True)
+    gradients(examples)
+    torch.testing.assert_close(optimizer.gradient, expected)

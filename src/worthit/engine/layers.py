@@ -17,6 +17,10 @@ LARGE_PRODUCT = 10**8
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
+def on_gpu(values: Tensor) -> bool:
+    return not values.is_cpu
+
+
 @lru_cache(maxsize=4)
 def _noise(rate: float, dtype: torch.dtype) -> Tensor:
     noise = torch.empty(NOISE, dtype=dtype)
@@ -31,7 +35,7 @@ def dropout(values: Tensor, rate: float) -> Tensor:
     """
     if not rate:
         return values
-    if values.is_cuda or rate == 1:
+    if on_gpu(values) or rate == 1:
         return functional.dropout(values, rate)
     noise, count = _noise(rate, values.dtype), values.numel()
     sizes = [min(NOISE // 2, count - done) for done in range(0, count, NOISE // 2)]
@@ -99,7 +103,7 @@ class _Norm(torch.autograd.Function):
 
 def norm(values_TH: Tensor, layer: nn.LayerNorm) -> Tensor:
     values_TH, weight = values_TH.float(), layer.weight
-    if values_TH.is_cuda or not torch.is_grad_enabled():
+    if on_gpu(values_TH) or not torch.is_grad_enabled():
         return functional.layer_norm(values_TH, weight.shape, weight, layer.bias, layer.eps)
     normed_TH: Tensor = _Norm.apply(values_TH, weight, layer.bias, layer.eps)  # type: ignore[no-untyped-call]
     return normed_TH
@@ -109,7 +113,7 @@ def attend(
     query_RALD: Tensor, key_RALD: Tensor, value_RALD: Tensor, bias_R1LL: Tensor, rate: float
 ) -> Tensor:
     """Attention, with its heads side by side again: [T, H]."""
-    if query_RALD.is_cuda or not torch.is_grad_enabled():
+    if on_gpu(query_RALD) or not torch.is_grad_enabled():
         with sdpa_kernel(KERNELS):
             mixed_RALD = functional.scaled_dot_product_attention(
                 query_RALD, key_RALD, value_RALD, bias_R1LL, rate

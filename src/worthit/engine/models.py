@@ -50,6 +50,8 @@ def _pretrained(folder: Path, stamp: object, head: Head) -> tuple[Model, frozens
             dtype=torch.float32,
             local_files_only=True,
             trust_remote_code=False,
+            # By default transformers may download kernels from the Hub, and run them.
+            use_kernels=False,
             ignore_mismatched_sizes=True,
             output_loading_info=True,
         )

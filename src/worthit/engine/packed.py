@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from worthit.engine.layers import attend, dropout, linear, norm, rate
+from worthit.engine.layers import attend, dropout, linear, norm, on_gpu, rate
 
 if TYPE_CHECKING:
     from worthit.engine.batches import Batch
@@ -143,7 +143,7 @@ def _bert(encoder: Any, batch: "Batch") -> Tensor:
         last, picks_N = block is blocks[-1], batch.picks_N
         asking_TH = inputs_TH = hidden_TH.to(dtype)
         # On a GPU this would save next to nothing, and would multiply the shapes to capture.
-        if last and not hidden_TH.is_cuda:
+        if last and not on_gpu(hidden_TH):
             slots, picks_N = batch.queries()
             asking_TH = inputs_TH.index_select(0, slots)
             bias_R1LL = bias_R1LL.view(-1, length)[slots].view(rows, 1, -1, length)
