@@ -51,8 +51,8 @@ class Order:
 
 @dataclass(frozen=True)
 class Outcome:
-    # busy: another run holds the job.
-    status: Literal["done", "reused", "busy", "stopped", "failed"]
+    # later: another run holds the job, or its worker died.
+    status: Literal["done", "reused", "later", "stopped", "failed"]
     attempt: Attempt | None = None
     error: str | None = None
 
@@ -67,7 +67,7 @@ def attempt_job(order: Order, beat: Beat | None = None) -> Outcome:
                 return Outcome("reused")
             return _attempt(order, store, beat)
     except Timeout:
-        return Outcome("busy")
+        return Outcome("later")
     except (OSError, InputError) as error:
         return Outcome("failed", error=explain(error))
 

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -21,6 +22,7 @@ from worthit.store.store import Store
 from worthit.study.errors import InputError
 
 _CONNECT_SECONDS = 10
+_MOST_DEATHS = 3
 
 
 class _LeaveCtrlCToTheClient(WorkerPlugin):
@@ -35,14 +37,12 @@ class Cluster:
         self._client, self._store, self._say = client, store, say
         self._running: dict[Future[Outcome], tuple[Order, str]] = {}
         self._workers: list[str] = []
+        self._deaths: Counter[str] = Counter()
         self._waiting, self._ended = False, threading.Event()
         self._look()
 
     def _look(self) -> None:
-        before, self._workers = self._workers, sorted(self._client.nthreads())
-        for address in set(before) - set(self._workers):
-            if any(address == worker for _, worker in self._running.values()):
-                self._say(f"The worker at {address} has died. Its job goes to another.")
+        self._workers = sorted(self._client.nthreads())
         if not self._workers and not self._waiting:
             self._say("Waiting for a worker to join the cluster.")
         self._waiting = not self._workers
@@ -65,7 +65,6 @@ class Cluster:
             replace(order, slot=neighbours.index(worker), slots=len(neighbours)),
             key=f"worthit-{uuid.uuid4().hex}",
             workers=[worker],
-            allow_other_workers=True,
         )
         self._running[future] = (order, worker)
         future.add_done_callback(lambda _: self._ended.set())
@@ -75,21 +74,33 @@ class Cluster:
         self._ended.clear()
         self._look()
         ended = []
-        for future, (order, _) in list(self._running.items()):
-            if future.done() or not (self._workers or order.run.going):
+        for future, (order, worker) in list(self._running.items()):
+            over = future.done() or worker not in self._workers
+            stored = self._store.attempts(order.job.key)
+            ours = [found for found in stored if found and found["run"] == order.run.folder.name]
+            if ours:
+                beat(Attempt(**ours[-1]))
+            if over:
                 del self._running[future]
-                outcome = _outcome(future) if future.done() else Outcome("stopped")
-                ended.append((order.job.key, outcome))
-                if outcome.attempt is not None:
-                    beat(outcome.attempt)
-            else:
-                stored = self._store.attempts(order.job.key)
-                ours = [
-                    found for found in stored if found and found["run"] == order.run.folder.name
-                ]
-                if ours:
-                    beat(Attempt(**ours[-1]))
+                ended.append((order.job.key, self._outcome(future, order, worker)))
         return ended
+
+    def _outcome(self, future: "Future[Outcome]", order: Order, worker: str) -> Outcome:
+        if future.done():
+            try:
+                return future.result()
+            except KilledWorker:
+                pass
+            except Exception as error:
+                return Outcome("failed", error=explain(error))
+        # Dask would wait for ever for the same worker to come back.
+        future.cancel()
+        self._deaths[order.job.key] += 1
+        if self._deaths[order.job.key] == _MOST_DEATHS:
+            cause = f"{_MOST_DEATHS} workers died while doing it, perhaps for want of memory"
+            return Outcome("failed", error=cause)
+        self._say(f"The worker at {worker} has died. Its job goes to another.")
+        return Outcome("later")
 
 
 def _on_worker(order: Order) -> Outcome:
@@ -97,16 +108,6 @@ def _on_worker(order: Order) -> Outcome:
         error = f"the worker cannot see {order.store}. Put the store on a shared file system"
         return Outcome("failed", error=error)
     return attempt_job(order)
-
-
-def _outcome(future: "Future[Outcome]") -> Outcome:
-    try:
-        outcome: Outcome = future.result()
-    except KilledWorker:
-        return Outcome("failed", error="each worker that took it died, perhaps for want of memory")
-    except Exception as error:
-        return Outcome("failed", error=explain(error))
-    return outcome
 
 
 @contextmanager

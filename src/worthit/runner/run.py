@@ -111,7 +111,7 @@ class _Loop:
     weights_budget: float
 
     def drive(self, schedule: Schedule, folders: dict[str, Path], device: str) -> None:
-        elsewhere: list[str] = []  # jobs that another run is doing
+        later: list[str] = []
         while True:
             key = None
             while self.run.going and (key := schedule.take()):
@@ -119,15 +119,15 @@ class _Loop:
                     schedule.put_back(key)
                     break
                 self._start(key, folders, device)
-            if not self.workers.busy and not (self.run.going and (key or elsewhere)):
+            if not self.workers.busy and not (self.run.going and (key or later)):
                 return
-            if key is None and elsewhere and self.workers.busy < self.workers.count:
+            if key is None and later and self.workers.busy < self.workers.count:
                 time.sleep(BEAT_SECONDS)
-                while elsewhere:
-                    schedule.put_back(elsewhere.pop())
+                while later:
+                    schedule.put_back(later.pop())
             for key, outcome in self.workers.collect(self._beat):
-                if outcome.status == "busy":
-                    elsewhere.append(key)
+                if outcome.status == "later":
+                    later.append(key)
                 else:
                     self._end(key, outcome)
                 if outcome.status in ("done", "reused"):
