@@ -53,7 +53,8 @@ def timelines(found: Inspection) -> list[Timeline]:
         return sum(count >= 0.05 * sum(rows) / len(rows) for count in rows)
 
     # The longest period that leaves enough of them, since each then has the most test rows.
-    unit = next((u for u in _UNITS if solid(u) >= 4), max(_UNITS, key=solid))
+    units = _UNITS[: _UNITS.index(found.resolution) + 1]
+    unit = next((u for u in units if solid(u) >= 4), max(units, key=solid))
     periods = counted(unit)
     guesses = []
     for until in range(max(0, len(periods) - 1 - _LATER_PERIODS), len(periods)):

@@ -10,6 +10,7 @@ from rich.progress import Progress
 
 from worthit.api.studies import Place, open_study
 from worthit.data.rows import Source, read_rows
+from worthit.data.spans import check_resolution
 from worthit.data.tasks import reading_notes
 from worthit.engine.hub import locate
 from worthit.engine.session import Session
@@ -59,6 +60,7 @@ def perplexity_of_file(
     folder: Path, source: Source, by: Unit | None, count_special_tokens: bool, device: str
 ) -> FilePerplexity:
     rows = read_rows(replace(source, needs=frozenset({"text", "date"} if by else {"text"})))
+    check_resolution("--by", rows.resolution, by or rows.resolution)
     from worthit.engine.devices import choose_device
     from worthit.engine.perplexity import pseudo_likelihood
     from worthit.engine.tokens import tokenize

@@ -27,6 +27,7 @@ _MOST_HELD_OUT = 0.3
 @dataclass(frozen=True)
 class Corpus:
     periods: dict[Period, pa.Table]  # in order of time
+    resolution: Unit  # of its least exact date
     notes: list[str]
 
     def keys(self, period: Period) -> Hashes:
@@ -118,7 +119,7 @@ def _spool(source: Source, unit: Unit, sink: pa.NativeFile) -> dict[str, Any]:
     if not periods:
         named = ", ".join(map(str, source.paths())) or "The corpus"
         raise InputError(f"{named} has no rows with a text and a date. Name another corpus.")
-    return {"periods": periods, "notes": reading_notes(reading)}
+    return {"periods": periods, "resolution": reading.resolution, "notes": reading_notes(reading)}
 
 
 def _open(spool: Any, index: dict[str, Any], unit: Unit) -> Corpus:
@@ -127,4 +128,4 @@ def _open(spool: Any, index: dict[str, Any], unit: Unit) -> Corpus:
     for number, period in enumerate(index["periods"]):
         batches.setdefault(Period(unit, period), []).append(reader.get_batch(number))
     tables = {period: pa.Table.from_batches(batches[period]) for period in sorted(batches)}
-    return Corpus(tables, index["notes"])
+    return Corpus(tables, index["resolution"], index["notes"])

@@ -13,6 +13,7 @@ from worthit.data.labels import unify
 from worthit.data.parts import Part
 from worthit.data.presets import load_preset
 from worthit.data.rows import Reading, Rows, Source, read_rows
+from worthit.data.spans import check_resolution, in_unit, span
 from worthit.data.splits import TEST, TRAIN, VALIDATION
 from worthit.study import entries
 from worthit.study.errors import InputError
@@ -117,32 +118,10 @@ def _overlap(table: pa.Table, sides: NDArray[Any], labelled: NDArray[np.bool_]) 
     return notes
 
 
-def span(
-    place: str, present: list[Period], start: Period | None, end: Period | None, unit: Unit
-) -> tuple[Period, Period]:
-    """`start` and `end` in the study's unit, by default the first and last period of the data."""
-    first = present[0] if start is None else in_unit(start, unit, f"{place}: start", last=False)
-    last = present[-1] if end is None else in_unit(end, unit, f"{place}: end", last=True)
-    if not any(first <= period <= last for period in present):
-        raise InputError(
-            f"{place}: no rows from {first} to {last}. The data run from {present[0]} to "
-            f"{present[-1]}: change `start` or `end`."
-        )
-    return first, last
-
-
-def in_unit(period: Period, unit: Unit, place: str, last: bool) -> Period:
-    if MONTHS[period.unit] < MONTHS[unit]:
-        raise InputError(
-            f"{place} = {period} is a {period.unit}, but the study's period is a {unit}. "
-            f'Write "{period.first(unit)}", or set period = "{period.unit}".'
-        )
-    return period.last(unit) if last else period.first(unit)
-
-
 def _dated(entry: entries.Task, metric: str, unit: Unit) -> TaskData:
     place = f"task {entry.name!r}"
     rows = _read(entry, entry.file, "date")
+    check_resolution(place, rows.resolution, unit)
     table, notes = _with_units(rows.table), reading_notes(rows)
     periods = table["month"].to_numpy() // MONTHS[unit]
     present = [Period(unit, int(index)) for index in np.unique(periods)]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from worthit.data import splits
 from worthit.data.corpus import Corpus, held_out
 from worthit.data.parts import Part
-from worthit.data.tasks import TaskData, span
+from worthit.data.spans import check_resolution, span
+from worthit.data.tasks import TaskData
 from worthit.jobs.graph import Graph, check_size
 from worthit.jobs.kinds import Adapt, Checkpoint
 from worthit.jobs.lineage import Line, Member
@@ -36,6 +37,7 @@ def build_chain(
             f"{place}: its base {base.name!r} has no masked-LM head, so it cannot be trained "
             "further on plain text. Choose a base that has one; this can stay as a static model."
         )
+    check_resolution(place, corpus.resolution, study.period)
     start, end = span(place, list(corpus.periods), chain.start, chain.end, study.period)
     periods = [period for period in corpus.periods if start <= period <= end]
     samples = corpus.samples(periods, study.perplexity.texts_per_period)
