@@ -1,0 +1,77 @@
+import json
+import os
+import signal
+
+import pytest
+from processes import attempts, finished, in_mid_job, started, wait_for
+
+from worthit.runner import attempt
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+
+def resumed_steps(store):
+    records = [json.loads(path.read_text()) for path in store.glob("results/*/record.json")]
+    return max(record["outputs"].get("resumed_from", 0) for record in records)
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_saves_and_the_next_run_goes_on(number, code, long_study, undisturbed, cli):
+    store = long_study.parent / ".worthit"
+    with started("run", long_study) as process:
+        wait_for(lambda: in_mid_job(store), process)
+        process.send_signal(number)
+        _, err = process.communicate(timeout=60)
+    assert process.returncode == code
+    assert "Traceback" not in err
+    assert [a["outcome"] for a in attempts(store)] == ["stopped"]
+    undisturbed(cli("run", long_study, "--json").json, store)
+    assert resumed_steps(store) > 0
+    assert not list(store.glob("state/*"))
+
+
+def test_after_sigkill_a_job_goes_on_from_its_last_saved_state(long_study, undisturbed, cli):
+    store = long_study.parent / ".worthit"
+    (long_study.parent / "eager.py").write_text(
+        "from worthit.runner import attempt\nfrom worthit.cli.main import main\n"
+        "attempt.SAVE_SECONDS = 0.05\nmain()\n"
+    )
+    assert attempt.SAVE_SECONDS > 1
+    with started("run", long_study, module="eager", cwd=long_study.parent) as process:
+        wait_for(lambda: in_mid_job(store) and list(store.glob("state/*/[!.]*")), process)
+        os.kill(process.pid, signal.SIGKILL)
+        process.wait()
+    assert cli("report", long_study, "--json").json["scores"] == []
+    results = cli("run", long_study, "--json").json
+    undisturbed(results, store)
+    assert resumed_steps(store) > 0
+    [killed] = [a for a in attempts(store) if a["outcome"] == "running"]
+    assert sum(killed["joules"].values()) > 0
+    joules = sum(sum(a["joules"].values()) for a in attempts(store))
+    assert results["spent"]["kwh"] == pytest.approx(joules / 3.6e6)
+    assert not list(store.glob("runs/*"))
+
+
+def test_two_runs_on_one_store_share_the_work(long_study, undisturbed):
+    store, out = long_study.parent / ".worthit", long_study.parent / "other"
+    with (
+        started("run", long_study, "--json") as a,
+        started("run", long_study, "--json", "--out", out) as b,
+    ):
+        both = finished(a), finished(b)
+    for results in both:
+        undisturbed(results, store)
+    assert sum(results["jobs"]["ran"] for results in both) == undisturbed.results["jobs"]["ran"]
+    assert len(attempts(store)) == undisturbed.results["jobs"]["ran"]
+
+
+def test_the_budget_is_not_passed_and_nothing_is_lost(long_study, undisturbed, cli):
+    nothing = cli("run", long_study, "--json", "--budget-kg", 1e-12)
+    assert (nothing.code, json.loads(nothing.out)["spent"]["kg"]) == (3, 0)
+    budget = 0.7 * undisturbed.results["spent"]["kg"]
+    stopped = cli("run", long_study, "--json", "--budget-kg", budget)
+    results = json.loads(stopped.out)
+    assert stopped.code == 3
+    assert 0 < results["spent"]["kg"] <= budget
+    assert results["jobs"]["missing"] > 0 and results["missing"]
+    undisturbed(cli("run", long_study, "--json").json, long_study.parent / ".worthit")
