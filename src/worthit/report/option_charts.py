@@ -61,6 +61,8 @@ def history(lookup: Lookup, decision: Decision) -> Chart | None:
     axes.set_xlim(-0.5, len(place) - 0.5)
     canvas.spaced_ticks(axes, {float(at): period for period, at in place.items()})
     caption = "The black line is the model left as it is: where it falls, the model is ageing."
+    if any(row.low is not None for _, row in keep):
+        caption += " Its whiskers are 95% intervals over seeds."
     if shown:
         caption += " The height of a coloured line above it is what that update wins back."
     if len(shown) < sum(bool(option.by_period) for option in updates(decision)):
