@@ -229,3 +229,27 @@ def test_a_gpus_pass_has_the_same_gradient_on_a_cpu(
         monkeypatch.setattr(f"worthit.engine.{module}.on_gpu", lambda _: True)
     gradients(examples)
     torch.testing.assert_close(optimizer.gradient, expected)
+
+
+@pytest.mark.parametrize("architecture", ["bert", "roberta", "distilbert", "modernbert"])
+def test_dropout_is_where_transformers_has_it(model, texts, labels, architecture, monkeypatch):
+    rates = dict.fromkeys(("embedding_dropout", "mlp_dropout", "attention_dropout"), 0.5)
+    folder = model(architecture, **rates if architecture == "modernbert" else {})
+    ours = models.load(folder, 3).train()
+    ours.set_attn_implementation("eager")
+    layers = [layer for layer in ours.modules() if isinstance(layer, torch.nn.Dropout)]
+    for number, layer in enumerate(layers, 1):
+        layer.p = number / 100
+    applied = []
+
+    def record(values, p, *others, **settings):
+        applied.extend([p] if p else [])
+        return values
+
+    for name in ("torch.nn.functional", "worthit.engine.layers", "worthit.engine.packed"):
+        monkeypatch.setattr(f"{name}.dropout", record)
+    ours(**padded(folder, texts))
+    expected, applied = applied, []
+    network = Network(ours, "cpu", "fp32")
+    network.logits(network.lay_out(labelled(tokenize(folder, texts, 64), labels)))
+    assert applied == expected != []
