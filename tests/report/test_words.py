@@ -50,6 +50,7 @@ def printed(findings):
         (duration, 3599.9, "1 h"),
         (duration, 134.4 * 3600, "5 days 14 h"),
         (units.distance, 744.8, "745 km"),
+        (units.span, ["2000s", "2010s", "2020s"], "the 2000s to the 2020s"),
         (units.signed, -0.01, "0.0"),
     ],
 )

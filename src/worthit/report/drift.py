@@ -60,7 +60,7 @@ def _ageing(drift: Drift, lookup: Lookup) -> list[str]:
     if drift.keep_before is not None and now is not None and last != task.train_until:
         sentences.append(
             f"Left as it is, the model scored {units.points(drift.keep_before)} on text up to "
-            f"{task.train_until} and {units.points(now)} in {last}."
+            f"{units.when(task.train_until)} and {units.points(now)} in {units.when(last)}."
         )
     if drift.slope.gain is not None:
         reading = {1: "It improves", 0: "It shows no clear trend", -1: "It ages"}
@@ -74,6 +74,7 @@ def _shift(shares: dict[str, dict[str, float]]) -> list[str]:
     if len(shares) < 2:
         return []
     (start, first), *_, (end, last) = shares.items()
+    start, end = units.when(start), units.when(end)
     moves = {label: abs(last.get(label, 0) - first.get(label, 0)) for label in first | last}
     if max(moves.values(), default=0) < _NOTABLE_SHIFT:
         return [f"The mix of labels is much the same in {end} as in {start}."]

@@ -58,6 +58,7 @@ def cost(lookup: Lookup) -> Chart | None:
     marks = [(name if name in named else "", *spots[name], radii[name]) for name in named | spots]
     canvas.label_points(axes, marks)
     caption = "Higher up is a better score and further left is less carbon: top left is best."
+    caption += " The score axis is magnified, so small gaps may be noise."
     caption += " A line joins checkpoints in their order." if drawn else ""
     if len(set(filter(None, sizes.values()))) > 1:
         caption += " A larger marker is a model with more parameters."

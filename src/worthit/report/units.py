@@ -121,8 +121,14 @@ def listing(items: Iterable[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def when(period: str | None) -> str:
+    """A period within a sentence: `2020`, but `the 2020s`."""
+    return f"the {period}" if period and period.endswith("s") else period or UNKNOWN
+
+
 def span(periods: Sequence[str]) -> str:
-    return listing(periods) if len(periods) < 3 else f"{periods[0]} to {periods[-1]}"
+    names = [when(period) for period in periods]
+    return listing(names) if len(names) < 3 else f"{names[0]} to {names[-1]}"
 
 
 def provenance(methods: Iterable[Method]) -> str:

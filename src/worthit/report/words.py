@@ -16,6 +16,7 @@ from worthit.report.units import (
     points,
     printable,
     span,
+    when,
 )
 
 __all__ = ["answer", "duration", "energy", "mass", "perplexity_change"]
@@ -237,7 +238,7 @@ def perplexity_change(line: Line, lookup: Lookup) -> str | None:
             share = after / before - 1
             return (
                 f"Training from {first} to {last.name} {'raised' if share > 0 else 'cut'} "
-                f"perplexity (how much text surprises the model) in {max(periods)} by "
+                f"perplexity (how much text surprises the model) in {when(max(periods))} by "
                 f"{abs(share):.0%}, from {figure(before)} to {figure(after)}, "
                 f"for {carbon(last.footprint.adapt_kg, last.footprint.methods)}."
             )
