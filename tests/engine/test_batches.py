@@ -9,11 +9,11 @@ from worthit.engine.batches import FILLER, IGNORED, Examples, by_length, pack
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(st.lists(st.integers(1, 200), min_size=1, max_size=40), st.booleans())
-def test_packing_keeps_each_text_whole_and_in_one_row(lengths, coarse):
+@given(st.lists(st.integers(1, 200), min_size=1, max_size=40))
+def test_packing_keeps_each_text_whole_and_in_one_row(lengths):
     ids = np.arange(1, sum(lengths) + 1)
     picks = np.arange(0, len(ids), 7)
-    batch = pack(Examples(ids, np.array(lengths), picks, ids[picks]), 0, coarse=coarse)
+    batch = pack(Examples(ids, np.array(lengths), picks, ids[picks]), 0)
 
     for number, text in enumerate(np.split(ids, np.cumsum(lengths)[:-1])):
         inside = batch.texts_RL == number
@@ -33,14 +33,14 @@ def test_packing_keeps_each_text_whole_and_in_one_row(lengths, coarse):
 def test_tweets_pack_with_little_filler():
     lengths = np.random.default_rng(0).integers(5, 50, (50, 32))
     one = np.zeros(1, int)
-    batches = [pack(Examples(np.ones(n.sum(), int), n, one, one), 0, coarse=False) for n in lengths]
+    batches = [pack(Examples(np.ones(n.sum(), int), n, one, one), 0) for n in lengths]
     assert sum(batch.ids_RL.numel() for batch in batches) < 1.08 * lengths.sum()
 
 
 @pytest.mark.parametrize("length", [5, 33, 70, 130])
 def test_texts_of_one_length_pack_with_little_filler(length):
     lengths, one = np.full(32, length), np.zeros(1, int)
-    batch = pack(Examples(np.ones(lengths.sum(), int), lengths, one, one), 0, coarse=False)
+    batch = pack(Examples(np.ones(lengths.sum(), int), lengths, one, one), 0)
     assert batch.ids_RL.numel() < 1.1 * lengths.sum()
 
 

@@ -10,7 +10,7 @@ from tiny import PACKED, PADDED
 
 from worthit.engine import classifier, models, training
 from worthit.engine.adapt import adapt, mask
-from worthit.engine.batches import IGNORED, labelled, pack
+from worthit.engine.batches import IGNORED, labelled
 from worthit.engine.finetune import finetune
 from worthit.engine.gradients import Gradients
 from worthit.engine.network import Network
@@ -215,7 +215,7 @@ def test_fp16_skips_an_overflow_and_otherwise_steps_as_fp32(model, texts, labels
 def test_a_gpus_pass_has_the_same_gradient_on_a_cpu(
     model, texts, labels, architecture, monkeypatch
 ):
-    """Its coarser shapes, fused attention and untrimmed queries, where there is no GPU."""
+    """Its fused attention and untrimmed queries, where there is no GPU."""
     folder = model(architecture, dropout=False)
     examples = labelled(tokenize(folder, texts, 64), labels)
     network = Network(models.load(folder, 3).train(), "cpu", "fp32")
@@ -224,7 +224,6 @@ def test_a_gpus_pass_has_the_same_gradient_on_a_cpu(
     gradients(examples)
     expected = optimizer.gradient.clone()
 
-    monkeypatch.setattr(Network, "lay_out", lambda _, part: pack(part, 0, coarse=True))
     for module in ("layers", "packed"):
         monkeypatch.setattr(f"worthit.engine.{module}.on_gpu", lambda _: True)
     gradients(examples)

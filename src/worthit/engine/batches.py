@@ -126,14 +126,13 @@ def pad(examples: Examples, pad_id: int) -> Batch:
     return _fill(examples, np.arange(rows) * length, shape, pad_id)
 
 
-def pack(examples: Examples, pad_id: int, *, coarse: bool) -> Batch:
+def pack(examples: Examples, pad_id: int) -> Batch:
     """Several texts to a row, so that few slots are filler.
 
-    Each new shape costs time and memory: for compiled kernels on a CPU, for a graph on a GPU.
-    So shapes are rounded up, and with `coarse`, which is for graphs, rounded further.
+    Shapes are rounded up, since each new one costs a CPU time and memory for compiled kernels.
     """
     lengths = examples.lengths.tolist()
-    snug = _round_up(max(lengths), 2) if coarse else max(lengths)
+    snug = max(lengths)
     rounded = -(-snug // ROW) * ROW
     fits = {length: _best_fit(lengths, length) for length in (rounded, rounded + ROW, snug)}
 
@@ -144,10 +143,7 @@ def pack(examples: Examples, pad_id: int, *, coarse: bool) -> Batch:
 
     length = min(fits, key=cost)
     starts, rows = fits[length]
-    if coarse:
-        shape = Shape(_round_up(rows, 3), length, _round_up(max(32, len(examples.picks)), 2))
-    else:
-        shape = Shape(rows, length, _round_up(len(examples.picks), 4))
+    shape = Shape(rows, length, _round_up(len(examples.picks), 4))
     return _fill(examples, np.array(starts), shape, pad_id)
 
 

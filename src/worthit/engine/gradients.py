@@ -1,11 +1,10 @@
-"""The gradient of one batch: in micro-batches where memory is short, and replayed on a GPU."""
+"""The gradient of one batch, in micro-batches where memory is short."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from worthit.engine.batches import IGNORED, Batch, Examples
-from worthit.engine.graphs import Graphs
 from worthit.engine.network import Network, out_of_memory
 from worthit.engine.optimizer import Optimizer
 
@@ -15,8 +14,6 @@ class Gradients:
         self.network, self.optimizer = network, optimizer
         self.micro_batch_size = micro_batch_size
         self._share = torch.zeros((), device=network.device)
-        # An unknown architecture may branch on its data, which a graph cannot replay.
-        self.graphs = Graphs(network.device) if network.device != "cpu" and network.packed else None
 
     def __call__(self, examples: Examples) -> Tensor:
         """Leave the gradient of the mean loss in the optimizer, and give that loss."""
@@ -33,21 +30,16 @@ class Gradients:
                     raise out_of_memory(self.network.device) from None
             # Only outside the handler does the failed pass let go of its tensors.
             self.micro_batch_size = -(-size // 2)
-            if self.graphs:
-                self.graphs = Graphs(self.network.device)
             torch.cuda.empty_cache()
 
     def _in_parts(self, examples: Examples) -> Tensor:
         loss = torch.zeros_like(self._share)
         for number, part in enumerate(examples.split(self.micro_batch_size)):
-            batch, accumulate = self.network.lay_out(part), number > 0
-            if self.graphs:
-                loss += self.graphs.run(self._pass, batch, accumulate)
-            else:
-                loss += self._pass(batch.to(self.network.device), accumulate)
+            batch = self.network.lay_out(part).to(self.network.device)
+            loss += self._pass(batch, accumulate=number > 0)
         return loss
 
-    def _pass(self, batch: Batch, accumulate: bool) -> Tensor:
+    def _pass(self, batch: Batch, *, accumulate: bool) -> Tensor:
         logits_NC = self.network.logits(batch).float()
         loss = self._share * functional.cross_entropy(
             logits_NC, batch.targets_N, ignore_index=IGNORED, reduction="sum"

@@ -52,8 +52,7 @@ class Network:
     def lay_out(self, examples: Examples) -> Batch:
         if self.packed:
             pad_id = self.model.get_input_embeddings().padding_idx or 0
-            coarse = self.device != "cpu" and self.model.training
-            return batches.pack(examples, pad_id, coarse=coarse)
+            return batches.pack(examples, pad_id)
         return batches.pad(examples, self.model.config.pad_token_id or 0)
 
     def logits(self, batch: Batch) -> Tensor:

@@ -142,7 +142,7 @@ def _bert(encoder: Any, batch: "Batch") -> Tensor:
     for block in blocks:
         last, picks_N = block is blocks[-1], batch.picks_N
         asking_TH = inputs_TH = hidden_TH.to(dtype)
-        # On a GPU this would save next to nothing, and would multiply the shapes to capture.
+        # A GPU waits on launches, not on arithmetic, and this would only add to them.
         if last and not on_gpu(hidden_TH):
             slots, picks_N = batch.queries()
             asking_TH = inputs_TH.index_select(0, slots)

@@ -17,7 +17,6 @@ from torch import Tensor
 from worthit.engine import files, state
 from worthit.engine.batches import Examples
 from worthit.engine.gradients import Gradients
-from worthit.engine.graphs import own_stream
 from worthit.engine.network import Network, out_of_memory
 from worthit.engine.optimizer import Optimizer, learning_rate
 from worthit.engine.session import Session, Stop
@@ -86,7 +85,11 @@ class Outcome:
 
 def train(network: Network, plan: Plan, session: Session) -> Outcome:
     gpus = [] if network.device == "cpu" else [network.device]
-    with torch.random.fork_rng(devices=gpus), own_stream(network.device), torch.enable_grad():
+    with (
+        torch.random.fork_rng(devices=gpus),
+        torch.cuda.device(gpus[0] if gpus else -1),
+        torch.enable_grad(),
+    ):
         try:
             return _Run(network, plan, session).finish()
         except torch.OutOfMemoryError:
