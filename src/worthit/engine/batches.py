@@ -126,13 +126,13 @@ def pad(examples: Examples, pad_id: int) -> Batch:
     return _fill(examples, np.arange(rows) * length, shape, pad_id)
 
 
-def pack(examples: Examples, pad_id: int) -> Batch:
-    """Several texts to a row, so that few slots are filler.
+def pack(examples: Examples, pad_id: int, unit: int = 1) -> Batch:
+    """Several texts to a row of a multiple of `unit` slots, so that few slots are filler.
 
     Shapes are rounded up, since each new one costs a CPU time and memory for compiled kernels.
     """
     lengths = examples.lengths.tolist()
-    snug = max(lengths)
+    snug = -(-max(lengths) // unit) * unit
     rounded = -(-snug // ROW) * ROW
     fits = {length: _best_fit(lengths, length) for length in (rounded, rounded + ROW, snug)}
 

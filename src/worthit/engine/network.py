@@ -52,7 +52,8 @@ class Network:
     def lay_out(self, examples: Examples) -> Batch:
         if self.packed:
             pad_id = self.model.get_input_embeddings().padding_idx or 0
-            return batches.pack(examples, pad_id)
+            # In rows of another length, softmax's gradient depends on the number of threads.
+            return batches.pack(examples, pad_id, unit=16 if self.model.training else 1)
         return batches.pad(examples, self.model.config.pad_token_id or 0)
 
     def logits(self, batch: Batch) -> Tensor:
