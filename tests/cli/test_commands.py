@@ -52,6 +52,7 @@ def test_a_run_opens_no_connection_and_only_training_imports_torch(tmp_path, wor
     for command in (
         ["run", study],
         ["plan", study],
+        ["fetch", study, "--store", tmp_path / "new"],
         ["inspect", tmp_path / "data.csv"],
         ["--help"],
     ):
@@ -112,7 +113,7 @@ def test_the_demos_study_is_real_text(tmp_path, cli):
         "inspect", tmp_path / "sotu.csv", "--label", "party", "--period", "decade", "--json"
     )
     assert set(found.json["labels"]) == {"Democratic", "Republican"}
-    assert list(found.json["periods"]) == [f"{decade}s" for decade in range(1950, 2030, 10)]
+    assert list(found.json["periods"]) == [f"{decade}s" for decade in range(1980, 2030, 10)]
 
 
 def test_score_and_compare_take_files_as_users_save_them(tmp_path, cli):

@@ -117,9 +117,9 @@ def test_the_papers_study_runs_with_stand_ins(tmp_path, cli):
     official = {
         (s["model"], s["task"]): s["seeds"] for s in cli("report", study, "--json").json["scores"]
     }
-    said = pd.read_parquet(tmp_path / "report/predictions.parquet").query(
-        "model == '19' and seed == 1"
-    )
+    first = pd.read_parquet(tmp_path / "report/predictions.parquet").query("seed == 1")
+    said, kept = first[first.model == "19"], first[first.model == "keep"]
+    assert list(kept.predicted) == list(said.predicted[said.task != "grimm"])
     pooled = said[said.task.str.startswith("stance/")]
     expected = f1_score(pooled.gold, pooled.predicted, labels=["against", "favor"], average="macro")
     assert official["19", "stance"]["1"] == pytest.approx(100 * expected)

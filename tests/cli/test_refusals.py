@@ -54,7 +54,7 @@ def test_a_chain_on_a_model_with_no_head(tmp_path, cli):
         ["--workers", "2", "--scheduler", "tcp://127.0.0.1:1"],
         ["--budget-kg", "-1"],
         ["--out", "data.csv"],
-        ["--store", "data.csv"],
+        ["--store", "data.csv/store"],
     ],
 )
 def test_bad_flags(flags, tmp_path, world_model, cli, monkeypatch):

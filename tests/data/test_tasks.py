@@ -61,6 +61,7 @@ def test_the_pool_is_unlabelled_rows_and_later_train_texts():
     task = load(data)
     train = {row for row, side in side_of(task).items() if side == "train"}
     pooled = {row for part in task.pool.values() for row in part.column("row")}
+    assert any("25 unlabelled row(s) are in no pool" in note for note in task.notes)
     assert pooled == {row for row in range(100, 400) if row in train or row % 4 == 0}
 
 
@@ -83,6 +84,13 @@ def test_an_undated_task_validates_on_a_stratified_tenth():
     assert sorted(task.validation[None].labels) == ["Rare"] * 2 + ["b"] * 18
     assert sorted(task.test[None].labels) == ["Rare", "b"]
     assert any("under 10 test examples" in warning for warning in check_task(task))
+
+
+def test_few_groups_in_one_period_and_a_shared_validation_are_warned_of():
+    task = load(pd.concat([rows(2016, 400), rows(2017, 400), rows(2018, 30)]))
+    assert any("under 40 groups or distinct texts in 2018," in w for w in check_task(task))
+    task = load(train=rows(1, 50), validation=rows(2, 50), test=rows(2, 50))
+    assert any("50 test row(s) overlap with validation" in note for note in task.notes)
 
 
 def test_a_year_bounds_a_study_by_quarters_but_not_the_reverse():

@@ -89,3 +89,18 @@ def test_whoever_updates_moves_only_if_the_loss_is_shown_to_be_small(cheaper, sd
     present = option("fresh-labels:all", 70, labels=900)
     rival = option("fresh-labels:50", cheaper, labels=150, sd=sd)
     assert judged(present, rival, current="fresh-labels:all")[1] == advice
+
+
+def test_a_saving_is_never_dearer_for_all_that_is_known():
+    unknown = Candidate("switch:b", Summary(70, 0.1, 5), UNKNOWN)
+    assert judged(unknown, option("switch:c", 70, kg=90), current="switch:b")[1][0] == "switch:b"
+    rivals = option("fresh-labels:9", 70, labels=9), option("switch:big", 70, kg=80)
+    assert judged(*rivals, current="fresh-labels:9")[1] == ("switch:big", "saving")
+    assert judged(*rivals, current="fresh-labels:9", max_kg_per_point=0.5)[1][0] == "fresh-labels:9"
+
+
+@pytest.mark.parametrize(("sd", "said"), [(0.1, "too close to the bar"), (30, "No workable")])
+def test_it_says_why_more_seeds_would_not_help(sd, said):
+    judgement = judged(option("a", 61, sd=sd))[0]["a"]
+    assert (judgement.verdict, judgement.settle) == ("inconclusive", None)
+    assert said in judgement.note

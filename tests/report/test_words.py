@@ -12,7 +12,8 @@ from worthit.report import questions, units
 from worthit.report.lookup import Lookup
 from worthit.report.notebook import snippet
 from worthit.report.terminal import summary
-from worthit.report.words import answer, duration, energy, mass
+from worthit.report.words import answer
+from worthit.study.units import distance, duration, energy, mass
 
 KEEP = option("keep", 0, 0)
 FRESH = option("fresh-labels:200", 9.4, 2.6, 1.4e-3, 600)
@@ -49,7 +50,7 @@ def printed(findings):
         (duration, 263, "4 min 23 s"),
         (duration, 3599.9, "1 h"),
         (duration, 134.4 * 3600, "5 days 14 h"),
-        (units.distance, 744.8, "745 km"),
+        (distance, 744.8, "745 km"),
         (units.span, ["2000s", "2010s", "2020s"], "the 2000s to the 2020s"),
         (units.signed, -0.01, "0.0"),
     ],

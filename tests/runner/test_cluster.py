@@ -12,13 +12,13 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 LOOPBACK = ["--host", "127.0.0.1", "--protocol", "tcp", "--dashboard-address", "127.0.0.1:0"]
 
 
-def test_two_workers_give_the_scores_of_one_after_a_ctrl_c(long_study, undisturbed):
+def test_two_workers_give_the_scores_of_one_after_a_signal(long_study, undisturbed):
     store = long_study.parent / ".worthit"
     with started("run", long_study, "--workers", 2) as process:
         wait_for(lambda: in_mid_job(store), process)
-        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+        os.killpg(process.pid, signal.SIGTERM)  # as a batch system does
         _, err = process.communicate(timeout=90)
-    assert (process.returncode, "Traceback" in err) == (130, False), err
+    assert (process.returncode, "Traceback" in err) == (143, False), err
     assert {a["outcome"] for a in attempts(store)} == {"stopped"}
     with started("run", long_study, "--workers", 2, "--json") as process:
         undisturbed(finished(process), store)

@@ -20,7 +20,8 @@ def test_a_signal_saves_and_the_next_run_goes_on(number, code, long_study, undis
     store = long_study.parent / ".worthit"
     with started("run", long_study) as process:
         wait_for(lambda: in_mid_job(store), process)
-        process.send_signal(number)
+        for _ in range(2 if number == signal.SIGTERM else 1):  # `timeout` sends it twice
+            process.send_signal(number)
         _, err = process.communicate(timeout=60)
     assert process.returncode == code
     assert "Traceback" not in err

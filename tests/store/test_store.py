@@ -8,7 +8,7 @@ from worlds import scores_of
 
 import worthit
 from worthit.store import weights
-from worthit.store.runs import open_run
+from worthit.store.runs import open_run, sweep
 from worthit.store.store import Store
 
 SCHEMA_1 = Path(__file__).parents[1] / "fixtures/schema1"
@@ -26,7 +26,14 @@ def test_a_store_of_schema_1_opens_whole(old, cli, no_figures):
     assert scores_of(results) == scores_of(stored)
     assert results["perplexity"] == stored["perplexity"]
     assert results["spent"]["kwh"] == pytest.approx(stored["spent"]["kwh"])
-    checkpoint = ["dct@2016", "goal <mask>", "--study", old / "study.toml", "--store", old / "store"]
+    checkpoint = [
+        "dct@2016",
+        "goal <mask>",
+        "--study",
+        old / "study.toml",
+        "--store",
+        old / "store",
+    ]
     assert cli("fill-mask", *checkpoint).code == 0
 
 
@@ -69,8 +76,8 @@ def test_the_weight_cache_drops_the_oldest_but_never_what_a_run_needs(tmp_path):
 
     with open_run(store) as run:
         run.pin("a")
-        with open_run(store):  # another run, which must not sweep this one away
-            weights.trim(store, 250)
+        sweep(store)  # as another run would
+        weights.trim(store, 250)
         assert kept() == "ad"
         weights.trim(store, 0)
         assert kept() == "a"

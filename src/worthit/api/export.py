@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from worthit.api.probes import folder_of
-from worthit.api.studies import Place, open_study
+from worthit.api.studies import Place, check_writable, open_study
 from worthit.data.tasks import TaskData
 from worthit.findings.assemble import assemble
 from worthit.findings.costs import Costs
 from worthit.findings.results import AVERAGE, Findings
-from worthit.jobs.choices import undated_options
 from worthit.jobs.classifiers import Classifier
 from worthit.jobs.design import Design, design_study
 from worthit.jobs.outputs import read_probabilities
@@ -22,7 +21,7 @@ from worthit.stats.priors import prior_ratios
 from worthit.store import weights
 from worthit.store.store import Store
 from worthit.study.errors import InputError, JobError, suggestion
-from worthit.study.options import Option
+from worthit.study.options import KEEP, Option
 
 
 def export_from(
@@ -39,6 +38,7 @@ def export_from(
         raise InputError("Give either --model M for a checkpoint, or --task T [--option O].")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not empty. Name a new folder with --out.")
+    check_writable(out, "--out")
     study, store = open_study(source, place)
     design = design_study(study, store)
     findings, _ = assemble(design, store, Tally())
@@ -128,7 +128,7 @@ def _option(design: Design, findings: Findings, task: TaskData, asked: str | Non
     if task.train_until:
         options = design.choices[task.name].options
     else:
-        options = undated_options(design.study.decision, design.baseline, design.members)
+        options = [KEEP, *(Option("switch", member) for member in design.members)]
     if option not in options:
         hint = suggestion(asked, map(str, options))
         raise InputError(f"--option: the study does not weigh {asked!r} for {task.name}. {hint}")

@@ -14,10 +14,10 @@ from worthit.data.spans import check_resolution
 from worthit.data.tasks import reading_notes
 from worthit.engine.hub import locate
 from worthit.engine.session import Session
-from worthit.findings.assemble import perplexity_of
 from worthit.jobs.design import design_study
 from worthit.jobs.lineage import Member
 from worthit.jobs.outputs import checkpoint_folder
+from worthit.stats.perplexity import perplexity_of
 from worthit.store.store import Store
 from worthit.study.errors import InputError
 from worthit.study.periods import MONTHS, Period, Unit

@@ -10,7 +10,7 @@ from worthit.energy.carbon import Grid
 from worthit.findings.assemble import assemble
 from worthit.findings.results import Findings
 from worthit.jobs.design import Design, design_study
-from worthit.jobs.sources import resolve
+from worthit.jobs.sources import pin
 from worthit.runner.forecast import Plan, plan_jobs
 from worthit.runner.run import Settings, Tally, run_jobs
 from worthit.store.store import Store
@@ -49,7 +49,9 @@ def run(
 def open_study(source: Study | str | Path, store: Place) -> tuple[Study, Store]:
     study = source if isinstance(source, Study) else Study.load(source)
     Grid.of(study.energy)  # an unknown country is refused now, not after the training
-    return study, Store(study.folder / ".worthit" if store is None else Path(store))
+    folder = study.folder / ".worthit" if store is None else Path(store)
+    # A store that exists may be read-only: `report` can still read it.
+    return study, Store(folder if folder.is_dir() else check_writable(folder, "--store"))
 
 
 def run_study(source: Study | str | Path, out: Place, place: Place, settings: Settings) -> Reported:
@@ -80,21 +82,24 @@ def fetch_study(source: Path, place: Place) -> list[str]:
             fetched.append(f"preset {task.preset}: {len(tasks)} task(s)")
     for model in study.models:
         if model.source is not None:
-            origin = resolve(model, study.folder, store, may_load=True)
+            origin = pin(model, study.folder, store, may_load=True)
             origin.files()
             fetched.append(f"model {model.name}: {model.source} at {origin.revision}")
     return fetched
 
 
-def _report_folder(study: Study, out: Place) -> Path:
-    folder = study.folder / "report" if out is None else Path(out)
+def check_writable(folder: Path, flag: str) -> Path:
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(
-            f"The report cannot go to {folder}: {existing} is not a folder that can be written to. "
-            "Name another with --out."
+            f"Cannot write to {folder}, since {existing} is not a writable folder. "
+            f"Name another with {flag}."
         )
     return folder
+
+
+def _report_folder(study: Study, out: Place) -> Path:
+    return check_writable(study.folder / "report" if out is None else Path(out), "--out")
 
 
 def _report(design: Design, store: Store, tally: Tally, folder: Path) -> Reported:

@@ -15,12 +15,12 @@ from worthit.cli.options import (
     Label,
     Metric,
     Text,
-    Unit,
     print_json,
     print_table,
     print_warnings,
 )
 from worthit.study.errors import InputError
+from worthit.study.periods import Unit
 
 _Gold = Annotated[Path, typer.Argument(metavar="GOLD", help="The true labels, one to a line.")]
 _SIDE = "A file of labels, or a folder with one for each seed."

@@ -16,11 +16,11 @@ from worthit.cli.options import (
     Json,
     StoreFolder,
     Text,
-    Unit,
     print_json,
     print_table,
     print_warnings,
 )
+from worthit.study.periods import Unit
 
 _Study = Annotated[
     Path | None,

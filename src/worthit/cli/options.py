@@ -4,11 +4,9 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
-
-Unit = Literal["month", "quarter", "year", "decade"]
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study.toml.")]
 DataFile = Annotated[

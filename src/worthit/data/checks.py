@@ -87,10 +87,17 @@ def _thin_tests(task: TaskData, known: set[str]) -> list[str]:
             f"under {FEW_EXAMPLES} test examples of {_some(set().union(*rare.values()))}"
             f"{_in(thin)}, so the intervals are too narrow."
         )
-    units = np.unique(np.concatenate([task.test[when].column("unit") for when in task.judged]))
-    if len(units) < FEW_GROUPS:
+    groups = {when: len(np.unique(part.column("unit"))) for when, part in task.test.items()}
+    if few := [when for when, count in groups.items() if count < FEW_GROUPS]:
         notes.append(
-            f"the test rows hold only {len(units)} groups or distinct texts, under {FEW_GROUPS}, "
+            f"the test rows hold under {FEW_GROUPS} groups or distinct texts{_in(few)}, "
             "so the intervals are too narrow."
+        )
+    if task.metric.startswith("f1:") and (
+        absent := [when for when, found in counts.items() if task.metric[3:] not in found]
+    ):
+        notes.append(
+            f"no test row{_in(absent)} has the label {task.metric[3:]!r}, so every model scores 0 "
+            "there, which dilutes every gain. Choose a longer `period`."
         )
     return notes

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from worthit.data.blocks import folded, shown
 from worthit.data.tables import read_blocks
+from worthit.study.entries import model_name
 from worthit.study.errors import InputError
 
 _COLUMNS = ("model", "task", "mean", "sd", "seeds")
@@ -32,8 +33,18 @@ def _number(row: dict[str, str], column: str, place: str) -> float:
 
 def _score(row: dict[str, str], place: str) -> Imported:
     for column in ("model", "task"):
+        row[column] = " ".join(row[column].split())  # a paste from a PDF has no-break spaces
         if not row[column]:
             raise InputError(f"{place}: the {column} is missing. Name it on every row.")
+    try:
+        model_name(row["model"])
+    except ValueError as error:
+        raise InputError(f"{place}: the model {shown(row['model'])}: {error}.") from None
+    if folded(row["task"]).rstrip(".") in ("average", "avg", "mean"):
+        raise InputError(
+            f"{place}: {row['task']!r} would count as one more task. Remove those rows, since "
+            "the average is computed."
+        )
     mean, seeds = _number(row, "mean", place), _number(row, "seeds", place)
     sd = None if row["sd"].lower() in _UNKNOWN else _number(row, "sd", place)
     for column, value in (("mean", mean), ("sd", sd or 0)):

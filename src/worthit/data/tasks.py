@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -108,12 +109,12 @@ def _overlap(table: pa.Table, sides: NDArray[Any], labelled: NDArray[np.bool_]) 
     columns = {"key": "text", "unit": "group"} if table["group"].null_count < len(table) else None
     for column, what in (columns or {"key": "text"}).items():
         values = table[column].to_numpy()
-        seen = np.isin(values, values[labelled & (sides == TRAIN)]) & labelled
-        for side in (VALIDATION, TEST):
-            if count := int((seen & (sides == side)).sum()):
+        for side, other in combinations(splits.SIDES, 2):
+            own, theirs = (values[labelled & (sides == which)] for which in (side, other))
+            if count := int(np.isin(own, theirs).sum()):
                 notes.append(
-                    f"{count:,} {splits.SIDES[side]} row(s) overlap with train: they share a "
-                    f"{what}. The splits are kept as given, so scores may be too high."
+                    f"{count:,} {splits.SIDES[side]} row(s) overlap with {splits.SIDES[other]}: "
+                    f"they share a {what}. The splits are kept as given, so scores may be too high."
                 )
     return notes
 
@@ -167,6 +168,12 @@ def _dated(entry: entries.Task, metric: str, unit: Unit) -> TaskData:
             chosen = now & ~held_out & np.where(labelled, kept & (sides == TRAIN), may_pool)
             if chosen.any():
                 pool[period] = Part.of(table, chosen, labelled=False)
+    pooled = sum(int((~labelled[part.index]).sum()) for part in pool.values())
+    if unused := int((~labelled).sum()) - pooled:
+        notes.append(
+            f"{unused:,} unlabelled row(s) are in no pool: they are from {train_until} or before, "
+            "or their text or group is held out."
+        )
     if entry.split is not None and not any(p and p <= train_until for p in parts[VALIDATION]):
         notes.append("the split column names no validation rows, so a tenth of train serves.")
         for when in [p for p in parts[TRAIN] if p and p <= train_until]:

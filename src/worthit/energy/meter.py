@@ -3,13 +3,13 @@
 import functools
 import time
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import psutil
 
-from worthit.energy.carbon import JOULES_PER_KWH
+from worthit.energy.carbon import JOULES_PER_KWH, Method
+from worthit.study.errors import JobError
 
-Method = Literal["measured", "modelled"]
 _COUNTERS = ("intel_rapl", "windows_emi")
 
 
@@ -62,6 +62,8 @@ class Meter:
     def read(self, gpu_sharers: int = 1) -> Reading:
         before = self._since
         used = self.stop()
+        if used is None:  # CodeCarbon swallows its own errors
+            raise JobError("the energy meter gave no reading")
         self.start()
         seconds, own, machine = (now - then for now, then in zip(self._since, before, strict=True))
         share = own / max(machine, own, 1e-9)

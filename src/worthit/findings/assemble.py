@@ -1,7 +1,6 @@
 """All the findings of a study, as a pure function of its design and the store."""
 
 import json
-import math
 from importlib.metadata import version
 
 import pyarrow as pa
@@ -16,6 +15,7 @@ from worthit.jobs.classifiers import recipe_for
 from worthit.jobs.design import Design
 from worthit.runner.run import Tally
 from worthit.runner.schedule import lacking
+from worthit.stats.perplexity import perplexity_of
 from worthit.store.store import Store
 
 _MOST_MISSING_LINES = 200
@@ -96,12 +96,6 @@ def _models(design: Design, costs: Costs) -> list[results.Model]:
         )
         for member in design.members.values()
     ]
-
-
-def perplexity_of(loss: float, tokens: int, texts: int, count_special_tokens: bool) -> float | None:
-    """TimeLMs also counts each text's two special tokens, though they are never masked."""
-    count = tokens + 2 * texts * count_special_tokens
-    return math.exp(loss / count) if tokens and loss / count < 700 else None
 
 
 def _perplexity(design: Design, store: Store) -> list[results.Perplexity]:

@@ -111,13 +111,14 @@ def _of_the_engine(design: Design, store: Store) -> Iterator[str]:
         model = names[job.model.revision]
         if record.outputs.get("packed") is False:
             padded.add(model)
-        if len(job.inputs) == 1 or not getattr(job, "self_labelled", ()):
-            cut[model, job.inputs[0].digest] = record.outputs["cut"], record.outputs["texts"]
+        # The first classifier on some labels stands for them: the others read much the same.
+        counts = record.outputs["cut"], record.outputs["texts"]
+        cut.setdefault((model, job.inputs[0].digest), counts)
     for model in dict.fromkeys(model for model, _ in cut):
         count, texts = np.sum([n for (name, _), n in cut.items() if name == model], axis=0)
         if count:
             yield (
-                f"{count:,} of the {texts:,} texts that {model} read were cut to max_length, or to "
+                f"{count:,} of {texts:,} texts that {model} read were cut to max_length, or to "
                 "the most that the model holds."
             )
     if padded:

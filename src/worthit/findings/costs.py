@@ -62,8 +62,8 @@ class Costs:
             return self.grid.declared(member.entry.cost)
         return Carbon() if member.parent is None else UNKNOWN
 
-    def finetuning(self, member: Member) -> Carbon:
-        """Summed over the tasks in `average`, and the mean over seeds."""
+    def _finetuning(self, member: Member, tasks: list[str]) -> Carbon:
+        """The sum over tasks of the mean over seeds."""
         declared = member.entry.finetune_cost
         if declared is not None and member.round is None:
             return self.grid.declared(declared)
@@ -72,14 +72,14 @@ class Costs:
         return carbon.total(
             carbon.mean(
                 self.job(next(iter(served.values())).classifier.job.key)
-                for served in self._design.served[task.name, member.name].values()
+                for served in self._design.served[task, member.name].values()
             )
-            for task in self._design.tasks
-            if task.in_average
+            for task in tasks
         )
 
     def footprint(self, member: Member) -> Footprint:
-        adapt, finetune = self.adaptation(member.ancestry()), self.finetuning(member)
+        tasks = [task.name for task in self._design.tasks if task.in_average]
+        adapt, finetune = self.adaptation(member.ancestry()), self._finetuning(member, tasks)
         total = adapt + finetune
         return Footprint(
             adapt_kg=adapt.kg,
@@ -107,7 +107,8 @@ class Costs:
     def switch(self, member: Member) -> Carbon:
         """The same for the undated tasks, over one period."""
         tasks = [t.name for t in self._design.tasks if t.in_average and t.train_until is None]
-        return self._new_steps([member]) + self.finetuning(member) + self._inference(member, tasks)
+        training = self._new_steps([member]) + self._finetuning(member, tasks)
+        return training + self._inference(member, tasks)
 
     def _new_steps(self, members: list[Member]) -> Carbon:
         paid = set(self._design.baseline.ancestry())
@@ -134,7 +135,15 @@ class Costs:
         ]
         if not jobs:
             return UNKNOWN
-        return carbon.total(self.job(j.key) for j in jobs) * (1 / sum(j.texts.count for j in jobs))
+        texts = sum(job.texts.count for job in jobs)
+        return carbon.total(self._in_the_model(job.key) for job in jobs) * (1 / texts)
+
+    def _in_the_model(self, key: str) -> Carbon:
+        """A prediction job without its files and locks, which a million texts would not repeat."""
+        record = self._store.result(key)
+        assert record is not None
+        share = record.outputs["seconds"] / self._attempts[key][record.attempt].seconds
+        return self.job(key) * min(1.0, share)
 
 
 def _to_make(served: Served) -> list[str]:

@@ -6,7 +6,7 @@ from worthit.findings.costs import Costs
 from worthit.findings.results import AVERAGE, ChainShare, Decision, PeriodGain
 from worthit.findings.scoreboard import Scoreboard
 from worthit.findings.verdicts import Candidate, Judge, between, gain_row
-from worthit.jobs.choices import Choice, undated_options
+from worthit.jobs.choices import Choice
 from worthit.jobs.design import Design
 from worthit.jobs.lineage import Line
 from worthit.stats.gain import Measure, mean_of
@@ -16,7 +16,7 @@ from worthit.study.options import KEEP, Option
 def decisions(design: Design, board: Scoreboard, costs: Costs) -> list[Decision]:
     found = [_dated(design, board, costs, task, choice) for task, choice in design.choices.items()]
     undated = [name for name in board.parts_of(AVERAGE) if name not in design.choices]
-    return [*found, _undated(design, board, costs, undated)] if undated else found
+    return [*found, _undated(design, board, costs, undated)] if design.undated_options else found
 
 
 def _current(design: Design, options: list[Option]) -> str | None:
@@ -87,7 +87,7 @@ def _share(
 
 
 def _undated(design: Design, board: Scoreboard, costs: Costs, tasks: list[str]) -> Decision:
-    options = undated_options(design.study.decision, design.baseline, design.members)
+    options = design.undated_options
     candidates = []
     for option in options:
         member = design.members[option.subject] if option.subject else design.baseline

@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from worthit.energy.carbon import Method as Method
+
 AVERAGE = "average"
 
-Method = Literal["measured", "modelled", "declared"]
 Verdict = Literal["worth it", "not worth it", "inconclusive"]
 Reason = Literal["gain", "finding", "saving", "evidence", "history", "missing"]
 

@@ -124,9 +124,15 @@ class Scoreboard:
         return pa.Table.from_batches(self._batches(), PREDICTIONS)
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        for (task, system, when), seeds in self.predicted.items():
-            if task not in self.data:
-                continue
+        baseline, undated = self._design.baseline.name, self._design.undated_tasks
+        as_options = {o.subject or baseline: str(o) for o in self._design.undated_options}
+        cells = {cell: seeds for cell, seeds in self.predicted.items() if cell[0] in self.data}
+        cells |= {
+            (task, as_options[model], when): seeds
+            for (task, model, when), seeds in cells.items()
+            if task in undated and model in as_options
+        }
+        for (task, system, when), seeds in cells.items():
             rows, sheet = self.data[task].test[when].column("row"), self.sheets[task]
             order, labels = np.argsort(rows), pa.array(sheet.labels, pa.string())
             fixed = [system, task, None if when is None else str(when)]

@@ -11,7 +11,7 @@ from worthit.study import entries
 ALPHA = 0.05
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     name: str
     measure: Measure | None  # None until its jobs have run
@@ -59,9 +59,12 @@ class Judge:
             return min(unbeaten, key=lambda c: c.cost).name, "gain"
 
         # Whoever updates already is only told to spend less if the loss is shown to be small.
-        cheaper = [c for c in others if present is not self._keep and c.cost < present.cost]
+        cheaper = [c for c in others if self._is_cheaper(c, present)]
         sides = {
-            c.name: self._side(between(c.measure, present.measure), -self._settings.min_gain)
+            c.name: self._side(
+                between(c.measure, present.measure),
+                self._carbon_in_points(c, present) - self._settings.min_gain,
+            )
             for c in cheaper
         }
         if safe := [c for c in cheaper if sides[c.name] == "worth it"]:
@@ -71,9 +74,20 @@ class Judge:
         open_question = "inconclusive" in [*verdicts.values(), *sides.values()]
         return present.name, "evidence" if open_question else "finding"
 
-    def _bar(self, candidate: Candidate, present: Candidate) -> float:
+    def _is_cheaper(self, candidate: Candidate, present: Candidate) -> bool:
+        if self._keep in (candidate, present):
+            return candidate is self._keep
+        if self._unpriced(candidate) or candidate.labels > present.labels:
+            return False
+        extra = (candidate.carbon + present.carbon * -1).kg
+        return candidate.labels < present.labels or (extra is not None and extra < 0)
+
+    def _carbon_in_points(self, candidate: Candidate, present: Candidate) -> float:
         price, extra = self._settings.max_kg_per_point, (candidate.carbon + present.carbon * -1).kg
-        return max(self._settings.min_gain, extra / price if price and extra else 0)
+        return max(0.0, extra / price) if price and extra else 0.0
+
+    def _bar(self, candidate: Candidate, present: Candidate) -> float:
+        return max(self._settings.min_gain, self._carbon_in_points(candidate, present))
 
     def _side(self, estimate: Estimate | None, bar: float) -> Verdict:
         low, high = estimate.interval(self._alpha) if estimate else (None, None)
@@ -102,18 +116,20 @@ class Judge:
             "inconclusive" if "inconclusive" in sides or self._unpriced(candidate) else "worth it"
         )
 
-    def _settle(self, estimates: list[Estimate], bar: float) -> Settle | None:
+    def _settle(self, estimates: list[Estimate], bar: float) -> tuple[Settle | None, str | None]:
+        """What would settle an inconclusive option, or why nothing is asked for."""
         unsettled = [e for e in estimates if self._side(e, bar) == "inconclusive"]
         needs = [e.needed(self._settings.min_gain, self._alpha) for e in unsettled]
         known = [need for need in needs if need is not None]
-        if not known or known != needs:
-            return None
-        times = max(times for _, times in known)
-        return Settle(
-            seeds=max(seeds for seeds, _ in known),
-            test_labels=math.ceil(times * self._test_labels) if self._test_labels else None,
-            seeds_alone=times <= 1,
-        )
+        if not needs or not self._settings.min_gain:
+            return None, None
+        if known != needs:
+            return None, "No workable number of seeds would settle it. Consider a higher min_gain."
+        seeds, times = (max(values) for values in zip(*known, strict=True))
+        if times <= 1 and seeds <= min(estimate.seeds for estimate in unsettled):
+            return None, "The study is large enough: the gain is just too close to the bar to call."
+        labels = math.ceil(times * self._test_labels) if self._test_labels else None
+        return Settle(seeds=seeds, test_labels=labels, seeds_alone=times <= 1), None
 
     def _on_frontier(self, candidate: Candidate) -> bool:
         def merits(c: Candidate) -> tuple[float, ...]:
@@ -142,7 +158,9 @@ class Judge:
             note = "It beats keep, but is not shown to beat adapting once by as much."
         if candidate is self._keep and known:
             gain = Gain(gain=0.0, low=0.0, high=0.0)
-        unsettled = verdict == "inconclusive" and len(known) == len(estimates)
+        settle, why_not = None, None
+        if verdict == "inconclusive" and len(known) == len(estimates):
+            settle, why_not = self._settle(known, bar)
         return Option(
             **gain.model_dump(),
             name=candidate.name,
@@ -154,6 +172,6 @@ class Judge:
             methods=sorted(candidate.carbon.methods),
             frontier=self._on_frontier(candidate),
             against_adapt_once=gain_row(estimates[1], self._alpha) if len(estimates) > 1 else None,
-            settle=self._settle(known, bar) if unsettled else None,
-            note=note,
+            settle=settle,
+            note=note or why_not,
         )

@@ -35,17 +35,6 @@ def check_options(
             raise InputError(f"decision: in {str(option)!r}, there is no such {what}. {hint}")
 
 
-def undated_options(
-    decision: entries.Decision, baseline: Member, members: dict[str, Member]
-) -> list[Option]:
-    """Without dates only the model can change."""
-    switches = [Option("switch", name) for name in members if name != baseline.name]
-    asked = asked_for(decision)
-    if any(option.kind == "switch" for option in decision.options or ()):
-        switches = [option for option in switches if option in asked]
-    return [KEEP, *switches]
-
-
 def dated_choice(
     task: TaskData,
     decision: entries.Decision,
@@ -57,7 +46,7 @@ def dated_choice(
     assert until is not None
     notes = []
     later = [when for when in task.test if when is not None and when > until]
-    served = [when for when in later if _can_serve(baseline, when)]
+    served = [when for when in later if baseline.can_serve(when)]
     if served != later:
         notes.append(
             f"the baseline {baseline.name} has seen text until {baseline.seen(until.unit)}, so "
@@ -97,19 +86,14 @@ def dated_choice(
     )
 
 
-def _can_serve(member: Member, period: Period) -> bool:
-    seen = member.seen(period.unit)
-    return seen is None or seen < period
-
-
 def _defaults(baseline: Member, members: dict[str, Member], lines: dict[str, Line]) -> list[Option]:
     options = [Option("recalibrate"), Option("fresh-labels", fresh=DEFAULT_FRESH_LABELS)]
     for line in lines.values():
         if line.control_of is None:
             options += [Option("adapt-once", line.name), Option("continuous", line.name)]
     in_lines = {member for line in lines.values() for member in line.members}
-    static = [m for m in members.values() if m not in in_lines and m is not baseline]
-    return options + [Option("switch", member.name) for member in static if member.checkpoint]
+    others = [m for m in members.values() if m not in in_lines and m is not baseline]
+    return options + [Option("switch", member.name) for member in others if member.checkpoint]
 
 
 def _obstacle(
@@ -126,7 +110,7 @@ def _obstacle(
         member = members[option.subject]
         if member is baseline:
             return "that is the baseline"
-        if judged and not _can_serve(member, judged[0]):
+        if judged and not member.can_serve(judged[0]):
             return f"it has seen text until {member.seen(until.unit)}, so cannot serve {judged[0]}"
         return None if member.checkpoint else "the model has no `source`"
     line = lines[option.subject]

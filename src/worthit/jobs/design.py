@@ -18,7 +18,7 @@ from worthit.jobs.sources import resolve
 from worthit.store.store import Store
 from worthit.study import entries
 from worthit.study.errors import InputError, suggestion
-from worthit.study.options import Option
+from worthit.study.options import KEEP, Option
 from worthit.study.periods import Period
 from worthit.study.study import Study
 
@@ -53,6 +53,37 @@ class Design:
             hint = suggestion(name, self.members)
             raise InputError(f"{place}: {name!r} is no model or checkpoint of the study. {hint}")
         return self.members[name]
+
+    @property
+    def undated_tasks(self) -> set[str]:
+        """The tasks and subtasks that the one decision without dates is about."""
+        trained = {task.name for task in self.tasks if task.in_average and not task.train_until}
+        return trained | {score.task for score in self.imported} - self.choices.keys()
+
+    @property
+    def unscored(self) -> list[str]:
+        """The models that no run can give a score on all of those."""
+        trained = {task.name for task in self.tasks}
+        imported = {(score.model, score.task) for score in self.imported}
+        return [
+            name
+            for name, member in self.members.items()
+            if not all(
+                (name, task) in imported or (member.checkpoint and task in trained)
+                for task in self.undated_tasks
+            )
+        ]
+
+    @property
+    def undated_options(self) -> list[Option]:
+        """Without dates only the model can change."""
+        if not self.undated_tasks or self.baseline.name in self.unscored:
+            return []
+        left_out = {self.baseline.name, *self.unscored}
+        switches = [Option("switch", name) for name in self.members if name not in left_out]
+        if any(option.kind == "switch" for option in self.study.decision.options or ()):
+            switches = [option for option in switches if option in asked_for(self.study.decision)]
+        return [KEEP, *switches]
 
     def classifiers(self, task: TaskData) -> Classifiers:
         return Classifiers(
@@ -96,6 +127,11 @@ def design_study(study: Study, store: Store, may_load: bool = True) -> Design:
     _check_references(design)
     _add_classifiers(design)
     _add_perplexities(design, samples)
+    if design.unscored:
+        warnings.append(
+            f"These lack a score on some task, and so have no average and no verdict: "
+            f"{', '.join(design.unscored)}."
+        )
     return design
 
 
@@ -105,10 +141,6 @@ def _unlisted_models(
     listed = {model.name: model for model in study.models}
     trained = {name for task in tasks for name in (task.name, task.parent)}
     for score in imported:
-        if score.task == "average":
-            raise InputError(
-                f"{study.scores}: `average` is computed, not imported. Remove its rows."
-            )
         if score.task in trained and score.model in listed and listed[score.model].source:
             raise InputError(
                 f"{study.scores} has a score of {score.model!r} on {score.task!r}, which the study "
@@ -189,20 +221,15 @@ def _add_classifiers(design: Design) -> None:
                         build.predict(classifier, part, "validation")
                         for part in task.old(task.validation)
                     ]
-            choice = design.choices.get(task.name)
-            for option in [*choice.options, *choice.references] if choice else []:
+            if (choice := design.choices.get(task.name)) is None:
+                continue
+            for option in [*choice.options, *choice.references]:
                 design.served.setdefault((task.name, str(option)), {})[seed] = {
                     when: build.serve(build.for_option(option, when, seed), when)
-                    for when in choice.served  # type: ignore[union-attr]
-                    if _existed(design, option, when)
+                    for when in choice.served
+                    if option.kind != "switch"
+                    or design.members[str(option.subject)].can_serve(when)
                 }
-
-
-def _existed(design: Design, option: Option, when: When) -> bool:
-    if option.kind != "switch" or when is None:
-        return True
-    seen = design.members[str(option.subject)].seen(when.unit)
-    return seen is None or seen < when
 
 
 def _add_perplexities(design: Design, samples: dict[Member, dict[Period, Part]]) -> None:
@@ -225,6 +252,12 @@ def _add_perplexities(design: Design, samples: dict[Member, dict[Period, Part]])
             design.graph.add(job, f"perplexity of {member.name} on {period}")
             design.perplexities[member.name, period] = job
             tokenizers.add(member.origin.tokenizer)
+    measured = {(period, job.texts) for (_, period), job in design.perplexities.items()}
+    if len(measured) > len({period for period, _ in measured}):
+        design.warnings.append(
+            "The chains have different corpora. Each one's perplexity is of its own texts, and a "
+            "base's of its first chain's, so only those compare."
+        )
     if len(tokenizers - {None}) > 1:
         design.warnings.append(
             "The models have different tokenizers. Perplexities compare only under one tokenizer."

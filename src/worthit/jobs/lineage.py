@@ -39,6 +39,11 @@ class Member:
         """The last period of text that it or an ancestor is known to have seen."""
         return max((m.until.last(unit) for m in self.ancestry() if m.until), default=None)
 
+    def can_serve(self, period: Period | None) -> bool:
+        """Whether it could have existed before `period`."""
+        seen = self.seen(period.unit) if period else None
+        return period is None or seen is None or seen < period
+
 
 @dataclass(frozen=True)
 class Line:
@@ -48,7 +53,7 @@ class Line:
 
     def at(self, period: Period) -> Member | None:
         """The newest checkpoint that has seen nothing after `period`."""
-        known = [m for m in self.members if (m.seen(period.unit) or period) <= period]
+        known = [m for m in self.members if m.can_serve(period + 1)]
         return known[-1] if known else None
 
 

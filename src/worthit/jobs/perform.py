@@ -1,6 +1,7 @@
 """Does a job with the engine. Importing this imports torch."""
 
 import functools
+import time
 from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -125,11 +126,13 @@ def _predict(job: Predict, place: Workplace) -> dict[str, Any]:
     if classifier is None or file is None:
         raise JobError("its classifier has vanished from the store. Run again to rebuild it")
     tokens = place.tokens(job.texts, job.max_length)
+    began = time.perf_counter()
     probabilities = predict(place.model, file, tokens, place.session)
+    seconds = time.perf_counter() - began
     if not np.isfinite(probabilities).all():
         raise JobError("the classifier gives NaN. Lower `learning_rate`")
     outputs.write_probabilities(place.draft, classifier.outputs["labels"], probabilities)
-    return {"texts": len(tokens), "cut": tokens.cut}
+    return {"texts": len(tokens), "cut": tokens.cut, "seconds": seconds}
 
 
 def _perplexity(job: Perplexity, place: Workplace) -> dict[str, Any]:

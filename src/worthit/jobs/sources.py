@@ -4,7 +4,8 @@ Once a store knows a model, planning and reporting need neither its files nor to
 commit on the Hub does not make the finished jobs look undone.
 """
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from worthit.engine.hub import Located, locate
@@ -35,27 +36,31 @@ def _locate(entry: entries.Model, revision: str | None, base: Path) -> Located:
         raise InputError(f"model {entry.name!r}: {error}") from None
 
 
-def resolve(entry: entries.Model, base: Path, store: Store, may_load: bool) -> Origin:
+def pin(entry: entries.Model, base: Path, store: Store, may_load: bool) -> Origin:
+    """The model's revision: a folder's content as it is now, or the Hub commit first seen."""
     subject = ("source", entry.source, entry.revision)
     pinned = store.recall(*subject)
-    is_folder = (base / Path(str(entry.source)).expanduser()).is_dir()
-    origin = Origin(entry, base, pinned["revision"] if pinned else None)
-    if is_folder or (pinned is None and may_load):
-        located = _locate(entry, entry.revision, base)
-        origin = Origin(entry, base, located.revision, folder=located.folder)
+    is_folder = (base / os.path.expanduser(str(entry.source))).is_dir()
+    if not is_folder and (pinned or not may_load):
+        return Origin(entry, base, pinned["revision"] if pinned else None)
+    located = _locate(entry, entry.revision, base)
+    if may_load and pinned != {"revision": located.revision}:
+        store.remember({"revision": located.revision}, *subject)
+    return Origin(entry, base, located.revision, folder=located.folder)
 
+
+def resolve(entry: entries.Model, base: Path, store: Store, may_load: bool) -> Origin:
+    """The pinned model, with what only opening it can tell."""
+    origin = pin(entry, base, store, may_load)
     facts = store.recall("model", origin.revision)
-    if facts is None:
-        if not may_load:
-            return origin
+    if facts is None and may_load:
         from worthit.engine.models import describe
 
+        folder = origin.files()
         try:
-            found = describe(origin.files())
+            found = describe(folder)
         except InputError as error:
             raise InputError(f"model {entry.name!r}: {error}") from None
         facts = {name: getattr(found, name) for name in ("parameters", "masked_lm", "tokenizer")}
         store.remember(facts, "model", origin.revision)
-    if may_load and pinned != {"revision": origin.revision}:
-        store.remember({"revision": origin.revision}, *subject)
-    return Origin(entry, base, origin.revision, **facts, folder=origin.folder)
+    return replace(origin, **facts or {})

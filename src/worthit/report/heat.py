@@ -8,6 +8,7 @@ from typing import Literal
 from worthit.findings.results import Decision, Line, PeriodGain
 from worthit.report import units
 from worthit.report.lookup import Lookup, updates
+from worthit.study.units import figure
 
 # Full colour takes at least this much change, so that mere noise stays pale.
 _LEAST_POINTS, _LEAST_PERCENT = 3, 10
@@ -103,7 +104,7 @@ def _perplexity(lookup: Lookup, line: Line) -> HeatMap | None:
         f" from {next(iter(values))}, in the top row. Blue shows that a checkpoint"
         " has learnt the period's language, which need not make it a better classifier."
     )
-    rows = _rows(lookup, line, periods, values, tiles, units.figure)
+    rows = _rows(lookup, line, periods, values, tiles, figure)
     title = f"Perplexity: {line.name} by period"
     return HeatMap(title, caption, periods, rows, (f"+{top}%", f"−{top}%"), bool(line.control_of))
 

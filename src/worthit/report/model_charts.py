@@ -12,6 +12,7 @@ from worthit.report import canvas, units
 from worthit.report.canvas import Chart
 from worthit.report.lookup import Lookup
 from worthit.study.periods import Period
+from worthit.study.units import mass
 
 _MOST_STATIC = 4
 _DASHES = ((5, 2), (1, 1.5), (5, 2, 1, 2), (2.5, 2.5))
@@ -95,7 +96,7 @@ def _mass_axis(axes: Axes, largest: float, logarithmic: bool) -> None:
         top = 1.2 * largest or 1e-3
         axes.set_xlim(-0.03 * top, top)
         ticks = [x for x in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, top) if x <= top]
-    canvas.spaced_ticks(axes, {x: units.mass(x) for x in ticks})
+    canvas.spaced_ticks(axes, {x: mass(x) for x in ticks})
 
 
 def _score_label(lookup: Lookup, task: str) -> str:

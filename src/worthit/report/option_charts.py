@@ -12,6 +12,7 @@ from worthit.report import canvas, units
 from worthit.report.canvas import Chart
 from worthit.report.lookup import Lookup, updates
 from worthit.report.options import only_continuous
+from worthit.study.units import mass
 
 _MOST_LINES = 4
 _RING: dict[str, Any] = {
@@ -86,7 +87,7 @@ def against_carbon(decision: Decision) -> Chart | None:
     costs = {option.name: option.extra_kg for option in decision.options}
     methods = units.provenance(method for option in decision.options for method in option.methods)
     x_label = "Extra carbon, CO₂e" + (f" ({methods})" if methods else "")
-    return _trade_off(decision, costs, "carbon", x_label, units.mass)
+    return _trade_off(decision, costs, "carbon", x_label, mass)
 
 
 def against_labels(decision: Decision) -> Chart | None:

@@ -1,8 +1,9 @@
 """One option in words: what it is, what it costs, and what would settle it."""
 
 from worthit.findings.results import Decision, Option
-from worthit.report.units import carbon, count, mass
+from worthit.report.units import carbon, count
 from worthit.study import options as names
+from worthit.study.units import mass
 
 YARDSTICK = "yardstick"
 MISSING = "missing"

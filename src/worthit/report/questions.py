@@ -4,18 +4,9 @@ from dataclasses import dataclass
 
 from worthit.findings.results import AVERAGE, Gain, Line, MeanAlignment, Model
 from worthit.report.lookup import Lookup
-from worthit.report.units import (
-    carbon,
-    change,
-    count,
-    direction,
-    distance,
-    figure,
-    listing,
-    mass,
-    points,
-)
+from worthit.report.units import carbon, change, count, direction, listing, points
 from worthit.report.words import perplexity_change
+from worthit.study.units import distance, figure, mass
 
 
 @dataclass(frozen=True)

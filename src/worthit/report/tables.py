@@ -9,6 +9,7 @@ from worthit.findings.results import AVERAGE, Comparison, Model, RecipeUsed
 from worthit.report import units
 from worthit.report.formats import Cell, Table, Value
 from worthit.report.lookup import Lookup
+from worthit.study.units import MASSES, distance, figure, unit_for
 
 _GAP = "–"
 _BOOSTSA_LEVEL = 0.01
@@ -266,7 +267,7 @@ def footprint(lookup: Lookup) -> Table:
     groups = _ordered(lookup)
     totals = [kg for model in lookup.findings.models if (kg := model.footprint.total_kg)]
     # One unit for the whole table, in which the cheapest model still has two digits.
-    size, unit = units.unit_for(10 * min(totals, default=1), units.MASSES[1:])
+    size, unit = unit_for(10 * min(totals, default=1), MASSES[1:])
 
     def row(model: Model) -> list[Cell]:
         cost, mean = model.footprint, lookup.mean(model.name, AVERAGE)
@@ -274,7 +275,7 @@ def footprint(lookup: Lookup) -> Table:
         texts = [
             model.name,
             *(_GAP if kg is None else _in_unit(kg / size) for kg in masses),
-            _GAP if cost.km is None else units.distance(cost.km),
+            _GAP if cost.km is None else distance(cost.km),
             _GAP if mean is None else units.points(mean, 2),
             units.provenance(cost.methods) or _GAP,
         ]
@@ -314,4 +315,4 @@ def footprint(lookup: Lookup) -> Table:
 
 
 def _in_unit(value: float) -> str:
-    return units.figure(value) if value < 0.01 else units.points(value, 2)
+    return figure(value) if value < 0.01 else units.points(value, 2)

@@ -4,9 +4,10 @@ import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from worthit.report import units
+from worthit.study.units import figure
 
 
 @cache
@@ -20,10 +21,15 @@ def environment() -> Environment:
         finalize=lambda value: units.printable(value) if type(value) is str else value,
     )
     templates.globals["units"] = units
-    templates.filters["breakable"] = _breakable
+    templates.filters |= {"breakable": _breakable, "figure": figure, "coded": _coded}
     return templates
 
 
 def _breakable(name: str) -> Markup:
     """Lets a name such as `continuous:dct+fresh-labels:200` wrap at its joints."""
     return Markup("<wbr>").join(re.split(r"(?<=[:+@])", units.printable(name)))
+
+
+def _coded(message: str) -> Markup:
+    """Sets a message's `keys` as code."""
+    return Markup(re.sub(r"`([\w-]+)`", r"<code>\1</code>", escape(units.printable(message))))

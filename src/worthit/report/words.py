@@ -5,21 +5,8 @@ from collections.abc import Iterator
 from worthit.findings.results import AVERAGE, Decision, Findings, Line, Option
 from worthit.report.lookup import Lookup, updates
 from worthit.report.options import cost, named_action, only_continuous, what_would_settle
-from worthit.report.units import (
-    carbon,
-    change,
-    count,
-    duration,
-    energy,
-    figure,
-    mass,
-    points,
-    printable,
-    span,
-    when,
-)
-
-__all__ = ["answer", "duration", "energy", "mass", "perplexity_change"]
+from worthit.report.units import carbon, change, count, points, printable, span, when
+from worthit.study.units import figure
 
 _RUN_IT = "Run the study to fill in what is missing."
 _NO_TASK = "To say whether that is worth it takes a labelled task, and this study has none."

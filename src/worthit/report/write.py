@@ -1,7 +1,6 @@
 """Writes the report folder."""
 
 import re
-import uuid
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ from worthit.report.formats import FORMATS
 from worthit.report.lookup import Lookup
 from worthit.report.page import page
 from worthit.report.tables import tables
+from worthit.store.files import replacing
 
 # Lists the tables and figures of the last report, which are the only files that we ever remove.
 _LEDGER = ".worthit-files"
@@ -57,10 +57,5 @@ def _replace_files(out: Path, files: dict[str, bytes]) -> None:
 
 def _put(path: Path, content: bytes) -> None:
     """A reader sees the old file or the new one, never a part of either."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
+    with replacing(path) as draft:
         draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -68,7 +68,7 @@ def attempt_job(order: Order, beat: Beat | None = None) -> Outcome:
             return _attempt(order, store, beat)
     except Timeout:
         return Outcome("later")
-    except (OSError, InputError) as error:
+    except Exception as error:  # whatever it is, the other jobs go on
         return Outcome("failed", error=explain(error))
 
 
@@ -160,7 +160,7 @@ def _attempt(order: Order, store: Store, beat: Beat | None) -> Outcome:
         store.drop_state(key)
     except Stop:
         pass
-    except Exception as problem:  # whatever it is, the other jobs go on
+    except Exception as problem:
         status, error = "failed", explain(problem)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

@@ -25,11 +25,12 @@ _CONNECT_SECONDS = 10
 _MOST_DEATHS = 3
 
 
-class _LeaveCtrlCToTheClient(WorkerPlugin):
-    """A terminal sends Ctrl-C to every process, but a job must save before its worker ends."""
+class _LeaveSignalsToTheClient(WorkerPlugin):
+    """Ctrl-C and a batch system signal every process, but a job must save before it ends."""
 
     def setup(self, worker: Any) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
 
 
 class Cluster:
@@ -122,7 +123,7 @@ def connect(
         if scheduler is None:
             local = stack.enter_context(_local_cluster(workers or 1, scratch))
             client = stack.enter_context(Client(local, set_as_default=False))
-            client.register_plugin(_LeaveCtrlCToTheClient())
+            client.register_plugin(_LeaveSignalsToTheClient())
         else:
             try:
                 client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)

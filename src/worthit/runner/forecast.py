@@ -16,7 +16,7 @@ from worthit.energy.meter import Meter, meter_for
 from worthit.engine.session import Session
 from worthit.jobs.design import Design
 from worthit.jobs.kinds import Adapt, Finetune, Job, Perplexity, Predict, Texts
-from worthit.runner.run import model_folders
+from worthit.runner.run import base_folders
 from worthit.runner.schedule import to_do
 from worthit.runner.work import family, work
 from worthit.store.store import Store
@@ -64,7 +64,7 @@ def _forecast(design: Design, store: Store, keys: list[str], device: str) -> For
     from worthit.engine.devices import choose_device, gpu_uuid
     from worthit.jobs.perform import warm_up
 
-    folders, device = model_folders(design, keys, device), choose_device(device)
+    folders, device = base_folders(design, keys, device), choose_device(device)
     warm_up(next(iter(folders.values())))
     meter = meter_for(gpu_uuid(device))
     start_up = time.perf_counter() - began

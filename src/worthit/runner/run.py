@@ -19,7 +19,7 @@ from worthit.runner.watch import Watch, watching
 from worthit.runner.workers import ThisProcess, Workers
 from worthit.store import weights
 from worthit.store.files import replacing
-from worthit.store.runs import Run, open_run
+from worthit.store.runs import Run, open_run, sweep
 from worthit.store.store import Store
 from worthit.study.errors import InputError
 
@@ -50,7 +50,7 @@ class Tally:
     over_budget: bool = False
 
 
-def model_folders(design: Design, keys: list[str], device: str | None) -> dict[str, Path]:
+def base_folders(design: Design, keys: list[str], device: str | None) -> dict[str, Path]:
     """The models that these jobs start from, by revision. Refuses what `device` cannot do."""
     jobs = [design.graph.jobs[key] for key in keys]
     if device is not None:
@@ -73,6 +73,7 @@ def run_jobs(
     """Run `graph`, by default the whole study, and leave the weights of `keep_weights` cached."""
     graph, tally = graph or design.graph, Tally()
     grid, budget = Grid.of(design.study.energy), design.study.cache.weights_gb * 1e9
+    sweep(store)
     if not (lacking(graph, store) or keep_weights):
         weights.trim(store, budget)
         return tally
@@ -84,7 +85,7 @@ def run_jobs(
         keys = to_do(graph, store, keep_weights)
         if not keys:
             return tally
-        folders = model_folders(design, keys, None if settings.scheduler else settings.device)
+        folders = base_folders(design, keys, None if settings.scheduler else settings.device)
         watch = stack.enter_context(watching(graph, keys, grid, settings.budget_kg))
         workers: Workers = ThisProcess()
         if settings.workers or settings.scheduler:
@@ -95,6 +96,7 @@ def run_jobs(
         stack.enter_context(_stopping_on_signals(run))
         loop = _Loop(graph, store, run, workers, watch, tally, users, keep_weights, budget)
         loop.drive(Schedule(graph, keys), folders, settings.device)
+        weights.trim(store, budget)
     return tally
 
 
@@ -180,7 +182,7 @@ class _Loop:
 
 @contextmanager
 def _stopping_on_signals(run: Run) -> Iterator[None]:
-    """Let running jobs save before Ctrl-C or SIGTERM takes effect. A second one does not wait."""
+    """Let running jobs save before Ctrl-C or SIGTERM acts. A second Ctrl-C does not wait."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -189,7 +191,7 @@ def _stopping_on_signals(run: Run) -> Iterator[None]:
     def handle(number: int, frame: object) -> None:
         caught.append(number)
         run.stop()
-        if len(caught) > 1:
+        if caught.count(signal.SIGINT) > 1:
             raise KeyboardInterrupt
 
     before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Column
 
 from worthit.energy.attempts import Attempt
-from worthit.energy.carbon import Grid
+from worthit.energy.carbon import JOULES_PER_KWH, Grid
 from worthit.jobs.graph import Graph
 from worthit.runner.work import Pace
 from worthit.study.units import duration, energy, mass
@@ -75,7 +75,8 @@ class Watch:
         running = [(self._graph.jobs[key], a) for key, a in self._running.items()]
         left = self._pace.seconds_left(running)
         jobs = f"{self._finished} of {self._total} jobs"
-        spent = f"{energy(self._joules / 3.6e6)}, {mass(self._grid.kg(self._joules))} CO2eq so far"
+        kwh, kg = self._joules / JOULES_PER_KWH, self._grid.kg(self._joules)
+        spent = f"{energy(kwh)}, {mass(kg)} CO₂e so far"
         detail = spent if left is None else f"about {duration(left)} left; {spent}"
         self._progress.update(
             self._overall, description=jobs, completed=self._finished, detail=detail

@@ -1,6 +1,7 @@
 """What a run in progress holds in the store: scratch space, and pins on weights."""
 
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +11,8 @@ from pathlib import Path
 from filelock import Timeout
 
 from worthit.store.store import Store
+
+_ABANDONED_SECONDS = 3600  # a draft that is being written changes far more often
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,20 @@ class Run:
         (self.folder / "pins" / key).unlink(missing_ok=True)
 
 
-@contextmanager
-def open_run(store: Store) -> Iterator[Run]:
-    """Start a run, after clearing away what killed runs left."""
-    store.create()
+def sweep(store: Store) -> None:
+    """Clear away what killed runs left."""
     for folder in (store.root / "runs").glob("run-*"):
         with suppress(Timeout), store.lock(folder.name):
             shutil.rmtree(folder, ignore_errors=True)
+    for draft in (store.root / "cache").glob("*/.*"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                draft.unlink()
+
+
+@contextmanager
+def open_run(store: Store) -> Iterator[Run]:
+    store.create()
     run = Run(store.root / "runs" / f"run-{uuid.uuid4().hex[:12]}")
     with store.lock(run.folder.name):
         try:

@@ -43,8 +43,6 @@ class Store:
         self.root = root.absolute()
         self.damaged: set[str] = set()
         self._verified: dict[str, Record] = {}
-        if self.root.exists() and not self.root.is_dir():
-            raise InputError(f"The store {root} is a file. Name a folder with --store.")
         self._marker = self.root / "store.json"
         if self._marker.exists():
             self._check_version()

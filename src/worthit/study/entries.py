@@ -1,6 +1,7 @@
 """The tables of a study file, each checked on its own."""
 
 import datetime
+import os
 import re
 import sys
 from pathlib import Path
@@ -28,6 +29,13 @@ def _name(name: str) -> str:
     return name
 
 
+def model_name(name: str) -> str:
+    """Models and options share a column of the predictions, so their names must differ."""
+    if name in ("keep", "recalibrate", "self-label") or ":" in name:
+        raise ValueError("that reads as an option. Choose another name, without a colon")
+    return _name(name)
+
+
 def _period(value: object) -> Period:
     if isinstance(value, datetime.date):
         raise ValueError(f'{value} is a day. Name its period, such as "{value:%Y-%m}"')
@@ -38,7 +46,7 @@ def _path(value: object, info: ValidationInfo) -> Path:
     if not isinstance(value, str | Path):
         raise ValueError("this must be a path in quotation marks")
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / Path(value).expanduser()
+    return folder / os.path.expanduser(value)
 
 
 def _files(value: object, info: ValidationInfo) -> Any:
@@ -91,7 +99,7 @@ class Cost(Table):
 
 
 class Model(Table):
-    name: Name
+    name: Annotated[str, AfterValidator(model_name)]
     source: Annotated[str, BeforeValidator(str)] | None = None
     revision: str | None = None
     parent: str | None = None

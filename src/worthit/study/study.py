@@ -162,8 +162,6 @@ def _check_names(study: Study) -> None:
 
     models = {model.name: model for model in study.models}
     for model in study.models:
-        if model.name in ("keep", "recalibrate", "self-label") or ":" in model.name:
-            raise InputError(f"model {model.name!r}: that reads as an option. Rename the model.")
         if model.source is None and study.scores is None:
             raise InputError(f"model {model.name!r} needs a `source`: a Hub id or a folder.")
         _check_ancestors(model, models)
