@@ -71,12 +71,21 @@ def predict(
 
 
 def export_classifier(
-    folder: Path, weights: Path, labels: Sequence[str], max_length: int, out: Path
+    folder: Path,
+    weights: Path,
+    labels: Sequence[str],
+    max_length: int,
+    out: Path,
+    shift: NDArray[np.float64] | None = None,
 ) -> None:
-    """Write a plain transformers folder."""
+    """Write a plain transformers folder. `shift` is added to the logits, to change the priors."""
     model = read(folder, weights)
     if len(labels) != model.config.num_labels:
         raise JobError(f"{weights} has {model.config.num_labels} classes, not {len(labels)}.")
+    if shift is not None:
+        layers = [layer for layer in model.modules() if isinstance(layer, torch.nn.Linear)]
+        last = [layer for layer in layers if layer.out_features == len(labels)][-1]
+        last.bias.data += torch.from_numpy(shift).float()
     model.config.id2label = dict(enumerate(labels))
     model.config.label2id = {label: number for number, label in enumerate(labels)}
     models.save(model, dict(model.named_parameters()) | models.buffers(model), folder, out)

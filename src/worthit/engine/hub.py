@@ -19,7 +19,7 @@ class Located:
 
 def locate(source: str, revision: str | None = None, base: Path = Path()) -> Located:
     """Find a folder relative to `base`, or else a Hub model, downloading what is not cached."""
-    folder = base / Path(source).expanduser()
+    folder = base / os.path.expanduser(source)
     if folder.is_dir():
         if lacking := _lacking(files.names_in(folder)):
             raise InputError(

@@ -27,6 +27,7 @@ from worthit.study.recipe import Recipe
 ORDER, MASKS, DROPOUT, HEAD = range(4)
 # Reading a loss makes the CPU wait for the GPU, when it could be laying out the next batch.
 GPU_STEPS_UNREAD = 16
+SMALL_STATE_BYTES = 100_000_000
 
 
 def generator(seed: int, purpose: int, number: int = 0) -> np.random.Generator:
@@ -120,13 +121,16 @@ class _Run:
     def finish(self) -> Outcome:
         progress, plan = self.progress, self.plan
         resumed_from, saved_at = progress.step, time.monotonic()
+        # A large state is saved more rarely, so that saving stays a small share of the time.
+        size = sum(tensor.nbytes for tensor in self.tensors.values())
+        save_seconds = self.session.save_seconds * max(1, size / SMALL_STATE_BYTES)
         self.network.model.train()
         try:
             while True:
                 self._validate_if_due()
                 if progress.step == plan.steps or progress.stale == plan.recipe.patience:
                     break
-                if time.monotonic() - saved_at >= self.session.save_seconds:
+                if time.monotonic() - saved_at >= save_seconds:
                     self._save()
                     saved_at = time.monotonic()
                 self._step()

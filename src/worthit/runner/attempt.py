@@ -27,7 +27,7 @@ from worthit.store.store import Store
 from worthit.study.errors import InputError, JobError
 
 BEAT_SECONDS = 0.25
-SAVE_SECONDS = 60.0
+SAVE_SECONDS = 10.0
 
 Beat = Callable[[Attempt], None]
 
