@@ -1,11 +1,15 @@
 import json
 import subprocess
 import sys
+import time
 
+import pynvml
 import pytest
 
 from worthit import InputError
 from worthit.energy.carbon import UNKNOWN, Grid
+from worthit.energy.meter import meter_for
+from worthit.engine.devices import choose_device, gpu_count, gpu_uuid
 from worthit.study.entries import Cost, Energy
 
 BUSY = """
@@ -35,6 +39,23 @@ def test_processes_side_by_side_sum_to_no_more_than_the_machine():
     watts = [joules / seconds for joules, seconds, _ in readings]
     assert min(watts) > 0
     assert sum(watts) <= 1.1 * readings[0][2]
+
+
+@pytest.mark.skipif(not gpu_count(), reason="needs a GPU")
+def test_a_gpus_readings_add_up_to_its_own_counter():
+    uuid = gpu_uuid(choose_device())
+    meter, ours = meter_for(uuid), 0.0
+    handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+    sharers = max(1, len(pynvml.nvmlDeviceGetComputeRunningProcesses(handle)))
+    meter.start()
+    before = pynvml.nvmlDeviceGetTotalEnergyConsumption(handle)
+    for _ in range(16):
+        time.sleep(0.25)
+        ours += meter.read().joules["gpu"]
+    counted = (pynvml.nvmlDeviceGetTotalEnergyConsumption(handle) - before) / 1000
+    meter.stop()
+    assert meter.methods["gpu"] == "measured"
+    assert 0 < ours * sharers == pytest.approx(counted, rel=0.1)
 
 
 def test_carbon_is_energy_times_pue_times_intensity():

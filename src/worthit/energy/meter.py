@@ -29,7 +29,9 @@ class Meter:
 
     def __init__(self, gpu_uuid: str | None) -> None:
         self._gpu_uuid = gpu_uuid
-        self._tracker = _offline_tracker(gpu_uuid)
+        gpu = None if gpu_uuid is None else _describe_gpu(gpu_uuid)
+        # By number: CodeCarbon does not match a UUID, and then reads 0 without a word.
+        self._tracker = _offline_tracker([gpu.index] if gpu else [])
         found = self._tracker.get_detected_hardware()
         # The tracker has no public way to tell a counter from its model.
         modes = [getattr(part, "_mode", None) for part in self._tracker._hardware]
@@ -39,9 +41,9 @@ class Meter:
             "ram": "modelled",
         }
         self.hardware = f"{found['cpu_model']}, {found['cpu_count']} CPU threads"
-        if gpu_uuid is not None:
-            name, self.methods["gpu"] = _describe_gpu(gpu_uuid)
-            self.hardware = f"{name}; {self.hardware}"
+        if gpu is not None:
+            self.methods["gpu"] = gpu.method
+            self.hardware = f"{gpu.name}; {self.hardware}"
         self._running = False
         self._since = _clocks()
 
@@ -85,7 +87,7 @@ def _clocks() -> tuple[float, float, float]:
     return time.perf_counter(), time.process_time(), times.user + times.system + times.nice
 
 
-def _offline_tracker(gpu_uuid: str | None) -> Any:
+def _offline_tracker(gpu_ids: list[int]) -> Any:
     from codecarbon import OfflineEmissionsTracker
     from codecarbon.external.logger import set_logger_level
 
@@ -113,23 +115,30 @@ def _offline_tracker(gpu_uuid: str | None) -> Any:
         force_mode_constant=False,
         pue=1.0,
         tracking_mode="machine",
-        gpu_ids=[gpu_uuid] if gpu_uuid else [],
+        gpu_ids=gpu_ids,
         allow_multiple_runs=True,
         log_level="critical",
     )
 
 
-def _describe_gpu(uuid: str) -> tuple[str, Method]:
+@dataclass(frozen=True)
+class _Gpu:
+    index: int  # NVML's, whatever CUDA_VISIBLE_DEVICES says
+    name: str
+    method: Method
+
+
+def _describe_gpu(uuid: str) -> _Gpu:
     import pynvml
 
     pynvml.nvmlInit()
     handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
-    name = pynvml.nvmlDeviceGetName(handle)
+    index, name = pynvml.nvmlDeviceGetIndex(handle), pynvml.nvmlDeviceGetName(handle)
     try:
         pynvml.nvmlDeviceGetTotalEnergyConsumption(handle)
     except pynvml.NVMLError:  # no counter before Volta: CodeCarbon samples the power instead
-        return name, "modelled"
-    return name, "measured"
+        return _Gpu(index, name, "modelled")
+    return _Gpu(index, name, "measured")
 
 
 def _gpu_processes(uuid: str) -> int:

@@ -1,11 +1,8 @@
-"""Which files make up a model, and how the engine writes one so that it is whole or absent."""
+"""Which files make up a model."""
 
 import hashlib
 import json
 import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -79,15 +76,3 @@ def copy_tokenizer(source: Path, target: Path) -> None:
     """Copy, because `save_pretrained` writes BERTweet's merges in a form that reads back wrong."""
     for name in matching(names_in(source), TOKENIZER):
         shutil.copyfile(source / name, target / name)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` if the block succeeds, and is removed if not."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -13,13 +13,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from worthit.engine import files
+from worthit.store.files import replacing
 
 
 def write_plain(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
     """More than one entry of `metadata` would be written in a random order."""
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with files.replacing(path) as partial:
+    with replacing(path) as partial:
         try:
             save_file(plain, partial, metadata)
         except SafetensorError as error:

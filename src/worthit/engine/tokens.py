@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from worthit.engine import files
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.vocabulary import Vocabulary, quietly, vocabulary
+from worthit.store.files import replacing
 
 Integers = NDArray[np.integer[Any]]
 
@@ -94,7 +95,7 @@ def tokenize(
         return _read(np.frombuffer(buffer.getbuffer(), np.uint8))
     path = cache / f"{files.digest(name, words.digest, max_length)}.tokens"
     if not _is_whole(path):
-        with files.replacing(path) as partial, partial.open("wb") as file:
+        with replacing(path) as partial, partial.open("wb") as file:
             _write(file, words, texts, max_length, session)
     return _read(np.asarray(np.memmap(path, np.uint8, "r")))
 

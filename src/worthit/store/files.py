@@ -31,7 +31,7 @@ def flush(path: Path) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a place to write, which becomes `path` by one rename if nothing goes wrong."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield draft
         draft.replace(path)
