@@ -135,6 +135,17 @@ def test_a_rebuild_that_differs_is_reported(tmp_path, world_model, cli, monkeypa
     assert "rebuilt, and differ" in cli("run", longer).err
 
 
+def test_a_large_round_tokenized_on_demand_gives_the_same_checkpoint(
+    tmp_path, world_model, cli, monkeypatch
+):
+    study = write_study(tmp_path, world_model, DATA, chain=True, tasks=[], adapt={"max_length": 6})
+    ahead = cli("run", study, "--store", tmp_path / "a", "--json").json
+    monkeypatch.setattr("worthit.jobs.perform.MOST_TOKENIZED_AHEAD", 1)
+    on_demand = cli("run", study, "--store", tmp_path / "b", "--json").json
+    assert on_demand["perplexity"] == ahead["perplexity"] != []
+    assert on_demand["warnings"] == ahead["warnings"]
+
+
 def test_jobs_run_seed_by_seed_with_the_baseline_first(tmp_path, world_model):
     graph = design(tmp_path, keys(world_model, history(), chain=True, seeds=3)).graph
     schedule, order = Schedule(graph, list(graph.jobs)), []

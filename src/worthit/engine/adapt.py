@@ -10,7 +10,7 @@ from worthit.engine.batches import Examples
 from worthit.engine.devices import resolve_precision
 from worthit.engine.network import Network
 from worthit.engine.session import PLAIN, Session
-from worthit.engine.tokens import Tokens
+from worthit.engine.tokens import OnDemand, Tokens
 from worthit.engine.vocabulary import Vocabulary, vocabulary
 from worthit.study.errors import InputError
 from worthit.study.recipe import AdaptRecipe
@@ -42,7 +42,7 @@ def mask(texts: Tokens, words: Vocabulary, rate: float, random: np.random.Genera
 
 def adapt(
     folder: Path,
-    texts: Tokens,
+    texts: Tokens | OnDemand,
     recipe: AdaptRecipe,
     seed: int,
     out: Path,

@@ -100,6 +100,31 @@ def tokenize(
     return _read(np.asarray(np.memmap(path, np.uint8, "r")))
 
 
+class OnDemand:
+    """Texts that are tokenized as they are taken.
+
+    A round of millions reads each text once, and would otherwise wait minutes for its first step.
+    """
+
+    def __init__(self, folder: Path, texts: pa.ChunkedArray, max_length: int) -> None:
+        self._folder, self._texts, self._max_length = folder, texts, max_length
+        self._truncated = np.zeros(len(texts), np.bool_)
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    @property
+    def cut(self) -> int:
+        """Among those taken so far."""
+        return int(self._truncated.sum())
+
+    def take(self, indices: Integers) -> Tokens:
+        chosen = [self._texts[index].as_py() for index in indices.tolist()]
+        tokens = tokenize(self._folder, chosen, self._max_length)
+        self._truncated[indices] = tokens.truncated
+        return tokens
+
+
 def _chunks(texts: pa.Array | pa.ChunkedArray | Sequence[str]) -> Iterator[list[str]]:
     """Few enough texts for the tokenizer to take little memory and well under a second."""
     for start in range(0, len(texts), CHUNK_TEXTS):

@@ -16,7 +16,7 @@ from worthit.engine.finetune import finetune
 from worthit.engine.models import describe
 from worthit.engine.perplexity import pseudo_likelihood
 from worthit.engine.session import Session
-from worthit.engine.tokens import Tokens, tokenize
+from worthit.engine.tokens import OnDemand, Tokens, tokenize
 from worthit.jobs import outputs
 from worthit.jobs.kinds import (
     SELF_LABEL_PROBABILITY,
@@ -30,6 +30,8 @@ from worthit.jobs.kinds import (
 from worthit.store import weights
 from worthit.store.store import Store
 from worthit.study.errors import JobError
+
+MOST_TOKENIZED_AHEAD = 100_000
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,12 @@ def perform(job: Job, place: Workplace) -> dict[str, Any]:
 
 
 def _adapt(job: Adapt, place: Workplace) -> dict[str, Any]:
-    tokens = place.tokens(job.texts, job.recipe.max_length)
+    tokens: Tokens | OnDemand
+    if job.texts.count > MOST_TOKENIZED_AHEAD:
+        texts = read_part(place.inputs / job.texts.digest)["text"]
+        tokens = OnDemand(place.model, texts, job.recipe.max_length)
+    else:
+        tokens = place.tokens(job.texts, job.recipe.max_length)
     out = place.draft / outputs.MODEL
     done = adapt(place.model, tokens, job.recipe, job.seed, out, place.session, steps=job.steps)
     return {**asdict(done), "texts": len(tokens), "cut": tokens.cut}
