@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from worthit.data.parts import Part
 from worthit.energy.attempts import Attempt
@@ -23,7 +24,7 @@ from worthit.store.store import Store
 
 _PROBE_SECONDS = 2.0
 _SECONDS_AROUND_A_JOB = 0.02  # locks, checksums and its share of the findings
-_REPORT_SECONDS = 4.0
+_REPORT_SHARE = 0.5  # of the start-up, as a measure of the machine
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,14 @@ def plan_jobs(design: Design, store: Store, device: str) -> Plan:
 
 
 def _forecast(design: Design, store: Store, keys: list[str], device: str) -> Forecast:
-    began = time.perf_counter()
     from worthit.engine.devices import choose_device, gpu_uuid
     from worthit.jobs.perform import warm_up
 
     folders, device = base_folders(design, keys, device), choose_device(device)
     warm_up(next(iter(folders.values())))
     meter = meter_for(gpu_uuid(device))
-    start_up = time.perf_counter() - began
+    # A run begins as this process has: with imports, the data and the models.
+    start_up = time.time() - psutil.Process().create_time()
 
     origins = [member.origin for member in design.members.values() if member.origin]
     sizes = {origin.revision: origin.parameters or 0 for origin in origins}
@@ -100,7 +101,7 @@ def _forecast(design: Design, store: Store, keys: list[str], device: str) -> For
     joules = sum(rates[like(job)].watts * s for job, s in zip(jobs, seconds, strict=True))
     tokenized = {(job.model.revision, texts) for job in jobs for texts in job.inputs}
     characters = sum(texts.characters for _, texts in tokenized)
-    around = start_up + _REPORT_SECONDS + _SECONDS_AROUND_A_JOB * len(jobs)
+    around = start_up * (1 + _REPORT_SHARE) + _SECONDS_AROUND_A_JOB * len(jobs)
 
     def bytes_of(kind: type[Job]) -> int:
         return sum(4 * sizes[job.model.revision] for job in jobs if isinstance(job, kind))
