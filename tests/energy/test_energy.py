@@ -25,6 +25,29 @@ while time.monotonic() - began < 1.5:
 reading = meter.read()
 print(json.dumps([reading.joules["ram"], reading.seconds, meter._tracker._ram_power.W]))
 """
+# A driver with two GPUs whose counters run at 100 W and 300 W.
+TWO_GPUS = """
+import json, sys, time
+from unittest.mock import MagicMock
+nvml = sys.modules["pynvml"] = MagicMock(NVMLError=OSError)
+nvml.nvmlDeviceGetCount = lambda: 0  # for CodeCarbon, where nvidia-smi is at hand
+nvml.nvmlDeviceGetHandleByUUID = lambda uuid: int(uuid[-1])
+nvml.nvmlDeviceGetName = lambda number: f"GPU-{number}"
+nvml.nvmlDeviceGetTotalEnergyConsumption = lambda n: 1000 * (100, 300)[n] * time.perf_counter()
+nvml.nvmlDeviceGetComputeRunningProcesses = lambda number: [MagicMock(), MagicMock()]
+from worthit.energy.meter import meter_for
+meter = meter_for("GPU-1")
+meter.start()
+time.sleep(1)
+reading = meter.read()
+print(json.dumps([reading.joules["gpu"] / reading.seconds, meter.methods["gpu"]]))
+"""
+
+
+def test_only_the_gpu_in_use_is_charged_and_its_processes_share_it():
+    ended = subprocess.run([sys.executable, "-c", TWO_GPUS], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    assert json.loads(ended.stdout) == [pytest.approx(300 / 2, rel=0.25), "measured"]
 
 
 def test_processes_side_by_side_sum_to_no_more_than_the_machine():

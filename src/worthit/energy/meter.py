@@ -8,6 +8,7 @@ from typing import Any
 import psutil
 
 from worthit.energy.carbon import JOULES_PER_KWH, Method
+from worthit.energy.gpu import Gpu
 from worthit.study.errors import JobError
 
 _COUNTERS = ("intel_rapl", "windows_emi")
@@ -28,10 +29,8 @@ class Meter:
     """
 
     def __init__(self, gpu_uuid: str | None) -> None:
-        self._gpu_uuid = gpu_uuid
-        gpu = None if gpu_uuid is None else _describe_gpu(gpu_uuid)
-        # By number: CodeCarbon does not match a UUID, and then reads 0 without a word.
-        self._tracker = _offline_tracker([gpu.index] if gpu else [])
+        self._gpu = None if gpu_uuid is None else Gpu(gpu_uuid)
+        self._tracker = _offline_tracker()
         found = self._tracker.get_detected_hardware()
         # The tracker has no public way to tell a counter from its model.
         modes = [getattr(part, "_mode", None) for part in self._tracker._hardware]
@@ -41,17 +40,16 @@ class Meter:
             "ram": "modelled",
         }
         self.hardware = f"{found['cpu_model']}, {found['cpu_count']} CPU threads"
-        if gpu is not None:
-            self.methods["gpu"] = gpu.method
-            self.hardware = f"{gpu.name}; {self.hardware}"
+        if self._gpu is not None:
+            self.methods["gpu"] = self._gpu.method
+            self.hardware = f"{self._gpu.name}; {self.hardware}"
         self._running = False
         self._since = _clocks()
 
     def start(self) -> None:
-        self.stop()
-        self._tracker.start_task()
-        self._running = True
-        self._since = _clocks()
+        self._restart()
+        if self._gpu is not None:
+            self._gpu.joules_since(0)
 
     def stop(self) -> Any:
         if not self._running:
@@ -61,18 +59,24 @@ class Meter:
         self._tracker._tasks.clear()  # it would keep every reading for ever
         return used
 
-    def read(self, gpu_sharers: int = 1) -> Reading:
-        before = self._since
+    def _restart(self) -> Any:
         used = self.stop()
+        self._tracker.start_task()
+        self._running = True
+        self._since = _clocks()
+        return used
+
+    def read(self, gpu_sharers: int = 1) -> Reading:
+        before, used = self._since, self._restart()
         if used is None:  # CodeCarbon swallows its own errors
             raise JobError("the energy meter gave no reading")
-        self.start()
         seconds, own, machine = (now - then for now, then in zip(self._since, before, strict=True))
-        share = own / max(machine, own, 1e-9)
-        kwh = {"cpu": used.cpu_energy * share, "ram": used.ram_energy * share}
-        if self._gpu_uuid is not None:
-            kwh["gpu"] = used.gpu_energy / max(gpu_sharers, _gpu_processes(self._gpu_uuid))
-        return Reading(seconds, {part: value * JOULES_PER_KWH for part, value in kwh.items()})
+        share = JOULES_PER_KWH * own / max(machine, own, 1e-9)
+        joules = {"cpu": used.cpu_energy * share, "ram": used.ram_energy * share}
+        if self._gpu is not None:
+            sharers = max(gpu_sharers, self._gpu.processes())
+            joules["gpu"] = self._gpu.joules_since(seconds) / sharers
+        return Reading(seconds, joules)
 
 
 @functools.cache
@@ -87,7 +91,7 @@ def _clocks() -> tuple[float, float, float]:
     return time.perf_counter(), time.process_time(), times.user + times.system + times.nice
 
 
-def _offline_tracker(gpu_ids: list[int]) -> Any:
+def _offline_tracker() -> Any:
     from codecarbon import OfflineEmissionsTracker
     from codecarbon.external.logger import set_logger_level
 
@@ -115,37 +119,7 @@ def _offline_tracker(gpu_ids: list[int]) -> Any:
         force_mode_constant=False,
         pue=1.0,
         tracking_mode="machine",
-        gpu_ids=gpu_ids,
+        gpu_ids=[],
         allow_multiple_runs=True,
         log_level="critical",
     )
-
-
-@dataclass(frozen=True)
-class _Gpu:
-    index: int  # NVML's, whatever CUDA_VISIBLE_DEVICES says
-    name: str
-    method: Method
-
-
-def _describe_gpu(uuid: str) -> _Gpu:
-    import pynvml
-
-    pynvml.nvmlInit()
-    handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
-    index, name = pynvml.nvmlDeviceGetIndex(handle), pynvml.nvmlDeviceGetName(handle)
-    try:
-        pynvml.nvmlDeviceGetTotalEnergyConsumption(handle)
-    except pynvml.NVMLError:  # no counter before Volta: CodeCarbon samples the power instead
-        return _Gpu(index, name, "modelled")
-    return _Gpu(index, name, "measured")
-
-
-def _gpu_processes(uuid: str) -> int:
-    import pynvml
-
-    try:
-        handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
-        return len(pynvml.nvmlDeviceGetComputeRunningProcesses(handle))
-    except pynvml.NVMLError:  # a container may not be allowed to see them
-        return 1
