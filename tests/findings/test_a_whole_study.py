@@ -13,6 +13,8 @@ from transformers import pipeline
 from worlds import WORDS, history, rows, scores_of, write_study
 
 import worthit
+from worthit.jobs.design import design_study
+from worthit.store.store import Store
 
 OPTIONS = [
     "recalibrate",
@@ -104,11 +106,15 @@ def test_gains_are_of_the_periods_from_two_after_train_until(results, f1):
     assert parts == pytest.approx(decision["options"][6]["gain"])
 
 
-def test_each_option_is_served_by_the_right_checkpoint(predictions):
+def test_each_option_is_served_by_the_right_checkpoint(study, predictions):
     def said(model, period):
         return list(predictions.query("model == @model and period == @period").predicted)
 
-    assert said("continuous:dct", "2019") == said("dct@2018", "2019") != said("dct@2019", "2019")
+    assert said("continuous:dct", "2019") == said("dct@2018", "2019")
+    # Neighbouring checkpoints may well agree on every row, so ask the design too.
+    design = design_study(worthit.Study.load(study), Store(study.parent / ".worthit"))
+    served = design.served["topic", "continuous:dct"][1].values()
+    assert [s.classifier.member.name for s in served] == ["dct@2016", "dct@2017", "dct@2018"]
     assert said("adapt-once:dct", "2019") == said("dct@2016", "2019")
     assert said("switch:wide", "2019") == said("wide", "2019")
     for option in ("keep", "recalibrate", "self-label", "fresh-labels:50"):

@@ -48,7 +48,7 @@ def run(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Run what the store lacks, write the report and print the answer."""
+    """Run what is not done yet, and print the answer."""
     from worthit.api.studies import run_study
     from worthit.runner.run import Settings
 
@@ -83,7 +83,7 @@ def _show(done: "Reported", as_json: bool) -> None:
 def plan(
     study: StudyFile, store: StoreFolder = None, device: Device = "auto", as_json: Json = False
 ) -> None:
-    """Check a study, list its jobs and forecast their time and carbon."""
+    """Check a study, and forecast its time and carbon."""
     from worthit.api.studies import plan_study
     from worthit.study.units import duration, energy, figure, mass
 
@@ -107,7 +107,7 @@ def plan(
 
 
 def fetch(study: StudyFile, store: StoreFolder = None) -> None:
-    """Download a study's models and presets, so that it runs offline."""
+    """Download what a study needs to run offline."""
     from worthit.api.studies import fetch_study
 
     for line in fetch_study(study, store):
