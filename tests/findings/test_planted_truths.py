@@ -72,3 +72,11 @@ def test_too_little_history_is_said(tmp_path, world_model):
     assert set(options.verdict) == {"inconclusive"}
     assert options.gain.isna().all()
     assert any("more history is needed" in warning for warning in results.warnings)
+
+
+def test_a_classifier_that_has_not_learnt_is_warned_of(tmp_path, world_model):
+    untrained = {"epochs": 1, "learning_rate": 1e-9}
+    _, results = advice(tmp_path, world_model, history(100), seeds=1, finetune=untrained)
+    warnings = " ".join(results.warnings)
+    assert "self-label added no text" in warnings
+    assert "no better than always guessing" in warnings

@@ -8,6 +8,7 @@ import numpy as np
 from worthit.findings.costs import Costs
 from worthit.findings.scoreboard import Scoreboard
 from worthit.jobs.design import Design
+from worthit.jobs.kinds import SELF_LABEL_PROBABILITY
 from worthit.stats.metrics import Metric
 from worthit.store.store import Store
 
@@ -15,6 +16,7 @@ from worthit.store.store import Store
 def cautions(design: Design, board: Scoreboard, costs: Costs, store: Store) -> list[str]:
     return [
         *_no_better_than_guessing(design, board),
+        *_nothing_self_labelled(design, store),
         *_of_the_store(design, costs, store),
         *_of_the_method(design),
         *_of_the_engine(design, store),
@@ -46,6 +48,23 @@ def _no_better_than_guessing(design: Design, board: Scoreboard) -> Iterator[str]
                 f"Task {task.name}: {_listed(models)}: no better than always guessing the "
                 f"commonest label, {commonest!r}{where}. Unless drift explains that, the "
                 "classifier has not learnt: try more epochs or another learning_rate."
+            )
+
+
+def _nothing_self_labelled(design: Design, store: Store) -> Iterator[str]:
+    for task in design.tasks:
+        by_seed = design.served.get((task.name, "self-label"), {})
+        jobs = {served.classifier.job for seed in by_seed.values() for served in seed.values()}
+        added = [
+            record.outputs["texts"] - sum(texts.count for texts in job.train)
+            for job in jobs
+            if job.self_labelled and (record := store.result(job.key))
+        ]
+        if added and not any(added):
+            yield (
+                f"Task {task.name}: self-label added no text, since keep is never "
+                f"{SELF_LABEL_PROBABILITY:.0%} sure of a label. A classifier that is trained for "
+                "longer is surer, and also suits recalibrate better."
             )
 
 
