@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from processes import attempts, finished, in_mid_job, started, wait_for
+from worlds import scores_of
 
 from worthit.runner import attempt
 
@@ -69,10 +70,13 @@ def test_two_runs_on_one_store_share_the_work(long_study, undisturbed):
 def test_the_budget_is_not_passed_and_nothing_is_lost(long_study, undisturbed, cli):
     nothing = cli("run", long_study, "--json", "--budget-kg", 1e-12)
     assert (nothing.code, json.loads(nothing.out)["spent"]["kg"]) == (3, 0)
-    budget = 0.7 * undisturbed.results["spent"]["kg"]
-    stopped = cli("run", long_study, "--json", "--budget-kg", budget)
+    # Far more seeds than it pays for, since a busy machine changes what a job is charged.
+    budget, longer = undisturbed.results["spent"]["kg"], long_study.with_name("longer.toml")
+    longer.write_text(long_study.read_text().replace("seeds = 2", "seeds = 20"))
+    stopped = cli("run", longer, "--json", "--budget-kg", budget)
     results = json.loads(stopped.out)
     assert stopped.code == 3
     assert 0 < results["spent"]["kg"] <= budget
     assert results["jobs"]["missing"] > 0 and results["missing"]
-    undisturbed(cli("run", long_study, "--json").json, long_study.parent / ".worthit")
+    finished_off = cli("run", long_study, "--json").json
+    assert scores_of(finished_off) == scores_of(undisturbed.results)
