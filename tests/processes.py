@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import psutil
 
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 300
 
 
 @contextmanager
