@@ -142,7 +142,12 @@ def _local_cluster(workers: int, scratch: Path) -> Iterator[LocalCluster]:
     settings = {
         # Dask would set one thread here, and in this process too.
         "distributed.nanny.pre-spawn-environ": {},
+        # Its housekeeping would take a twentieth of a core from the jobs.
         "distributed.worker.profile.enabled": False,
+        "distributed.admin.tick.interval": "1s",
+        "distributed.admin.system-monitor.interval": "10s",
+        "distributed.scheduler.work-stealing": False,
+        "distributed.scheduler.active-memory-manager.start": False,
     }
     # The host is given because Dask otherwise finds its own by opening a socket to a public one.
     with (
