@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import shutil
 import subprocess
 
@@ -106,14 +107,18 @@ def test_names_stay_text_in_csv_and_markdown():
 
 
 @pytest.mark.skipif(shutil.which("pdflatex") is None, reason="pdflatex is not on PATH")
-def test_latex_compiles_with_booktabs_alone(tmp_path):
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_latex_compiles_with_booktabs_alone_and_fits_with_graphicx(packages, tmp_path):
     body = [
         as_latex(table) + r"\clearpage"
         for build in (made_up.hostile, made_up.imported, made_up.empty, made_up.chains_only)
         for table in tables.tables(Lookup(build()))
     ]
-    opening = [r"\documentclass{article}", r"\usepackage{booktabs}", r"\begin{document}"]
+    opening = [r"\documentclass{article}", rf"\usepackage{{{packages}}}", r"\begin{document}"]
     (tmp_path / "all.tex").write_text("\n".join([*opening, *body, r"\end{document}"]), "ascii")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stdout.decode(errors="replace")[-1500:]
+    # An overfull caption names a font in the log, and an overfull table only its box.
+    too_wide = re.findall(rb"Overfull \\hbox.*\n *(?:\[\])+ *\n", done.stdout)
+    assert bool(too_wide) == ("graphicx" not in packages)

@@ -71,13 +71,14 @@ def markdown_text(text: str) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A float that needs only the booktabs package, and is ASCII so that any engine reads it."""
+    """A float that needs only booktabs, and is ASCII so that any engine reads it."""
     layout = "".join("l" if at in table.text_columns else "r" for at in range(len(table.header)))
     size, gap = ("small", 4) if len(table.header) < _MANY_COLUMNS else ("footnotesize", 3)
     lines = [
-        r"% Needs \usepackage{booktabs}",
+        r"% Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit.",
         r"\begin{table}",
         rf"\centering\{size}\setlength{{\tabcolsep}}{{{gap}pt}}",
+        r"\sbox0{%",
         rf"\begin{{tabular}}{{{layout}}}",
         r"\toprule",
         _latex_row([Cell(heading) for heading in table.header]),
@@ -86,7 +87,9 @@ def as_latex(table: Table) -> str:
         lines += [r"\midrule", *map(_latex_row, group)]
     lines += [
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
+        r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\box0}}\fi\fi",
+        r"\usebox0",
         rf"\caption{{{_latex(f'{table.title}. {table.caption}')}}}",
         rf"\label{{tab:{table.name}}}",
         r"\end{table}",
