@@ -87,10 +87,6 @@ def slope(trend: Trend) -> Gain:
     return Gain(gain=trend.slope, low=trend.low, high=trend.high)
 
 
-def option_named(decision: Decision, name: str | None) -> Option | None:
-    return next((option for option in decision.options if option.name == name), None)
-
-
 def updates(decision: Decision) -> list[Option]:
     """Every option but `keep`, the largest gain first and those without one last."""
     others = [option for option in decision.options if option.name != "keep"]

@@ -72,12 +72,12 @@ def history(lookup: Lookup, decision: Decision) -> Chart | None:
 
 
 def _most_telling(decision: Decision) -> list[Option]:
-    """The advice, what the user does now, the best option, and plain continuous training."""
+    """The advice, what the user does now, plain continuous training, then the largest gains."""
     options = [option for option in updates(decision) if option.by_period]
 
     def rank(option: Option) -> tuple[bool, ...]:
         named = option.name in (decision.recommended, decision.current)
-        return (not named, option != options[0], not only_continuous(option), bool(option.labels))
+        return (not named, option != options[0], not only_continuous(option))
 
     chosen = sorted(options, key=rank)[:_MOST_LINES]
     return [option for option in options if option in chosen]

@@ -126,8 +126,8 @@ def against_static(lookup: Lookup) -> Reply:
     text = (
         f"The best static model {chosen} is {contest.static}, which scores {points(level)}. "
         f"The best checkpoint, {best}, scores {points(means[best])}: a difference of "
-        f"{change(gap)}. Of {count(len(names), 'checkpoint')}, allowing for that many "
-        f"comparisons, {tally}."
+        f"{change(gap)}, for this comparison alone. Of {count(len(names), 'checkpoint')}, "
+        f"allowing for that many comparisons, {tally}."
     )
     if contest.better:
         return Reply("Yes." if len(contest.better) == len(names) else "Some do.", [text])
