@@ -1,11 +1,11 @@
 """Fetches a preset's files once. A cached file opens no connection; a failure leaves nothing."""
 
 import os
-import tempfile
 import zipfile
 import zlib
 from pathlib import Path
 
+from worthit.store.files import replacing
 from worthit.study.errors import InputError
 
 _LARGEST = 200_000_000  # bytes, a hundred times any archive that a preset names
@@ -48,14 +48,11 @@ def archive(url: str) -> Path:
     try:
         with urllib.request.urlopen(url, timeout=30) as response:
             content = response.read(_LARGEST)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".download-") as scratch:
-            draft = Path(scratch) / path.name
+        with replacing(path) as draft:
             draft.write_bytes(content)
             with zipfile.ZipFile(draft) as packed:
                 if damaged := packed.testzip():
                     raise zipfile.BadZipFile(f"{damaged} is damaged")
-            draft.replace(path)
     except (OSError, http.client.HTTPException, zipfile.BadZipFile, zlib.error) as error:
         raise _failed(url, error) from None
     return path

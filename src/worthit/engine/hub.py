@@ -48,7 +48,6 @@ def _from_hub(source: str, revision: str | None) -> Path:
     from huggingface_hub import constants, errors
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
-    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     try:
         return _cached(source, revision) or _download(source, revision)
     except InputError:

@@ -1,6 +1,5 @@
 """Reading a model's configuration and tokenizer, quietly and with errors that a user can act on."""
 
-import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +14,6 @@ import transformers
 
 from worthit.engine import files, packed
 from worthit.study.errors import InputError
-
-os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
 
 
 @dataclass(frozen=True)
