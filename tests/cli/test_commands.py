@@ -107,6 +107,16 @@ def test_init_chooses_a_period_and_leaves_history_to_judge(
     assert (study["period"], study["tasks"][0]["train_until"]) == (period, train_until)
 
 
+def test_init_passes_over_decades_whose_first_has_too_few_labels(tmp_path, cli):
+    years = [rows(year, 30) for year in range(1996, 2019)]
+    years += [rows(year, 600) for year in range(2019, 2026)]
+    pd.concat(years).to_csv(tmp_path / "a.csv", index=False)
+    told = cli("init", tmp_path / "a.csv", "--out", tmp_path / "s.toml")
+    study = tomllib.loads((tmp_path / "s.toml").read_text())
+    assert (study["period"], study["tasks"][0]["train_until"]) == ("year", "2021")
+    assert "2,490 labels of 1996 to 2021, tested until 2025" in told.out
+
+
 def test_the_demos_study_is_real_text(tmp_path, cli):
     assert cli("init", "--example", "demo", "--out", tmp_path / "study.toml").code == 0
     found = cli(

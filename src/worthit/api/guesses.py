@@ -17,6 +17,8 @@ _OLD_LABELS = 3000
 _STEPS = 300  # about the fewest in which a classifier learns
 _VALIDATIONS = 6
 
+_Counts = list[tuple[Period, int]]  # rows by period, in order of time
+
 
 @dataclass(frozen=True)
 class Timeline:
@@ -35,41 +37,53 @@ class Starter:
     adapt_rate: str
     texts_per_period: int
     why: str
+    max_length: int = Recipe().max_length
 
 
 def timelines(found: Inspection) -> list[Timeline]:
     """The best guess first, then ever more old labels in case its parts turn out too thin."""
     months = found.labelled_months or found.months
-
-    def counted(unit: Unit) -> list[tuple[Period, int]]:
-        counts: Counter[int] = Counter()
-        for month, rows in months.items():
-            counts[month // MONTHS[unit]] += rows
-        return [(Period(unit, index), counts[index]) for index in sorted(counts)]
-
-    def solid(unit: Unit) -> int:
-        """Periods, without those that only a few stray dates fall in."""
-        rows = [count for _, count in counted(unit)]
-        return sum(count >= 0.05 * sum(rows) / len(rows) for count in rows)
-
-    # The longest period that leaves enough of them, since each then has the most test rows.
     units = _UNITS[: _UNITS.index(found.resolution) + 1]
-    unit = next((u for u in units if solid(u) >= 4), max(units, key=solid))
-    periods = counted(unit)
-    guesses = []
+    periods = {unit: _counted(months, unit) for unit in units}
+    # The longest period that leaves enough of them, since each then has the most test rows.
+    # Where early rows are scarce, a shorter one may be needed to leave enough old labels too.
+    enough = [unit for unit in units if _solid(periods[unit]) >= 4]
+    fair = [unit for unit in enough if _fair(periods[unit])]
+    unit = next(iter(fair or enough), max(units, key=lambda unit: _solid(periods[unit])))
+    return list(dict.fromkeys(_fair(periods[unit]) + _cuts(periods[unit])))
+
+
+def _counted(months: dict[int, int], unit: Unit) -> _Counts:
+    counts: Counter[int] = Counter()
+    for month, rows in months.items():
+        counts[month // MONTHS[unit]] += rows
+    return [(Period(unit, index), counts[index]) for index in sorted(counts)]
+
+
+def _solid(periods: _Counts) -> int:
+    """Periods, without those that only a few stray dates fall in."""
+    rows = [count for _, count in periods]
+    return sum(count >= 0.05 * sum(rows) / len(rows) for count in rows)
+
+
+def _cuts(periods: _Counts) -> list[Timeline]:
+    """Ways to part the periods into old and later ones, the longest history first."""
+    cuts, end = [], periods[-1][0]
     for until in range(max(0, len(periods) - 1 - _LATER_PERIODS), len(periods)):
         for enough in (_OLD_LABELS, math.inf):
             first = until
             while first > 0 and sum(rows for _, rows in periods[first : until + 1]) < enough:
                 first -= 1
             old = sum(rows for _, rows in periods[first : until + 1])
-            guesses.append(
-                Timeline(unit, periods[first][0], periods[until][0], periods[-1][0], old)
-            )
-    # More old labels are worth a period of history, as long as two are left to judge on.
-    fair = min(_OLD_LABELS / 3, sum(months.values()) / 5)
-    judged = [g for g in guesses if len(periods) > 3 and g.train_until <= periods[-4][0]]
-    return list(dict.fromkeys([g for g in judged if g.old_labels >= fair] + guesses))
+            cuts.append(Timeline(end.unit, periods[first][0], periods[until][0], end, old))
+    return cuts
+
+
+def _fair(periods: _Counts) -> list[Timeline]:
+    """The cuts that leave a fair number of old labels, and two periods to judge on."""
+    least = min(_OLD_LABELS / 3, sum(rows for _, rows in periods) / 5)
+    judged = [c for c in _cuts(periods) if len(periods) > 3 and c.train_until <= periods[-4][0]]
+    return [cut for cut in judged if cut.old_labels >= least]
 
 
 def starter_model() -> Starter:
@@ -77,8 +91,8 @@ def starter_model() -> Starter:
         return Starter(
             "roberta-base", "FacebookAI/roberta-base", "2e-5", "5e-5", 50_000, "there is a GPU"
         )
-    source = "google/bert_uncased_L-2_H-128_A-2"
-    return Starter("small", source, "3e-4", "2e-4", 4000, "there is no GPU that torch can use")
+    source, why = "google/bert_uncased_L-2_H-128_A-2", "there is no GPU that torch can use"
+    return Starter("small", source, "3e-4", "2e-4", 4000, why, max_length=128)
 
 
 def _has_gpu() -> bool:

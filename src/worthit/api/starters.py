@@ -82,9 +82,9 @@ def write_study(source: Source, out: Path) -> tuple[list[str], list[str]]:
             continue
         _write_new({out: text}, out)
         read = ", ".join(f"{role} = {column!r}" for role, column in found.columns.items())
+        old = " to ".join(map(str, dict.fromkeys([timeline.start, timeline.train_until])))
         history = (
-            f"labels from {timeline.start} to {timeline.train_until} ({timeline.old_labels:,}), "
-            f"tested until {timeline.end}"
+            f"{timeline.old_labels:,} labels of {old}, tested until {timeline.end}"
             if label
             else "no labels were found, so the study only measures perplexity; --label names them"
         )
