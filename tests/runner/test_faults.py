@@ -157,15 +157,3 @@ def test_jobs_run_seed_by_seed_with_the_baseline_first(tmp_path, world_model):
     assert graph.titles[order[0]] == "fine-tune tiny on topic, seed 1"
     seeds = [graph.jobs[key].seed for key in order if isinstance(graph.jobs[key], Finetune)]
     assert seeds == sorted(seeds)
-
-
-def test_plan_trains_nothing_and_then_learns_from_the_store(study, tmp_path, cli):
-    before = cli("plan", study, "--json").json
-    assert before["jobs"] == {"total": 8, "done": 0, "todo": 8}
-    assert min(before["forecast"].values()) > 0
-    assert not attempts(tmp_path / ".worthit")
-    spent = cli("run", study, "--json").json["spent"]
-    study.write_text(study.read_text().replace("seeds = 2", "seeds = 4"))
-    after = cli("plan", study, "--json").json
-    assert after["jobs"] == {"total": 16, "done": 8, "todo": 8}
-    assert after["forecast"]["kg"] == pytest.approx(spent["kg"], rel=0.01)

@@ -20,6 +20,14 @@ from worthit.cli.options import (
 if TYPE_CHECKING:
     from worthit.api.studies import Reported
 
+_LONG_SECONDS = 900
+_SHORTCUTS = {
+    "adapt": "lower the chains' texts_per_period, or max_length under [adapt]",
+    "finetune": "lower seeds, or epochs or max_length under [finetune], or weigh fewer options",
+    "predict": "lower seeds, or max_length under [finetune]",
+    "perplexity": "lower texts_per_period under [perplexity]; no verdict depends on them",
+}
+
 
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where it all goes.")] = Path(
@@ -94,9 +102,14 @@ def plan(
         jobs = {"total": done + todo, "done": done, "todo": todo}
         print_json({"jobs": jobs, "forecast": asdict(forecast), "warnings": found.warnings})
         return
-    kinds = [(k, found.done[k], found.todo[k]) for k in found.done + found.todo]
-    rows = [(kind, f"{a:,}", f"{b:,}") for kind, a, b in [*kinds, ("all", done, todo)]]
-    print_table(("Jobs", "Done", "To do"), rows)
+    kinds = [
+        (k, found.done[k], found.todo[k], found.seconds.get(k)) for k in found.done + found.todo
+    ]
+    rows = [
+        (kind, f"{a:,}", f"{b:,}", duration(seconds) if seconds else "")
+        for kind, a, b, seconds in [*kinds, ("all", done, todo, forecast.seconds)]
+    ]
+    print_table(("Jobs", "Done", "To do", "Time"), rows)
     print(
         f"\nThe rest should take about {duration(forecast.seconds)} in one process here, "
         f"{energy(forecast.kwh)} ({mass(forecast.kg)} CO₂e), and up to "
@@ -104,6 +117,9 @@ def plan(
         if todo
         else "\nThere is nothing left to run."
     )
+    if forecast.seconds > _LONG_SECONDS:
+        slowest = max(found.seconds, key=found.seconds.__getitem__)
+        print(f"To shorten the {slowest} jobs, {_SHORTCUTS[slowest]}.")
 
 
 def fetch(study: StudyFile, store: StoreFolder = None) -> None:

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+_RUNS = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -49,8 +51,10 @@ class Part:
         return list(self.column("label"))
 
     @cached_property
-    def characters(self) -> int:
-        return int(pc.binary_length(self.table["text"]).to_numpy()[self.index].sum())
+    def lengths(self) -> tuple[float, ...]:
+        """The texts' lengths in brief: the mean of each of some equal runs, the shortest first."""
+        every = np.sort(pc.binary_length(self.table["text"]).to_numpy()[self.index])
+        return tuple(float(run.mean()) for run in np.array_split(every, _RUNS) if len(run))
 
     @cached_property
     def digest(self) -> str:

@@ -23,11 +23,16 @@ class Texts:
 
     digest: str
     count: int
-    characters: int
+    lengths: tuple[float, ...]  # see `Part.lengths`
 
     @classmethod
     def of(cls, part: Part) -> "Texts":
-        return cls(part.digest, len(part), part.characters)
+        return cls(part.digest, len(part), part.lengths)
+
+    def characters(self, cut_at: float = math.inf, power: int = 1) -> float:
+        """About the sum of the texts' lengths, each cut short and then raised to a power."""
+        terms = [min(length, cut_at) ** power for length in self.lengths]
+        return self.count * sum(terms) / max(1, len(terms))
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class Forecast:
 class Plan:
     done: Counter[str]  # by kind of job
     todo: Counter[str]
+    seconds: dict[str, float]  # of the jobs themselves; the forecast adds the time around them
     forecast: Forecast
     warnings: list[str]
 
@@ -56,11 +57,13 @@ class _Rate:
 def plan_jobs(design: Design, store: Store, device: str) -> Plan:
     jobs, keys = design.graph.jobs, to_do(design.graph, store)
     every, todo = (Counter(jobs[key].spec["kind"] for key in some) for some in (jobs, keys))
-    forecast = _forecast(design, store, keys, device) if keys else Forecast()
-    return Plan(every - todo, todo, forecast, design.warnings)
+    seconds, forecast = _forecast(design, store, keys, device) if keys else ({}, Forecast())
+    return Plan(every - todo, todo, seconds, forecast, design.warnings)
 
 
-def _forecast(design: Design, store: Store, keys: list[str], device: str) -> Forecast:
+def _forecast(
+    design: Design, store: Store, keys: list[str], device: str
+) -> tuple[dict[str, float], Forecast]:
     from worthit.engine.devices import choose_device, gpu_uuid
     from worthit.jobs.perform import warm_up
 
@@ -97,18 +100,20 @@ def _forecast(design: Design, store: Store, keys: list[str], device: str) -> For
                 rates[like(job)] = (
                     _past_rate(past[like(job)]) if past[like(job)] else probe.rate(job)
                 )
-    seconds = [rates[like(job)].seconds(job) for job in jobs]
-    joules = sum(rates[like(job)].watts * s for job, s in zip(jobs, seconds, strict=True))
+    seconds: dict[str, float] = defaultdict(float)
+    for job in jobs:
+        seconds[job.spec["kind"]] += rates[like(job)].seconds(job)
+    joules = sum(rates[like(job)].watts * rates[like(job)].seconds(job) for job in jobs)
     tokenized = {(job.model.revision, texts) for job in jobs for texts in job.inputs}
-    characters = sum(texts.characters for _, texts in tokenized)
+    characters = sum(texts.characters() for _, texts in tokenized)
     around = start_up * (1 + _REPORT_SHARE) + _SECONDS_AROUND_A_JOB * len(jobs)
 
     def bytes_of(kind: type[Job]) -> int:
         return sum(4 * sizes[job.model.revision] for job in jobs if isinstance(job, kind))
 
     cached = min(bytes_of(Finetune), design.study.cache.weights_gb * 1e9)
-    return Forecast(
-        seconds=sum(seconds) + characters * probe.seconds_to_tokenize + around,
+    return dict(seconds), Forecast(
+        seconds=sum(seconds.values()) + characters * probe.seconds_to_tokenize + around,
         kg=Grid.of(design.study.energy).kg(joules),
         kwh=joules / JOULES_PER_KWH,
         disk_bytes=int(bytes_of(Adapt) + cached + characters + 30_000 * len(jobs)),
@@ -196,8 +201,8 @@ class _Probe:
         for texts in job.inputs:
             began = time.perf_counter()
             place.tokens(texts, length)
-            if texts.characters > self._tokenizing[1]:
-                self._tokenizing = [time.perf_counter() - began, texts.characters]
+            if texts.characters() > self._tokenizing[1]:
+                self._tokenizing = [time.perf_counter() - began, texts.characters()]
         self._meter.start()
         made = perform(job, place)
         reading = self._meter.read()

@@ -18,7 +18,7 @@ Family = tuple[str, str, object]
 
 
 def _characters(texts: Iterable[Texts], max_length: int) -> float:
-    return sum(min(t.characters, t.count * max_length * _CHARACTERS_PER_TOKEN) for t in texts)
+    return sum(each.characters(max_length * _CHARACTERS_PER_TOKEN) for each in texts)
 
 
 def work(job: Job) -> float:
@@ -41,8 +41,8 @@ def work(job: Job) -> float:
         case Predict():
             return _characters([job.texts], job.max_length)
         case Perplexity():  # a masked copy of the text for each of its tokens
-            characters = _characters([job.texts], job.max_length)
-            return characters * characters / job.texts.count / _CHARACTERS_PER_TOKEN
+            longest = job.max_length * _CHARACTERS_PER_TOKEN
+            return job.texts.characters(longest, power=2) / _CHARACTERS_PER_TOKEN
 
 
 def family(job: Job) -> Family:

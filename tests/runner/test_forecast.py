@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from processes import attempts
+from worlds import history, write_study
+
+from worthit.cli import studies
+from worthit.data.parts import Part
+from worthit.data.rows import rows_of
+from worthit.jobs.kinds import Checkpoint, Perplexity, Predict, Texts
+from worthit.runner.work import work
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+QUICK = {"decision": {"options": ["keep"]}, "perplexity": {"texts_per_period": 0}}
+
+
+@pytest.fixture
+def study(tmp_path, world_model):
+    return write_study(tmp_path, world_model, history(80, range(2016, 2019)), **QUICK)
+
+
+def test_plan_trains_nothing_and_then_learns_from_the_store(study, tmp_path, cli, monkeypatch):
+    before = cli("plan", study, "--json").json
+    assert before["jobs"] == {"total": 8, "done": 0, "todo": 8}
+    assert min(before["forecast"].values()) > 0
+    assert not attempts(tmp_path / ".worthit")
+    spent = cli("run", study, "--json").json["spent"]
+    study.write_text(study.read_text().replace("seeds = 2", "seeds = 4"))
+    after = cli("plan", study, "--json").json
+    assert after["jobs"] == {"total": 16, "done": 8, "todo": 8}
+    assert after["forecast"]["kg"] == pytest.approx(spent["kg"], rel=0.01)
+
+    assert "To shorten" not in cli("plan", study).out
+    monkeypatch.setattr(studies, "_LONG_SECONDS", 0)
+    assert "To shorten the finetune jobs, lower seeds" in cli("plan", study).out
+
+
+@pytest.mark.parametrize("count", [5, 100, 1000])
+def test_a_few_huge_texts_count_only_as_far_as_the_model_reads_them(count):
+    lengths = np.random.default_rng(0).lognormal(5, 1, count).astype(int) + 1
+    lengths[0] = 200_000
+    table = rows_of(["x" * length for length in lengths], ["a"] * count).table
+    texts = Texts.of(Part.of(table, np.arange(count), labelled=False))
+    read, model = np.minimum(lengths, 256 * 4.5), Checkpoint("revision")
+    assert work(Predict(model, "key", texts, 256)) == pytest.approx(read.sum(), rel=0.15)
+    assert work(Perplexity(model, texts, 256)) == pytest.approx((read**2).sum() / 4.5, rel=0.25)
