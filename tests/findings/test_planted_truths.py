@@ -26,7 +26,7 @@ def test_no_drift_gives_keep(tmp_path, world_model):
     assert set(options.recommended) == {"keep"}
     assert set(options.verdict) == {"not worth it"}
     assert options.periods.iloc[0] == ["2018"]
-    assert "keep" in results.answer.lower()
+    assert "keep" in results.answer.lower() and "Do not rely" not in results.answer
 
 
 def test_a_renamed_class_gives_fresh_labels(tmp_path, world_model):
@@ -79,4 +79,5 @@ def test_a_classifier_that_has_not_learnt_is_warned_of(tmp_path, world_model):
     _, results = advice(tmp_path, world_model, history(100), seeds=1, finetune=untrained)
     warnings = " ".join(results.warnings)
     assert "self-label added no text" in warnings
-    assert "no better than always guessing" in warnings
+    assert warnings.count("no better than always guessing") == 1
+    assert "Do not rely on this" in results.answer

@@ -73,6 +73,12 @@ def test_a_gain_comes_with_its_interval_and_cost():
     assert "(continuous:dct) is not worth it" in chain
 
 
+def test_an_interval_is_shown_only_as_far_as_it_is_possible():
+    assert units.interval(results.Gain(**made_up.gain(-4.3, 220))) == "−100.0 to +100.0"
+    assert units.interval(results.Gain(**made_up.gain(60, 50))) == "+10.0 to +100.0"
+    assert units.possible(made_up.score("a", "b", 40, sd=500)) == (0, 100)
+
+
 def test_a_finding_is_told_from_a_lack_of_evidence():
     finding = said(decision([KEEP, USELESS]))
     assert finding[0] == "No update is worth it: keep the model as it is."

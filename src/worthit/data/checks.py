@@ -83,8 +83,10 @@ def _thin_tests(task: TaskData, known: set[str]) -> list[str]:
         )
     rare = {when: {k for k, n in c.items() if n < FEW_EXAMPLES} for when, c in counts.items()}
     if thin := [when for when in rare if rare[when]]:
+        labels = set().union(*rare.values())
+        some = "" if all(rare[when] == labels for when in thin) else "one or more of "
         notes.append(
-            f"under {FEW_EXAMPLES} test examples of {_some(set().union(*rare.values()))}"
+            f"under {FEW_EXAMPLES} test examples of {some}{_some(labels)}"
             f"{_in(thin)}, so the intervals are too narrow."
         )
     groups = {when: len(np.unique(part.column("unit"))) for when, part in task.test.items()}

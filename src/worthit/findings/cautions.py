@@ -1,15 +1,14 @@
 """Warnings that only the results can give."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
 from worthit.findings.costs import Costs
+from worthit.findings.guessing import Guess
 from worthit.findings.scoreboard import Scoreboard
 from worthit.jobs.design import Design
 from worthit.jobs.kinds import SELF_LABEL_PROBABILITY
-from worthit.stats.metrics import Metric
 from worthit.store.store import Store
 
 
@@ -29,26 +28,18 @@ def _listed(names: list[str]) -> str:
 
 def _no_better_than_guessing(design: Design, board: Scoreboard) -> Iterator[str]:
     for task in design.tasks:
-        sheet = board.sheets[task.name]
-        counts = Counter(label for part in task.old(task.train) for label in part.labels)
-        commonest = max(sorted(counts), key=counts.__getitem__)
-        guess = {
-            when: Metric.of(task.metric, sheet.labels, gold).score(
-                gold, np.full_like(gold, sheet.labels.index(commonest))
-            )
-            for when, gold in sheet.gold.items()
-        }
-        weak = defaultdict(list)
-        for model in design.members:
-            scores = {when: board.measure(task.name, model, when) for when in task.test}
-            if poor := [str(w) for w, s in scores.items() if s and s.mean <= guess[w] + 1e-9]:
-                weak[f" in {_listed(poor)}" if task.train_until else ""].append(model)
-        for where, models in weak.items():
-            yield (
-                f"Task {task.name}: {_listed(models)}: no better than always guessing the "
-                f"commonest label, {commonest!r}{where}. Unless drift explains that, the "
-                "classifier has not learnt: try more epochs or another learning_rate."
-            )
+        guess = Guess(task, board)
+        weak = {model: poor for model in design.members if (poor := guess.unbeaten_in(model))}
+        if not weak:
+            continue
+        periods = sorted({str(when) for poor in weak.values() for when in poor})
+        some = "" if all(len(poor) == len(periods) for poor in weak.values()) else "some of "
+        where = f", in {some}{_listed(periods)}" if task.train_until else ""
+        yield (
+            f"Task {task.name}: {_listed(list(weak))}: no better than always guessing the "
+            f"commonest label, {guess.label!r}{where}. Unless drift explains that, the "
+            "classifier has not learnt: try more epochs or another learning_rate."
+        )
 
 
 def _nothing_self_labelled(design: Design, store: Store) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from worthit.data.tasks import When
 from worthit.energy.carbon import Carbon
 from worthit.findings.costs import Costs
+from worthit.findings.guessing import Guess
 from worthit.findings.results import AVERAGE, ChainShare, Decision, PeriodGain
 from worthit.findings.scoreboard import Scoreboard
 from worthit.findings.verdicts import Candidate, Judge, between, gain_row
@@ -22,6 +23,12 @@ def decisions(design: Design, board: Scoreboard, costs: Costs) -> list[Decision]
 def _current(design: Design, options: list[Option]) -> str | None:
     current = design.study.decision.current
     return str(current) if current in options else None
+
+
+def _unlearnt(design: Design, board: Scoreboard, names: list[str]) -> bool:
+    tasks = [task for task in design.tasks if (task.parent or task.name) in names]
+    failed = sum(Guess(task, board).shows_no_learning(design.baseline.name) for task in tasks)
+    return 2 * failed >= len(tasks) > 0
 
 
 def _dated(design: Design, board: Scoreboard, costs: Costs, task: str, choice: Choice) -> Decision:
@@ -52,6 +59,7 @@ def _dated(design: Design, board: Scoreboard, costs: Costs, task: str, choice: C
         min_gain=design.study.decision.min_gain,
         current=_current(design, choice.options),
         test_labels=test_labels,
+        unlearnt=_unlearnt(design, board, [task]),
         chains=[
             _share(board, task, design.lines[line.control_of], line, choice.judged)
             for line in design.lines.values()
@@ -107,4 +115,5 @@ def _undated(design: Design, board: Scoreboard, costs: Costs, tasks: list[str]) 
         min_gain=design.study.decision.min_gain,
         current=_current(design, options),
         test_labels=test_labels,
+        unlearnt=_unlearnt(design, board, tasks),
     )

@@ -20,7 +20,8 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from worthit.report.units import printable
+from worthit.findings.results import Gain, Score
+from worthit.report.units import possible, printable
 
 INK, GREY, FAINT = "#1c2430", "#66707e", "#e6e9ee"
 # Okabe and Ito's palette without its yellow. Markers differ too, so colour is never the only cue.
@@ -120,11 +121,9 @@ def look(at: int) -> dict[str, Any]:
     return {"color": COLOURS[at % len(COLOURS)], "marker": MARKERS[at % len(MARKERS)]}
 
 
-def whiskers(
-    axes: Axes, rows: Sequence[tuple[float, float | None, float | None]], colour: str
-) -> None:
-    """Vertical intervals, from (x, low, high), where both ends are known."""
-    known = [(x, low, high) for x, low, high in rows if low is not None and high is not None]
+def whiskers(axes: Axes, rows: Sequence[tuple[float, Gain | Score]], colour: str) -> None:
+    """A vertical interval at each x, where both its ends are known."""
+    known = [(x, *ends) for x, row in rows if (ends := possible(row))]
     if known:
         xs, lows, highs = zip(*known, strict=True)
         axes.vlines(xs, lows, highs, color=colour, linewidth=1.1, alpha=0.6)

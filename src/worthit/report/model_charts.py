@@ -148,7 +148,7 @@ def timeline(lookup: Lookup, task: str) -> Chart | None:
             markersize=5 if len(rows) < 20 else 3,
             **style,
         )
-        canvas.whiskers(axes, [(x, score.low, score.high) for x, score in rows], style["color"])
+        canvas.whiskers(axes, rows, style["color"])
         legend.append((_line_name(line, lookup), path))
     static = _static_yardsticks(lookup, scores, members)
     for score, dashes in zip(static, _DASHES, strict=False):
@@ -188,8 +188,8 @@ def _side_by_side(lookup: Lookup, task: str, scores: dict[str, Score]) -> Chart:
     left = max(map(canvas.text_width, names)) + 14
     axes = canvas.new_axes(_score_label(lookup, task), "", left=left, height=20 * len(names) + 20)
     for row, score in enumerate(scores.values()):
-        if score.low is not None and score.high is not None:
-            axes.hlines(row, score.low, score.high, color=canvas.COLOURS[0], alpha=0.6)
+        if ends := units.possible(score):
+            axes.hlines(row, ends[0], ends[1], color=canvas.COLOURS[0], alpha=0.6)
     axes.plot(
         [score.mean for score in scores.values()],
         range(len(names)),

@@ -45,7 +45,7 @@ def history(lookup: Lookup, decision: Decision) -> Chart | None:
     size = 5 if len(place) < 20 else 2.5
     xs, ys = [at for at, _ in keep], [row.mean for _, row in keep]
     (path,) = axes.plot(xs, ys, "o-", color=canvas.INK, linewidth=2, markersize=size, zorder=3)
-    canvas.whiskers(axes, [(at, row.low, row.high) for at, row in keep], canvas.INK)
+    canvas.whiskers(axes, keep, canvas.INK)
     legend: list[tuple[str, Any]] = [("keep", path)]
     shown = _most_telling(decision)
     for option in shown:
@@ -116,7 +116,7 @@ def _trade_off(
     legend: list[tuple[str, Any]] = []
     for x, (_, option) in zip(places, spots, strict=True):
         style = _look(option, decision)
-        canvas.whiskers(axes, [(x, option.low, option.high)], style["color"])
+        canvas.whiskers(axes, [(x, option)], style["color"])
         (dot,) = axes.plot([x], [option.gain or 0], linestyle="none", markersize=6, **style)
         legend.append((option.name, dot))
     best = [

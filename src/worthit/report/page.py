@@ -13,6 +13,7 @@ from worthit.report.figures import Drawn
 from worthit.report.formats import Table
 from worthit.report.lookup import Lookup, updates
 from worthit.report.templating import environment
+from worthit.report.units import possible
 from worthit.report.words import answer
 
 _OPEN_OPTIONS = 10
@@ -30,7 +31,7 @@ class Ruler:
 
 
 def _ruler(gains: Iterable[Gain], bars: Iterable[float] = ()) -> Ruler:
-    ends = [end for gain in gains for end in (gain.gain, gain.low, gain.high) if end is not None]
+    ends = [end for gain in gains for end in (gain.gain, *possible(gain)) if end is not None]
     values = [0, *ends, *bars]
     return Ruler(min(values), max(values))
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from worthit.findings.results import Gain, Method
+from worthit.findings.results import Gain, Method, Score
 from worthit.study.units import MINUS, UNKNOWN, figure, mass
 
 _METHODS: tuple[Method, ...] = ("measured", "modelled", "declared")
@@ -34,11 +34,15 @@ def decimals_for(gain: Gain) -> int:
     return 2 if ends and (max(ends) < 1 or min(ends) < 0.05) else 1
 
 
+def possible(row: Gain | Score) -> tuple[float, ...]:
+    """The ends of an interval, if it has any. With few seeds they pass what a score can be."""
+    if row.low is None or row.high is None:
+        return ()
+    return max(row.low, 0 if isinstance(row, Score) else -100), min(row.high, 100)
+
+
 def interval(gain: Gain) -> str | None:
-    if gain.low is None or gain.high is None:
-        return None
-    decimals = decimals_for(gain)
-    return f"{signed(gain.low, decimals)} to {signed(gain.high, decimals)}"
+    return " to ".join(signed(end, decimals_for(gain)) for end in possible(gain)) or None
 
 
 def amount(gain: Gain) -> str:

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 from worthit.findings.results import AVERAGE, Decision, Findings, Line, Option
 from worthit.report.lookup import Lookup, updates
 from worthit.report.options import cost, named_action, only_continuous, what_would_settle
-from worthit.report.units import carbon, change, count, points, printable, span, when
+from worthit.report.units import carbon, change, count, points, possible, printable, span, when
 from worthit.study.units import figure
 
 _RUN_IT = "Run the study to fill in what is missing."
 _NO_TASK = "To say whether that is worth it takes a labelled task, and this study has none."
+_UNLEARNT = (
+    "Do not rely on this: even on texts like its training data, the model often does no better "
+    "than guessing the commonest label, so first try more epochs or another learning_rate."
+)
 _VERDICTS = {
     "worth it": "is worth it too",
     "not worth it": "is not worth it",
@@ -125,6 +129,8 @@ def _afterthoughts(featured: Option, decision: Decision, lookup: Lookup) -> Iter
     unit = lookup.findings.setup.period
     if decision.reason == "missing":
         yield _RUN_IT
+    if decision.unlearnt:
+        yield _UNLEARNT
     needed = what_would_settle(featured, decision) if decision.reason == "evidence" else None
     if decision.reason == "evidence" and not needed and featured.note:
         yield featured.note
@@ -173,7 +179,8 @@ def _in_brief(decision: Decision, lookup: Lookup) -> str:
     if option is None:
         return f"{opening}."
     subject = ":" if option.name == name else f"; {option.name} scored"
-    return f"{opening}{subject} {change(option)}, for {cost(option)}."
+    doubt = ", but the model has hardly learnt this task" if decision.unlearnt else ""
+    return f"{opening}{subject} {change(option)}, for {cost(option)}{doubt}."
 
 
 def _without_a_choice(lookup: Lookup) -> list[str]:
@@ -187,8 +194,8 @@ def _without_a_choice(lookup: Lookup) -> list[str]:
         task = lookup.averaged[0] if len(lookup.averaged) == 1 else lookup.overall
         if score := lookup.score(findings.setup.baseline, task):
             ends = ""
-            if score.low is not None and score.high is not None:
-                ends = f" (95% interval {points(score.low)} to {points(score.high)})"
+            if possible(score):
+                ends = f" (95% interval {' to '.join(map(points, possible(score)))})"
             footprint = lookup.models[score.model].footprint
             where = f"{len(lookup.averaged)} tasks" if task == AVERAGE else task
             sentences = [

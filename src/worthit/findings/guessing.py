@@ -1,0 +1,32 @@
+"""Where a classifier is no better than always guessing its commonest training label."""
+
+from collections import Counter
+
+import numpy as np
+
+from worthit.data.tasks import TaskData, When
+from worthit.findings.scoreboard import Scoreboard
+from worthit.stats.metrics import Metric
+
+
+class Guess:
+    def __init__(self, task: TaskData, board: Scoreboard) -> None:
+        self._task, self._board = task, board
+        counts = Counter(label for part in task.old(task.train) for label in part.labels)
+        self.label = max(sorted(counts), key=counts.__getitem__)
+        sheet = board.sheets[task.name]
+        self._scores = {
+            when: Metric.of(task.metric, sheet.labels, gold).score(
+                gold, np.full_like(gold, sheet.labels.index(self.label))
+            )
+            for when, gold in sheet.gold.items()
+        }
+
+    def unbeaten_in(self, model: str) -> list[When]:
+        scores = {w: self._board.measure(self._task.name, model, w) for w in self._task.test}
+        return [w for w, own in scores.items() if own and own.mean <= self._scores[w] + 1e-9]
+
+    def shows_no_learning(self, model: str) -> bool:
+        """It is unbeaten in half the periods of the training labels, where drift is no excuse."""
+        old = {when for when in self._task.test if not self._task.is_later(when)}
+        return bool(old) and 2 * len(old.intersection(self.unbeaten_in(model))) >= len(old)
