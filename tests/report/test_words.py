@@ -79,6 +79,16 @@ def test_an_interval_is_shown_only_as_far_as_it_is_possible():
     assert units.possible(made_up.score("a", "b", 40, sd=500)) == (0, 100)
 
 
+@pytest.mark.parametrize("missing", [[], ["a job"]])
+@pytest.mark.parametrize("others", [[], [decision([KEEP, USELESS], task="other")]])
+def test_an_answer_about_a_model_that_only_guesses_says_so(missing, others):
+    doubtful = decision([KEEP, UNSURE], reason="evidence", unlearnt=True)
+    sentences = said(doubtful, *others, missing=missing)
+    opening = "Do not rely on this for topic:" if others else "Do not rely on this:"
+    assert sentences[-1].startswith(opening) and "Settling" not in " ".join(sentences)
+    assert any("This may change" in text for text in sentences) == bool(missing)
+
+
 def test_a_finding_is_told_from_a_lack_of_evidence():
     finding = said(decision([KEEP, USELESS]))
     assert finding[0] == "No update is worth it: keep the model as it is."

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from processes import attempts
@@ -29,9 +31,10 @@ def test_plan_trains_nothing_and_then_learns_from_the_store(study, tmp_path, cli
     assert after["jobs"] == {"total": 16, "done": 8, "todo": 8}
     assert after["forecast"]["kg"] == pytest.approx(spent["kg"], rel=0.01)
 
-    assert "To shorten" not in cli("plan", study).out
     monkeypatch.setattr(studies, "_LONG_SECONDS", 0)
-    assert "To shorten the finetune jobs, lower seeds" in cli("plan", study).out
+    assert "To shorten" not in cli("plan", study).out
+    afresh = cli("plan", study, "--store", tmp_path / "new").out
+    assert re.search("To shorten the (finetune|predict) jobs, lower seeds", afresh)
 
 
 @pytest.mark.parametrize("count", [5, 100, 1000])

@@ -25,7 +25,7 @@ _SHORTCUTS = {
     "adapt": "lower the chains' texts_per_period, or max_length under [adapt]",
     "finetune": "lower seeds, or epochs or max_length under [finetune], or weigh fewer options",
     "predict": "lower seeds, or max_length under [finetune]",
-    "perplexity": "lower texts_per_period under [perplexity]; no verdict depends on them",
+    "perplexity": "lower texts_per_period under [perplexity]",
 }
 
 
@@ -117,7 +117,8 @@ def plan(
         if todo
         else "\nThere is nothing left to run."
     )
-    if forecast.seconds > _LONG_SECONDS:
+    # Once jobs are done, most of these changes would make them run again.
+    if forecast.seconds > _LONG_SECONDS and not done:
         slowest = max(found.seconds, key=found.seconds.__getitem__)
         print(f"To shorten the {slowest} jobs, {_SHORTCUTS[slowest]}.")
 

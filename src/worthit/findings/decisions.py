@@ -25,12 +25,6 @@ def _current(design: Design, options: list[Option]) -> str | None:
     return str(current) if current in options else None
 
 
-def _unlearnt(design: Design, board: Scoreboard, names: list[str]) -> bool:
-    tasks = [task for task in design.tasks if (task.parent or task.name) in names]
-    failed = sum(Guess(task, board).shows_no_learning(design.baseline.name) for task in tasks)
-    return 2 * failed >= len(tasks) > 0
-
-
 def _dated(design: Design, board: Scoreboard, costs: Costs, task: str, choice: Choice) -> Decision:
     def candidate(option: Option) -> Candidate:
         name, served = str(option), design.served[task, str(option)][design.study.seeds[0]]
@@ -46,6 +40,7 @@ def _dated(design: Design, board: Scoreboard, costs: Costs, task: str, choice: C
     test_labels = sum(board.examples(task, when) for when in choice.judged)
     judge = Judge([candidate(o) for o in choice.options], design.study.decision, test_labels)
     recommended, reason = judge.recommend()
+    [data] = (each for each in design.tasks if each.name == task)
     chains = {option.subject for option in choice.options if option.kind == "continuous"}
     return Decision(
         task=task,
@@ -59,7 +54,7 @@ def _dated(design: Design, board: Scoreboard, costs: Costs, task: str, choice: C
         min_gain=design.study.decision.min_gain,
         current=_current(design, choice.options),
         test_labels=test_labels,
-        unlearnt=_unlearnt(design, board, [task]),
+        unlearnt=Guess(data, board).shows_no_learning(design.baseline.name),
         chains=[
             _share(board, task, design.lines[line.control_of], line, choice.judged)
             for line in design.lines.values()
@@ -115,5 +110,4 @@ def _undated(design: Design, board: Scoreboard, costs: Costs, tasks: list[str]) 
         min_gain=design.study.decision.min_gain,
         current=_current(design, options),
         test_labels=test_labels,
-        unlearnt=_unlearnt(design, board, tasks),
     )

@@ -196,7 +196,7 @@ class Decision(Row):
     current: str | None
     test_labels: int | None
     chains: list[ChainShare] = []
-    unlearnt: bool = False  # `keep` fails to beat guessing even where drift is no excuse
+    unlearnt: bool = False  # a dated task's `keep` fails to beat guessing even before the drift
 
 
 class LabelDrift(Row):

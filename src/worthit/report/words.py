@@ -5,13 +5,23 @@ from collections.abc import Iterator
 from worthit.findings.results import AVERAGE, Decision, Findings, Line, Option
 from worthit.report.lookup import Lookup, updates
 from worthit.report.options import cost, named_action, only_continuous, what_would_settle
-from worthit.report.units import carbon, change, count, points, possible, printable, span, when
+from worthit.report.units import (
+    carbon,
+    change,
+    count,
+    listing,
+    points,
+    possible,
+    printable,
+    span,
+    when,
+)
 from worthit.study.units import figure
 
 _RUN_IT = "Run the study to fill in what is missing."
 _NO_TASK = "To say whether that is worth it takes a labelled task, and this study has none."
 _UNLEARNT = (
-    "Do not rely on this: even on texts like its training data, the model often does no better "
+    "Do not rely on this{}: even on texts like its training data, the model often does no better "
     "than guessing the commonest label, so first try more epochs or another learning_rate."
 )
 _VERDICTS = {
@@ -34,6 +44,11 @@ def answer(findings: Findings) -> list[str]:
     if findings.missing and any(decision.reason != "missing" for decision in decisions):
         rough = f"This may change, with {_unfinished(findings)}."
         sentences = [*sentences[: 2 if len(decisions) == 1 else None], rough]
+    if unlearnt := [decision.task for decision in decisions if decision.unlearnt]:
+        several = len(decisions) > 1
+        # What would settle a verdict is beside the point until the model has learnt.
+        sentences = sentences if several or findings.missing else sentences[:2]
+        sentences.append(_UNLEARNT.format(f" for {listing(unlearnt)}" if several else ""))
     return [printable(text) for text in sentences]
 
 
@@ -129,8 +144,6 @@ def _afterthoughts(featured: Option, decision: Decision, lookup: Lookup) -> Iter
     unit = lookup.findings.setup.period
     if decision.reason == "missing":
         yield _RUN_IT
-    if decision.unlearnt:
-        yield _UNLEARNT
     needed = what_would_settle(featured, decision) if decision.reason == "evidence" else None
     if decision.reason == "evidence" and not needed and featured.note:
         yield featured.note
@@ -179,8 +192,7 @@ def _in_brief(decision: Decision, lookup: Lookup) -> str:
     if option is None:
         return f"{opening}."
     subject = ":" if option.name == name else f"; {option.name} scored"
-    doubt = ", but the model has hardly learnt this task" if decision.unlearnt else ""
-    return f"{opening}{subject} {change(option)}, for {cost(option)}{doubt}."
+    return f"{opening}{subject} {change(option)}, for {cost(option)}."
 
 
 def _without_a_choice(lookup: Lookup) -> list[str]:
