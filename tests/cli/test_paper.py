@@ -87,6 +87,7 @@ def test_the_papers_study_runs_with_stand_ins(tmp_path, cli):
         kind = "bertweet" if source == "vinai/bertweet-base" else "roberta"
         tiny_model(tmp_path / source, kind, words=WORDS, seed=seed, hidden=8)
     study.write_text(text)
+    assert "from Barbieri et al. (2020)" in cli("fetch", study).out
     assert cli("report", study, "--json").json["jobs"]["missing"] > 2 * 16 * 12 * 5
     study.write_text(text.replace("seeds = 5", "seeds = 2") + "\n[finetune]\nepochs = 1\n")
     results = cli("run", study, "--json").json

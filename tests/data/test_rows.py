@@ -100,7 +100,7 @@ def test_globs_are_sorted_and_rows_count_on(tmp_path):
 def test_inspection_counts(tmp_path):
     content = "date,text,label\n2021,Hi @a,x\n2020,hi @b,X\n2020,other,\n"
     found = inspect(source(tmp_path, content, wants=ALL), None)
-    assert (found.rows, found.duplicates, found.unlabelled, found.characters) == (3, 1, 1, 15)
+    assert (found.rows, found.duplicates, found.unlabelled) == (3, 1, 1)
     assert (found.labels, list(found.periods.items())) == ({"X": 2}, [("2020", 2), ("2021", 1)])
     assert found.labelled_months == {12 * 2020: 1, 12 * 2021: 1}
     assert "only a year" in inspect(source(tmp_path, content, wants=ALL), "month").warnings[-1]

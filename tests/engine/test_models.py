@@ -10,7 +10,7 @@ import transformers
 from safetensors.torch import load_file
 from tiny import PACKED, PADDED
 
-from worthit.engine import models
+from worthit.engine import models, packed
 from worthit.engine.adapt import adapt
 from worthit.engine.classifier import export_classifier, predict
 from worthit.engine.devices import check_precision, choose_device, gpu_uuid
@@ -18,6 +18,7 @@ from worthit.engine.fill_mask import fill_mask
 from worthit.engine.finetune import finetune
 from worthit.engine.perplexity import pseudo_likelihood
 from worthit.engine.tokens import tokenize
+from worthit.engine.vocabulary import read_config, vocabulary
 from worthit.study.errors import InputError, JobError
 from worthit.study.recipe import AdaptRecipe, Recipe
 
@@ -46,7 +47,8 @@ def test_describing_is_quiet_and_leaves_logging_as_it_was(folder, capfd):
     assert capfd.readouterr() == ("", "")
     assert transformers.logging.get_verbosity() == verbosity
     plain = transformers.AutoModel.from_pretrained(folder, add_pooling_layer=False)
-    assert facts == models.Facts(plain.num_parameters(), "bert", True, 130, True, facts.tokenizer)
+    assert facts == models.Facts(plain.num_parameters(), True, facts.tokenizer)
+    assert vocabulary(folder).max_length == 130
 
 
 def test_no_kernel_is_fetched_from_the_hub(model):
@@ -54,8 +56,9 @@ def test_no_kernel_is_fetched_from_the_hub(model):
 
 
 def test_an_unknown_encoder_is_padded_and_knows_its_positions(model):
-    facts = models.describe(model("mpnet"))
-    assert (facts.packed, facts.max_length) == (False, 128)
+    folder = model("mpnet")
+    assert not packed.supports(read_config(folder))
+    assert vocabulary(folder).max_length == 128
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from worthit.api.results import Results
-from worthit.data.presets import load_preset
+from worthit.data.presets import PRESETS, load_preset
 from worthit.energy.carbon import Grid
 from worthit.findings.assemble import assemble
 from worthit.findings.results import Findings
@@ -79,7 +79,11 @@ def fetch_study(source: Path, place: Place) -> list[str]:
     for task in study.tasks:
         if task.preset is not None:
             tasks = load_preset(task.preset, task.path, task.only)
-            fetched.append(f"preset {task.preset}: {len(tasks)} task(s)")
+            preset = PRESETS[task.preset]
+            fetched.append(
+                f"preset {task.preset}: {len(tasks)} task(s), from {preset.citation}. "
+                f"Licence: {preset.licence}"
+            )
     for model in study.models:
         if model.source is not None:
             origin = pin(model, study.folder, store, may_load=True)

@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.compute as pc
 
 from worthit.data.hashes import text_hash
 from worthit.data.labels import family
@@ -28,7 +27,6 @@ class Inspection:
     unit: Unit
     months: dict[int, int]
     labelled_months: dict[int, int]
-    characters: int
     resolution: Unit  # of the least exact date
 
 
@@ -37,7 +35,7 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
     unit = unit or "year"
     reading = Reading(source)
     months: Counter[int | None] = Counter()
-    keys, prints, characters = [], [], 0
+    keys, prints = [], []
     for batch in reading:
         labels, when = batch["label"].to_pylist(), batch["month"].to_pylist()
         months.update(when)
@@ -46,7 +44,6 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
         # A product ties each text to its own label and month; sorting then forgets the order.
         prints.append(batch["text_hash"].to_numpy() * np.array([factors[p] for p in pairs], "u8"))
         keys.append(batch["key"].to_numpy())
-        characters += pc.sum(pc.utf8_length(batch["text"])).as_py()
     if not keys:
         raise reading.no_rows()
 
@@ -80,7 +77,6 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
         unit=unit,
         months=_in_order(months),
         labelled_months=_in_order(labelled),
-        characters=characters,
         resolution=reading.resolution,
     )
 

@@ -11,7 +11,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from worthit.engine import files, packed, tensors
+from worthit.engine import files, tensors
 from worthit.engine.vocabulary import read_config, reading, vocabulary
 from worthit.study.errors import InputError
 
@@ -25,10 +25,7 @@ Head = int | Literal["masked-lm", "none"]
 class Facts:
     parameters: int
     """Of the encoder, without a head."""
-    architecture: str
     masked_lm: bool
-    max_length: int
-    packed: bool
     tokenizer: str
     """A digest that is equal for tokenizers that give the same ids."""
 
@@ -121,10 +118,7 @@ def _describe(folder: Path, stamp: object) -> Facts:
     model, absent = _pretrained(folder, stamp, "masked-lm")
     return Facts(
         parameters=sum(weight.numel() for weight in model.base_model.parameters()),
-        architecture=model.config.model_type,
         masked_lm=not absent and words.tokenizer.mask_token_id is not None,
-        max_length=words.max_length,
-        packed=packed.supports(model.config),
         tokenizer=words.digest,
     )
 
