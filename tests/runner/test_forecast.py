@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from worlds import history, write_study
 from worthit.cli import studies
 from worthit.data.parts import Part
 from worthit.data.rows import rows_of
+from worthit.energy.attempts import Attempt
 from worthit.jobs.kinds import Checkpoint, Perplexity, Predict, Texts
-from worthit.runner.work import work
+from worthit.runner.work import Pace, work
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 QUICK = {"decision": {"options": ["keep"]}, "perplexity": {"texts_per_period": 0}}
@@ -46,3 +48,11 @@ def test_a_few_huge_texts_count_only_as_far_as_the_model_reads_them(count):
     read, model = np.minimum(lengths, 256 * 4.5), Checkpoint("revision")
     assert work(Predict(model, "key", texts, 256)) == pytest.approx(read.sum(), rel=0.15)
     assert work(Perplexity(model, texts, 256)) == pytest.approx((read**2).sum() / 4.5, rel=0.25)
+
+
+def test_the_steps_before_a_resumption_do_not_count_as_quick():
+    job = Predict(Checkpoint("revision"), "key", Texts("digest", 1000, (50.0,)), 256)
+    first = Attempt("name", job.key, "run", "cpu", {}, {}, seconds=5, step=500, steps=1000)
+    assert Pace([job]).seconds_left([(job, first, first)]) is None
+    last = replace(first, seconds=25, step=510)
+    assert Pace([job]).seconds_left([(job, first, last)]) == pytest.approx(2 * 490)

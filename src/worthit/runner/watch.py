@@ -27,6 +27,7 @@ class Watch:
         self._total, self._finished = len(keys), 0
         self._started = self._printed = time.monotonic()
         self._running: dict[str, Attempt] = {}
+        self._first: dict[str, Attempt] = {}  # each running job's first beat of its present stage
         self._joules = 0.0
         self._largest_beat: float | None = None
         self._overall = progress.add_task("starting", total=self._total, detail="")
@@ -37,6 +38,8 @@ class Watch:
         spent = attempt.total_joules
         if before is not None and before.name == attempt.name:
             spent -= before.total_joules
+        if before is None or (before.name, before.steps) != (attempt.name, attempt.steps):
+            self._first[attempt.job] = attempt
         self._running[attempt.job] = attempt
         self._joules += spent
         self._largest_beat = max(self._largest_beat or 0, spent)
@@ -52,6 +55,7 @@ class Watch:
 
     def finish(self, key: str) -> None:
         attempt = self._running.pop(key, None)
+        self._first.pop(key, None)
         self._pace.finish(self._graph.jobs[key], attempt.seconds if attempt else None)
         self._finished += 1
         self._show(None)
@@ -72,7 +76,7 @@ class Watch:
 
     def _show(self, attempt: Attempt | None) -> None:
         now = time.monotonic()
-        running = [(self._graph.jobs[key], a) for key, a in self._running.items()]
+        running = [(self._graph.jobs[key], self._first[key], a) for key, a in self._running.items()]
         left = self._pace.seconds_left(running)
         jobs = f"{self._finished} of {self._total} jobs"
         kwh, kg = self._joules / JOULES_PER_KWH, self._grid.kg(self._joules)

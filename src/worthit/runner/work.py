@@ -66,13 +66,15 @@ class Pace:
             before = self._timed.get(family(job), (0.0, 0.0))
             self._timed[family(job)] = (before[0] + seconds, before[1] + work(job))
 
-    def seconds_left(self, running: list[tuple[Job, Attempt]]) -> float | None:
+    def seconds_left(self, running: list[tuple[Job, Attempt, Attempt]]) -> float | None:
+        """A running job is timed from its first beat to its last, since it may have resumed."""
         timed, left = dict(self._timed), dict(self._left)
-        for job, attempt in running:
-            if attempt.step and attempt.steps:
-                done = work(job) * attempt.step / attempt.steps
-                timed.setdefault(family(job), (attempt.seconds, done))
-                left[family(job)] -= done
+        for job, first, last in running:
+            if last.steps:
+                left[family(job)] -= work(job) * last.step / last.steps
+            if last.step > first.step:
+                done = work(job) * (last.step - first.step) / last.steps
+                timed.setdefault(family(job), (last.seconds - first.seconds, done))
         weighted = sum(_RELATIVE_COST[kind] * done for (kind, _, _), (_, done) in timed.items())
         if not weighted:
             return None
