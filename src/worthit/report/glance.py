@@ -77,7 +77,7 @@ def spending(findings: Findings) -> str:
         imported = any(task.imported for task in findings.tasks)
         return f"{'The scores are imported. ' if imported else ''}Nothing has been trained here."
     return (
-        f"Finding out took {duration(spent.seconds)}, {energy(spent.kwh)} and "
+        f"Finding out took {duration(spent.seconds)} over all jobs, {energy(spent.kwh)} and "
         f"{carbon(spent.kg, spent.methods)}, at {figure(grid.g_per_kwh)} g per kWh "
         f"({grid.source})."
     )
