@@ -56,3 +56,12 @@ def test_the_steps_before_a_resumption_do_not_count_as_quick():
     assert Pace([job]).seconds_left([(job, first, first)]) is None
     last = replace(first, seconds=25, step=510)
     assert Pace([job]).seconds_left([(job, first, last)]) == pytest.approx(2 * 490)
+
+
+def test_the_time_left_does_not_double_while_a_worker_is_between_jobs():
+    jobs = [Predict(Checkpoint("r"), key, Texts("digest", 1000, (50.0,)), 256) for key in "abcd"]
+    begun = Attempt("name", "job", "run", "cpu", {}, {}, steps=1000)
+    pace = Pace(jobs)
+    pace.finish(jobs[0], seconds=100)
+    assert pace.seconds_left([(job, begun, begun) for job in jobs[1:3]]) == pytest.approx(150)
+    assert pace.seconds_left([(jobs[1], begun, begun)]) == pytest.approx(150)

@@ -57,6 +57,7 @@ class Pace:
     def __init__(self, jobs: list[Job]) -> None:
         self._left: dict[Family, float] = defaultdict(float)
         self._timed: dict[Family, tuple[float, float]] = {}  # seconds, work
+        self._at_once = 1  # the most so far, since a worker between two jobs is not gone
         for job in jobs:
             self._left[family(job)] += work(job)
 
@@ -68,6 +69,7 @@ class Pace:
 
     def seconds_left(self, running: list[tuple[Job, Attempt, Attempt]]) -> float | None:
         """A running job is timed from its first beat to its last, since it may have resumed."""
+        self._at_once = max(self._at_once, len(running))
         timed, left = dict(self._timed), dict(self._left)
         for job, first, last in running:
             if last.steps:
@@ -84,4 +86,4 @@ class Pace:
             amount * rates.get(name, usual * _RELATIVE_COST[name[0]])
             for name, amount in left.items()
         )
-        return max(seconds, 0) / max(len(running), 1)
+        return max(seconds, 0) / self._at_once
