@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import groupby
+from statistics import median_low
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ from worthit.report.options import only_continuous
 from worthit.study.units import mass
 
 _MOST_LINES = 4
+_DEAR = 20  # times the middle option's carbon
 _RING: dict[str, Any] = {
     "marker": "o",
     "markersize": 12.5,
@@ -86,13 +88,18 @@ def _most_telling(decision: Decision) -> list[Option]:
 def against_carbon(decision: Decision) -> Chart | None:
     costs = {option.name: option.extra_kg for option in decision.options}
     methods = units.provenance(method for option in decision.options for method in option.methods)
-    x_label = "Extra carbon, CO₂e" + (f" ({methods})" if methods else "")
-    return _trade_off(decision, costs, "carbon", x_label, mass)
+    # To scale, one very dear option would leave all the others in a heap.
+    sizes = [abs(kg) for kg in costs.values() if kg]
+    evenly = bool(sizes) and max(sizes) > _DEAR * median_low(sizes)
+    notes = "; ".join(filter(None, [methods, "not to scale" if evenly else ""]))
+    x_label = "Extra carbon, CO₂e" + (f" ({notes})" if notes else "")
+    return _trade_off(decision, costs, "carbon", x_label, mass, evenly=evenly)
 
 
 def against_labels(decision: Decision) -> Chart | None:
     costs: dict[str, float | None] = {option.name: option.labels for option in decision.options}
-    return _trade_off(decision, costs, "labels", "New labels (not to scale)", "{:,.0f}".format)
+    x_label = "New labels (not to scale)"
+    return _trade_off(decision, costs, "labels", x_label, "{:,.0f}".format, evenly=True)
 
 
 def _trade_off(
@@ -101,6 +108,8 @@ def _trade_off(
     what: str,
     x_label: str,
     tick: Callable[[float], str],
+    *,
+    evenly: bool,
 ) -> Chart | None:
     spots = [
         (cost, option)
@@ -111,7 +120,7 @@ def _trade_off(
     if len(spots) < 3 or len({cost for cost, _ in spots}) < 2:
         return None
     axes = canvas.new_axes(x_label, "Points gained over keep")
-    places = _cost_axis(axes, spots, tick, evenly=what == "labels")
+    places = _cost_axis(axes, spots, tick, evenly=evenly)
     axes.axhline(0, color=canvas.GREY, linewidth=0.8)
     legend: list[tuple[str, Any]] = []
     for x, (_, option) in zip(places, spots, strict=True):
@@ -149,7 +158,7 @@ def _cost_axis(
         steps = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
         canvas.spaced_ticks(axes, {x: tick(x) for x in steps if low - margin < x < high + margin})
         return costs
-    # Counts of labels are few, far apart and often tied, so each count gets a slot to share.
+    # Each cost gets a slot, which options that tie share.
     slots = sorted(set(costs))
     places = [0.0] * len(costs)
     order = sorted(range(len(costs)), key=costs.__getitem__)

@@ -32,4 +32,6 @@ def _breakable(name: str) -> Markup:
 
 def _coded(message: str) -> Markup:
     """Sets a message's `keys` as code."""
-    return Markup(re.sub(r"`([\w-]+)`", r"<code>\1</code>", escape(units.printable(message))))
+    # A plain string, since `re.sub` on Markup would escape the tags that it adds.
+    escaped = str(escape(units.printable(message)))
+    return Markup(re.sub(r"`([\w-]+)`", r"<code>\1</code>", escaped))
