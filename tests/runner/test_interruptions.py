@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+from contextlib import contextmanager
 
 import pytest
 from processes import attempts, finished, in_mid_job, started, wait_for
@@ -11,6 +12,16 @@ from worthit.runner import attempt
 pytestmark = pytest.mark.usefixtures("no_figures")
 
 
+@contextmanager
+def disposed(handler):
+    """What a child inherits for Ctrl-C, however the tests themselves were started."""
+    before = signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 def resumed_steps(store):
     records = [json.loads(path.read_text()) for path in store.glob("results/*/record.json")]
     return max(record["outputs"].get("resumed_from", 0) for record in records)
@@ -19,7 +30,7 @@ def resumed_steps(store):
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_saves_and_the_next_run_goes_on(number, code, long_study, undisturbed, cli):
     store = long_study.parent / ".worthit"
-    with started("run", long_study) as process:
+    with disposed(signal.SIG_DFL), started("run", long_study) as process:
         wait_for(lambda: in_mid_job(store), process)
         for _ in range(2 if number == signal.SIGTERM else 1):  # `timeout` sends it twice
             process.send_signal(number)
@@ -30,6 +41,14 @@ def test_a_signal_saves_and_the_next_run_goes_on(number, code, long_study, undis
     undisturbed(cli("run", long_study, "--json").json, store)
     assert resumed_steps(store) > 0
     assert not list(store.glob("state/*"))
+
+
+def test_a_background_run_goes_on_through_ctrl_c(long_study, undisturbed):
+    store = long_study.parent / ".worthit"
+    with disposed(signal.SIG_IGN), started("run", long_study, "--json") as process:
+        wait_for(lambda: in_mid_job(store), process)
+        process.send_signal(signal.SIGINT)
+        undisturbed(finished(process), store)
 
 
 def test_after_sigkill_a_job_goes_on_from_its_last_saved_state(long_study, undisturbed, cli):

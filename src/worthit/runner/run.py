@@ -194,7 +194,9 @@ def _stopping_on_signals(run: Run) -> Iterator[None]:
         if caught.count(signal.SIGINT) > 1:
             raise KeyboardInterrupt
 
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    # A script's background jobs ignore Ctrl-C. Stopping on it there would end as a success.
+    heeded = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handle) for number in heeded}
     try:
         yield
     finally:
