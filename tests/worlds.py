@@ -17,6 +17,7 @@ CUES = {
 FILLERS = [a + b for a in ("ba", "ke", "mi", "no", "pu", "ra") for b in ("la", "ne", "si", "to")]
 WORDS = [*FILLERS, *(word for cues in CUES.values() for word in cues), "covid"]
 EVEN = (1, 1, 1)
+QUICK = {"decision": {"options": ["keep"]}, "perplexity": {"texts_per_period": 0}}
 
 
 def rows(year, count, shares=EVEN, noise=0.0, rename=None):

@@ -49,6 +49,7 @@ def test_describing_is_quiet_and_leaves_logging_as_it_was(folder, capfd):
     plain = transformers.AutoModel.from_pretrained(folder, add_pooling_layer=False)
     assert facts == models.Facts(plain.num_parameters(), True, facts.tokenizer)
     assert vocabulary(folder).max_length == 130
+    assert packed.supports(read_config(folder))
 
 
 def test_no_kernel_is_fetched_from_the_hub(model):

@@ -1,12 +1,17 @@
 import json
 
 import pytest
-from worlds import history, scores_of, write_study
+from worlds import QUICK, history, scores_of, write_study
 
 import worthit
 
 # Long enough to be caught in the act, and noisy enough for a wrong resumption to show.
 LONG = {"finetune": {"epochs": 30, "batch_size": 4, "learning_rate": 3e-3, "eval_steps": 200}}
+
+
+@pytest.fixture
+def study(tmp_path, world_model):
+    return write_study(tmp_path, world_model, history(80, range(2016, 2019)), **QUICK)
 
 
 def _long_study(folder, model):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 from processes import attempts
-from worlds import design, history, keys, scores_of, write_study
+from worlds import QUICK, design, history, keys, scores_of, write_study
 
 from worthit.jobs.kinds import Finetune
 from worthit.runner.schedule import Schedule
@@ -15,12 +15,6 @@ from worthit.store import weights
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 DATA = history(80, range(2016, 2019))
-QUICK = {"decision": {"options": ["keep"]}, "perplexity": {"texts_per_period": 0}}
-
-
-@pytest.fixture
-def study(tmp_path, world_model):
-    return write_study(tmp_path, world_model, DATA, **QUICK)
 
 
 def test_a_nan_loss_fails_its_jobs_alone(tmp_path, world_model, cli):

@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from processes import attempts
-from worlds import history, write_study
 
 from worthit.cli import studies
 from worthit.data.parts import Part
@@ -14,12 +13,6 @@ from worthit.jobs.kinds import Checkpoint, Perplexity, Predict, Texts
 from worthit.runner.work import Pace, work
 
 pytestmark = pytest.mark.usefixtures("no_figures")
-QUICK = {"decision": {"options": ["keep"]}, "perplexity": {"texts_per_period": 0}}
-
-
-@pytest.fixture
-def study(tmp_path, world_model):
-    return write_study(tmp_path, world_model, history(80, range(2016, 2019)), **QUICK)
 
 
 def test_plan_trains_nothing_and_then_learns_from_the_store(study, tmp_path, cli, monkeypatch):

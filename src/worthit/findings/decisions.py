@@ -40,7 +40,6 @@ def _dated(design: Design, board: Scoreboard, costs: Costs, task: str, choice: C
     test_labels = sum(board.examples(task, when) for when in choice.judged)
     judge = Judge([candidate(o) for o in choice.options], design.study.decision, test_labels)
     recommended, reason = judge.recommend()
-    [data] = (each for each in design.tasks if each.name == task)
     chains = {option.subject for option in choice.options if option.kind == "continuous"}
     return Decision(
         task=task,
@@ -54,7 +53,7 @@ def _dated(design: Design, board: Scoreboard, costs: Costs, task: str, choice: C
         min_gain=design.study.decision.min_gain,
         current=_current(design, choice.options),
         test_labels=test_labels,
-        unlearnt=Guess(data, board).shows_no_learning(design.baseline.name),
+        unlearnt=Guess(board.data[task], board).shows_no_learning(design.baseline.name),
         chains=[
             _share(board, task, design.lines[line.control_of], line, choice.judged)
             for line in design.lines.values()

@@ -5,7 +5,7 @@ commit on the Hub does not make the finished jobs look undone.
 """
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from worthit.engine.hub import Located, locate
@@ -61,6 +61,6 @@ def resolve(entry: entries.Model, base: Path, store: Store, may_load: bool) -> O
             found = describe(folder)
         except InputError as error:
             raise InputError(f"model {entry.name!r}: {error}") from None
-        facts = {name: getattr(found, name) for name in ("parameters", "masked_lm", "tokenizer")}
+        facts = asdict(found)
         store.remember(facts, "model", origin.revision)
     return replace(origin, **facts or {})

@@ -205,9 +205,8 @@ def _without_a_choice(lookup: Lookup) -> list[str]:
     else:
         task = lookup.averaged[0] if len(lookup.averaged) == 1 else lookup.overall
         if score := lookup.score(findings.setup.baseline, task):
-            ends = ""
-            if possible(score):
-                ends = f" (95% interval {' to '.join(map(points, possible(score)))})"
+            interval = " to ".join(map(points, possible(score)))
+            ends = f" (95% interval {interval})" if interval else ""
             footprint = lookup.models[score.model].footprint
             where = f"{len(lookup.averaged)} tasks" if task == AVERAGE else task
             sentences = [

@@ -101,9 +101,12 @@ def _forecast(
                     _past_rate(past[like(job)]) if past[like(job)] else probe.rate(job)
                 )
     seconds: dict[str, float] = defaultdict(float)
+    joules = 0.0
     for job in jobs:
-        seconds[job.spec["kind"]] += rates[like(job)].seconds(job)
-    joules = sum(rates[like(job)].watts * rates[like(job)].seconds(job) for job in jobs)
+        rate = rates[like(job)]
+        taken = rate.seconds(job)
+        seconds[job.spec["kind"]] += taken
+        joules += rate.watts * taken
     tokenized = {(job.model.revision, texts) for job in jobs for texts in job.inputs}
     characters = sum(texts.characters() for _, texts in tokenized)
     around = start_up * (1 + _REPORT_SHARE) + _SECONDS_AROUND_A_JOB * len(jobs)
