@@ -10,8 +10,9 @@ import transformers
 from safetensors.torch import load_file
 from tiny import PACKED, PADDED
 
-from worthit.engine import models, packed
+from worthit.engine import models
 from worthit.engine.adapt import adapt
+from worthit.engine.architectures import packs
 from worthit.engine.classifier import export_classifier, predict
 from worthit.engine.devices import check_precision, choose_device, gpu_uuid
 from worthit.engine.fill_mask import fill_mask
@@ -49,7 +50,7 @@ def test_describing_is_quiet_and_leaves_logging_as_it_was(folder, capfd):
     plain = transformers.AutoModel.from_pretrained(folder, add_pooling_layer=False)
     assert facts == models.Facts(plain.num_parameters(), True, facts.tokenizer)
     assert vocabulary(folder).max_length == 130
-    assert packed.supports(read_config(folder))
+    assert packs(read_config(folder))
 
 
 def test_no_kernel_is_fetched_from_the_hub(model):
@@ -58,7 +59,7 @@ def test_no_kernel_is_fetched_from_the_hub(model):
 
 def test_an_unknown_encoder_is_padded_and_knows_its_positions(model):
     folder = model("mpnet")
-    assert not packed.supports(read_config(folder))
+    assert not packs(read_config(folder))
     assert vocabulary(folder).max_length == 128
 
 

@@ -5,10 +5,10 @@ import pytest
 from tiny import tiny_model
 from worlds import WORDS, design, history, keys, rows
 
-from worthit.data.tasks import load_tasks
 from worthit.jobs.kinds import Adapt, Checkpoint, Finetune, Perplexity, Predict, Texts
 from worthit.study.recipe import AdaptRecipe, Recipe
 from worthit.study.study import Study
+from worthit.tasks.load import load_tasks
 
 GOLDEN = [
     "4f7b1f67f3ec9f0fc01cc6a8fb3fdabc",

@@ -6,11 +6,11 @@ import pytest
 from processes import attempts
 
 from worthit.cli import studies
-from worthit.data.parts import Part
-from worthit.data.rows import rows_of
 from worthit.energy.attempts import Attempt
+from worthit.files.rows import rows_of
 from worthit.jobs.kinds import Checkpoint, Perplexity, Predict, Texts
 from worthit.runner.work import Pace, work
+from worthit.tasks.parts import Part
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 

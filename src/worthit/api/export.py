@@ -8,7 +8,6 @@ import numpy as np
 
 from worthit.api.probes import folder_of
 from worthit.api.studies import Place, check_writable, open_study
-from worthit.data.tasks import TaskData
 from worthit.findings.assemble import assemble
 from worthit.findings.costs import Costs
 from worthit.findings.results import AVERAGE, Findings
@@ -22,6 +21,7 @@ from worthit.store import weights
 from worthit.store.store import Store
 from worthit.study.errors import InputError, JobError, suggestion
 from worthit.study.options import KEEP, Option
+from worthit.tasks.load import TaskData
 
 
 def export_from(

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import pynvml
 
-from worthit.data.inspection import Inspection
+from worthit.files.inspection import Inspection
 from worthit.study.periods import MONTHS, Period, Unit
 from worthit.study.recipe import Recipe
 

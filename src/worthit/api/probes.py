@@ -9,11 +9,9 @@ from rich.console import Console
 from rich.progress import Progress
 
 from worthit.api.studies import Place, open_study
-from worthit.data.rows import Source, read_rows
-from worthit.data.spans import check_resolution
-from worthit.data.tasks import reading_notes
 from worthit.engine.hub import locate
 from worthit.engine.session import Session
+from worthit.files.rows import Source, read_rows
 from worthit.jobs.design import design_study
 from worthit.jobs.lineage import Member
 from worthit.jobs.outputs import checkpoint_folder
@@ -22,6 +20,8 @@ from worthit.store.store import Store
 from worthit.study.errors import InputError
 from worthit.study.periods import MONTHS, Period, Unit
 from worthit.study.recipe import AdaptRecipe
+from worthit.tasks.load import reading_notes
+from worthit.tasks.spans import check_resolution
 
 
 @dataclass(frozen=True)

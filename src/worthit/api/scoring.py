@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from worthit.data.labels import read_labels, read_seeds, unify
-from worthit.data.presets import tweeteval_predictions
+from worthit.files.labels import read_labels, read_seeds, unify
 from worthit.stats.compare import Comparison, compare_labels
 from worthit.stats.metrics import Metric, encode
 from worthit.study.errors import InputError
+from worthit.tasks.presets import tweeteval_predictions
 
 Named = dict[str, list[str]]  # labels, by the name that an error would give them
 

@@ -12,12 +12,12 @@ from pathlib import Path
 import jinja2
 
 from worthit.api import guesses
-from worthit.data.checks import check_task
-from worthit.data.inspection import inspect
-from worthit.data.rows import Source
-from worthit.data.tasks import load_tasks
+from worthit.files.inspection import inspect
+from worthit.files.rows import Source
 from worthit.study.errors import InputError
 from worthit.study.study import Study
+from worthit.tasks.checks import check_task
+from worthit.tasks.load import load_tasks
 
 _EXAMPLES = files("worthit.api") / "examples"
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from worthit.api.results import Results
-from worthit.data.presets import PRESETS, load_preset
 from worthit.energy.carbon import Grid
 from worthit.findings.assemble import assemble
 from worthit.findings.results import Findings
@@ -16,6 +15,7 @@ from worthit.runner.run import Settings, Tally, run_jobs
 from worthit.store.store import Store
 from worthit.study.errors import InputError
 from worthit.study.study import Study
+from worthit.tasks.presets import PRESETS, load_preset
 
 Place = str | Path | None
 

@@ -42,7 +42,7 @@ def init(
 ) -> None:
     """Write a study for a data file, or a ready example."""
     from worthit.api import starters
-    from worthit.data.rows import Source
+    from worthit.files.rows import Source
 
     if example is not None and file is None:
         starters.write_example(example, out)
@@ -67,8 +67,8 @@ def inspect(
     as_json: Json = False,
 ) -> None:
     """Show how a file is read. Columns that are not named are guessed."""
-    from worthit.data import inspection
-    from worthit.data.rows import Source
+    from worthit.files import inspection
+    from worthit.files.rows import Source
 
     wants = frozenset({"label", "date"})
     source = Source(
@@ -169,8 +169,8 @@ def clean(
     as_json: Json = False,
 ) -> None:
     """Prepare raw posts for training, by the rules of TimeLMs."""
-    from worthit.data.clean import clean as clean_posts
-    from worthit.data.rows import Source
+    from worthit.files.clean import clean as clean_posts
+    from worthit.files.rows import Source
 
     done = clean_posts(
         Source((file,), text, encoding=encoding),

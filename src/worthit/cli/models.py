@@ -46,7 +46,7 @@ def perplexity(
 ) -> None:
     """Pseudo-perplexity of the texts of a file. Lower fits better."""
     from worthit.api.probes import model_folders, perplexity_of_file
-    from worthit.data.rows import Source
+    from worthit.files.rows import Source
 
     source = Source((file,), text, date=date, date_format=date_format, encoding=encoding)
     [folder] = model_folders([model], study, store)

@@ -6,6 +6,8 @@ import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from worthit.store.files import checksum
+
 CONFIG = "config.json"
 TOKENIZER = (
     "tokenizer.json",
@@ -65,11 +67,7 @@ def digest(*values: object) -> str:
 
 
 def content_digest(folder: Path, names: list[str]) -> str:
-    digests = {}
-    for name in names:
-        with (folder / name).open("rb") as file:
-            digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return digest(digests)
+    return digest({name: checksum(folder / name, digits=64) for name in names})
 
 
 def copy_tokenizer(source: Path, target: Path) -> None:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from worthit.engine import batches, layers, packed
+from worthit.engine.architectures import packs
 from worthit.engine.batches import FILLER, Batch, Examples
 from worthit.engine.devices import DTYPES
 from worthit.engine.models import Model
@@ -23,7 +24,7 @@ class Network:
 
     @property
     def packed(self) -> bool:
-        return packed.supports(self.model.config)
+        return packs(self.model.config)
 
     @property
     def dtype(self) -> torch.dtype:

@@ -4,32 +4,18 @@ It reads the layers of a transformers model and computes what that model would, 
 the picked slots depend on: after the last layer's attention, the other slots are dropped.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from worthit.engine.architectures import first_position
+from worthit.engine.batches import Batch
 from worthit.engine.layers import attend, dropout, linear, norm, on_gpu, rate
 
-if TYPE_CHECKING:
-    from worthit.engine.batches import Batch
 
-ROBERTAS = ("roberta", "xlm-roberta", "camembert")
-
-
-def supports(config: Any) -> bool:
-    absolute = getattr(config, "position_embedding_type", "absolute") == "absolute"
-    return config.model_type == "modernbert" or (
-        absolute and config.model_type in ("bert", "distilbert", *ROBERTAS)
-    )
-
-
-def first_position(config: Any) -> int:
-    return int(config.pad_token_id) + 1 if config.model_type in ROBERTAS else 0
-
-
-def class_logits(model: Any, batch: "Batch") -> Tensor:
+def class_logits(model: Any, batch: Batch) -> Tensor:
     kind = model.config.model_type
     if kind == "modernbert":
         mean = model.config.classifier_pooling == "mean"
@@ -47,7 +33,7 @@ def class_logits(model: Any, batch: "Batch") -> Tensor:
     return linear(dropout(hidden_NH, rate(model.dropout)), model.classifier)
 
 
-def word_features(model: Any, batch: "Batch") -> Tensor:
+def word_features(model: Any, batch: Batch) -> Tensor:
     """What the masked-LM head gives to its last layer, the one as wide as the vocabulary."""
     kind = model.config.model_type
     if kind == "modernbert":
@@ -62,7 +48,7 @@ def word_features(model: Any, batch: "Batch") -> Tensor:
     return norm(activation(linear(_bert(model.base_model, batch), dense)), last)
 
 
-def _bias(batch: "Batch", dtype: torch.dtype, window: int | None = None) -> Tensor:
+def _bias(batch: Batch, dtype: torch.dtype, window: int | None = None) -> Tensor:
     """Keeps attention inside a text. Filler attends to filler, so that no row is empty."""
     seen_RLL = batch.texts_RL[:, :, None] == batch.texts_RL[:, None, :]
     if window is not None:
@@ -116,7 +102,7 @@ def _distilbert_block(layer: Any) -> _Block:
     )
 
 
-def _bert(encoder: Any, batch: "Batch") -> Tensor:
+def _bert(encoder: Any, batch: Batch) -> Tensor:
     config, embeddings = encoder.config, encoder.embeddings
     rows, length, _ = batch.shape
     hidden_TH = embeddings.word_embeddings(batch.ids_RL.flatten())
@@ -159,7 +145,7 @@ def _bert(encoder: Any, batch: "Batch") -> Tensor:
     return hidden_TH
 
 
-def _modernbert(encoder: Any, batch: "Batch", *, mean: bool) -> Tensor:
+def _modernbert(encoder: Any, batch: Batch, *, mean: bool) -> Tensor:
     """The picked slots, or with `mean` the mean of each picked slot's text."""
     config, embeddings = encoder.config, encoder.embeddings
     rows, length, _ = batch.shape

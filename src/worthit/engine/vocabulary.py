@@ -12,7 +12,8 @@ from typing import Any
 import torch
 import transformers
 
-from worthit.engine import files, packed
+from worthit.engine import files
+from worthit.engine.architectures import first_position, packs
 from worthit.study.errors import InputError
 
 
@@ -137,8 +138,8 @@ def _vocabulary(source: _Source) -> Vocabulary:
 
 def _max_length(config: Any, tokenizer: Any) -> int:
     positions: int = getattr(config, "max_position_embeddings", None) or 512
-    if packed.supports(config):
-        return positions - packed.first_position(config)
+    if packs(config):
+        return positions - first_position(config)
     # Whether another model's positions start after its padding id shows only in its embeddings.
     with quietly(), torch.device("meta"):
         embeddings = getattr(transformers.AutoModel.from_config(config), "embeddings", None)

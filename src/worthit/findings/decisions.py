@@ -1,6 +1,5 @@
 """Each task's history, replayed: its options gathered for the judge."""
 
-from worthit.data.tasks import When
 from worthit.energy.carbon import Carbon
 from worthit.findings.costs import Costs
 from worthit.findings.guessing import Guess
@@ -12,6 +11,7 @@ from worthit.jobs.design import Design
 from worthit.jobs.lineage import Line
 from worthit.stats.gain import Measure, mean_of
 from worthit.study.options import KEEP, Option
+from worthit.tasks.load import When
 
 
 def decisions(design: Design, board: Scoreboard, costs: Costs) -> list[Decision]:

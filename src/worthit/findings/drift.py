@@ -5,12 +5,12 @@ from collections import Counter
 
 import numpy as np
 
-from worthit.data.tasks import TaskData, When
 from worthit.findings.results import Drift, LabelDrift, NewWord
 from worthit.findings.scoreboard import Scoreboard
 from worthit.findings.verdicts import gain_row
 from worthit.stats.gain import slope
 from worthit.stats.metrics import Metric
+from worthit.tasks.load import TaskData, When
 
 _WORDS_PER_PERIOD = 8
 _FEWEST_TEXTS = 5  # a word of fewer texts could give one of them away

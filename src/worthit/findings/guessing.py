@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from worthit.data.tasks import TaskData, When
 from worthit.findings.scoreboard import Scoreboard
 from worthit.stats.metrics import Metric
+from worthit.tasks.load import TaskData, When
 
 
 class Guess:

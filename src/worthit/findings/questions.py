@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from worthit.data.tasks import When
 from worthit.findings import results
 from worthit.findings.results import AVERAGE
 from worthit.findings.scoreboard import Scoreboard
@@ -13,6 +12,7 @@ from worthit.jobs.design import Design
 from worthit.jobs.lineage import Line
 from worthit.stats.gain import Measure, Scores, contrast, holm, over_seeds, slope
 from worthit.study.periods import Period
+from worthit.tasks.load import When
 
 Weights = dict[tuple[str, When], float]  # by model and period
 

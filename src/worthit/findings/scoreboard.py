@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from worthit.data.tasks import TaskData, When
 from worthit.findings.results import AVERAGE, Task
 from worthit.jobs.classifiers import Served
 from worthit.jobs.design import Design
@@ -18,6 +17,7 @@ from worthit.stats.gain import Measure, Scores, Summary, mean_of
 from worthit.stats.metrics import Codes, Metric, encode
 from worthit.stats.priors import prior_ratios
 from worthit.store.store import Store
+from worthit.tasks.load import TaskData, When
 
 PREDICTIONS = pa.schema(
     {

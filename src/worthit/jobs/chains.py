@@ -2,11 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from worthit.data import splits
-from worthit.data.corpus import Corpus, held_out
-from worthit.data.parts import Part
-from worthit.data.spans import check_resolution, span
-from worthit.data.tasks import TaskData
 from worthit.jobs.graph import Graph, check_size
 from worthit.jobs.kinds import Adapt, Checkpoint
 from worthit.jobs.lineage import Line, Member
@@ -14,6 +9,11 @@ from worthit.study import entries
 from worthit.study.errors import InputError
 from worthit.study.periods import Period
 from worthit.study.study import Study
+from worthit.tasks import splits
+from worthit.tasks.corpus import Corpus, held_out
+from worthit.tasks.load import TaskData
+from worthit.tasks.parts import Part
+from worthit.tasks.spans import check_resolution, span
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from worthit.data.tasks import TaskData, When
 from worthit.jobs.lineage import Line, Member
 from worthit.study import entries
 from worthit.study.errors import InputError, suggestion
 from worthit.study.options import KEEP, Option
 from worthit.study.periods import Period
+from worthit.tasks.load import TaskData, When
 
 DEFAULT_FRESH_LABELS = 200
 

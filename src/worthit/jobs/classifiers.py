@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from worthit.data import splits
-from worthit.data.parts import Part
-from worthit.data.tasks import TaskData, When
 from worthit.jobs.graph import Graph
 from worthit.jobs.kinds import Finetune, Predict
 from worthit.jobs.lineage import Line, Member
 from worthit.study.options import Fresh, Option
 from worthit.study.periods import Period
 from worthit.study.recipe import Recipe
+from worthit.tasks import splits
+from worthit.tasks.load import TaskData, When
+from worthit.tasks.parts import Part
 
 
 @dataclass(frozen=True)

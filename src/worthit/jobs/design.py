@@ -2,12 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from worthit.data import splits
-from worthit.data.checks import check_task
-from worthit.data.corpus import load_corpus
-from worthit.data.imported import Imported, read_scores
-from worthit.data.parts import Part
-from worthit.data.tasks import TaskData, When, load_tasks
 from worthit.jobs.chains import build_chain
 from worthit.jobs.choices import Choice, asked_for, check_options, dated_choice
 from worthit.jobs.classifiers import Classifier, Classifiers, Served
@@ -21,6 +15,12 @@ from worthit.study.errors import InputError, suggestion
 from worthit.study.options import KEEP, Option
 from worthit.study.periods import Period
 from worthit.study.study import Study
+from worthit.tasks import splits
+from worthit.tasks.checks import check_task
+from worthit.tasks.corpus import load_corpus
+from worthit.tasks.imported import Imported, read_scores
+from worthit.tasks.load import TaskData, When, load_tasks
+from worthit.tasks.parts import Part
 
 
 @dataclass

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from worthit.data.parts import Part
 from worthit.jobs.kinds import Job, Texts
 from worthit.study.errors import InputError
+from worthit.tasks.parts import Part
 
 MAX_JOBS = 200_000
 

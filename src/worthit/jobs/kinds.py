@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from worthit.data.parts import Part
 from worthit.store.files import key_of
 from worthit.study.recipe import AdaptRecipe, Recipe
+from worthit.tasks.parts import Part
 
 SELF_LABEL_PROBABILITY = 0.9
 

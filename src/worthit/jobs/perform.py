@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from worthit.data.parts import read_part
 from worthit.engine.adapt import adapt
 from worthit.engine.classifier import predict
 from worthit.engine.finetune import finetune
@@ -30,6 +29,7 @@ from worthit.jobs.kinds import (
 from worthit.store import weights
 from worthit.store.store import Store
 from worthit.study.errors import JobError
+from worthit.tasks.parts import read_part
 
 MOST_TOKENIZED_AHEAD = 100_000
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from worthit.data.parts import Part
 from worthit.energy.attempts import Attempt
 from worthit.energy.carbon import JOULES_PER_KWH, Grid
 from worthit.energy.meter import Meter, meter_for
@@ -21,6 +20,7 @@ from worthit.runner.run import base_folders
 from worthit.runner.schedule import to_do
 from worthit.runner.work import family, work
 from worthit.store.store import Store
+from worthit.tasks.parts import Part
 
 _PROBE_SECONDS = 2.0
 _SECONDS_AROUND_A_JOB = 0.02  # locks, checksums and its share of the findings

@@ -16,9 +16,10 @@ def key_of(value: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def checksum(path: Path) -> str:
+def checksum(path: Path, digits: int = 32) -> str:
+    """The start of a file's SHA-256."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:digits]
 
 
 def flush(path: Path) -> None:

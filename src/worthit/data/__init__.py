@@ -1,1 +1,0 @@
-"""Files and presets to tables, periods, splits and cleaned corpora."""

@@ -1,0 +1,1 @@
+"""Bytes to tables: columns, dates and labels. Knows no study."""

@@ -1,0 +1,165 @@
+"""Raw posts to training text, by the rules of TimeLMs (Loureiro et al., 2022)."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worthit.files import columns, duplicates, hashes, streams
+from worthit.files.blocks import Block, Record, Warn, shown, well_formed
+from worthit.files.sources import Source, find_columns
+from worthit.files.writers import Writer
+from worthit.study.errors import InputError
+
+_LINK = re.compile(hashes.LINK.pattern, re.IGNORECASE)
+_NOBODY = {"", "[deleted]"}  # Reddit gives every closed account that one name
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    rows_in: int
+    rows_out: int
+    removed: dict[str, int]  # rows, each under the first rule that it met
+    masked: dict[str, int]  # handles and links, in the rows that were kept
+    warnings: list[str]
+
+
+def _read_handles(path: Path) -> frozenset[str]:
+    handles = set()
+    for number, line in enumerate(streams.lines(path, None), 1):
+        form = re.fullmatch(r'"?@?(\w*)"?', line.strip())
+        if form is None:
+            raise InputError(
+                f"{path}, line {number}: {shown(line.strip())} is not a handle. "
+                "Give one to a line, with or without its @."
+            )
+        handles.add(f"@{form[1].casefold()}")
+    return frozenset(handles)
+
+
+def _mask(text: str, kept: frozenset[str], counts: Counter[str]) -> str:
+    def handle(match: re.Match[str]) -> str:
+        if match[0] == "@user" or match[0].casefold() in kept:
+            return match[0]
+        counts["handles"] += 1
+        return "@user"
+
+    if "://" in text or "www." in text.lower():
+        text, links = _LINK.subn("http", text)
+        counts["links"] += links
+    if "@" in text:
+        text = hashes.HANDLE.sub(handle, text)
+    return well_formed(" ".join(text.split()))
+
+
+def _blocks(
+    source: Source, author: str | None, warn: Warn
+) -> Iterator[tuple[Block, dict[str, str]]]:
+    """Every block, with the columns of its text and its author."""
+    for opener in source.openers(warn):
+        found: dict[str, str] = {}
+        for block in opener():
+            found = found or find_columns(source, block, opener)
+            if "author" not in found:
+                names, origin = block.names, block.origin
+                if author:
+                    found["author"] = columns.find_named(author, "author", names, origin)
+                elif guess := columns.guess_by_name("author", names, origin):
+                    found["author"] = guess
+            yield block, found
+
+
+def _authors(block: Block, name: str | None) -> NDArray[np.uint64]:
+    """A hash of each row's author, or 0 for none."""
+    names = block.strings(name) if name else [""] * len(block.places)
+    return np.array(
+        [0 if n in _NOBODY else hashes.text_hash(well_formed(n.casefold())) for n in names], "u8"
+    )
+
+
+def _by_top_authors(authors: NDArray[np.uint64], share: float) -> NDArray[np.bool_]:
+    names, posts = np.unique(authors[authors != 0], return_counts=True)
+    if not len(names):
+        return np.zeros(len(authors), bool)
+    # Authors who tie with one who stays also stay, or the choice among them would be arbitrary.
+    most = np.sort(posts)[::-1][min(int(len(names) * share + 1e-9), len(names) - 1)]
+    return np.isin(authors, names[posts > most])
+
+
+def _put(record: Record, name: str, text: str) -> None:
+    while name not in record:
+        outer, _, name = name.partition(".")
+        record = record[outer]
+    record[name] = text
+
+
+def clean(
+    source: Source,
+    out: Path,
+    *,
+    keep_handles: Path | None = None,
+    author: str | None = None,
+    top_authors: float = 0.01,
+    near_duplicates: bool = True,
+) -> Cleaned:
+    """Writes the rows that stay, with their texts masked and their other columns as they were.
+
+    The first pass decides which rows stay, from about 73 bytes of each; the second writes them.
+    """
+    if not 0 <= top_authors < 1:
+        raise InputError(
+            f"The share of top authors is {top_authors}. Give one from 0 to under 1, as in 0.01."
+        )
+    inputs = source.paths() + ([keep_handles] if keep_handles else [])
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{out} is an input, and would be overwritten. Name another output.")
+    writer = Writer(out)
+    kept_handles = _read_handles(keep_handles) if keep_handles else frozenset()
+    source = replace(source, needs=frozenset({"text"}), wants=frozenset())
+    warnings: dict[str, None] = {}
+
+    filled, authors, signed = [], [], []
+    for block, found in _blocks(source, author, warnings.setdefault):
+        texts = block.strings(found["text"])
+        filled.append(np.array(list(map(bool, texts))))
+        authors.append(_authors(block, found.get("author")))
+        if near_duplicates:
+            unused: Counter[str] = Counter()
+            signed.append(duplicates.signatures([_mask(t, kept_handles, unused) for t in texts]))
+        writer.survey(block.records)
+    if not any(each.any() for each in filled):
+        raise InputError(f"{source} has no rows with a text: it is empty, or holds only a header.")
+
+    stays, by = np.concatenate(filled), np.concatenate(authors)
+    if top_authors and not by.any():
+        warnings.setdefault(
+            "No column looks like the author's, so the most active authors were not removed. "
+            "Name it with `author` (--author)."
+        )
+    active = _by_top_authors(by, top_authors) & stays
+    removed = {"empty text": int((~stays).sum()), "most active authors": int(active.sum())}
+    stays &= ~active
+    repeated = duplicates.repeats(np.concatenate(signed)[stays]) if signed else np.zeros(0, bool)
+    stays[np.flatnonzero(stays)[np.flatnonzero(repeated)]] = False
+    removed["near-duplicates"] = int(repeated.sum())
+
+    masked = Counter({"handles": 0, "links": 0})
+
+    def runs() -> Iterator[list[Record]]:
+        first = 0
+        for block, found in _blocks(source, author, warnings.setdefault):
+            texts, records = block.strings(found["text"]), block.records()
+            chosen = np.flatnonzero(stays[first : first + len(texts)]).tolist()
+            for index in chosen:
+                _put(records[index], found["text"], _mask(texts[index], kept_handles, masked))
+            first += len(texts)
+            yield [records[index] for index in chosen]
+        if first != len(stays):
+            raise InputError(f"{source} changed while it was read. Wait until it is complete.")
+
+    writer.write(runs())
+    return Cleaned(len(stays), int(stays.sum()), removed, dict(masked), list(warnings))

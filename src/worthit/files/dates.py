@@ -1,0 +1,212 @@
+"""Dates as people and programs write them, to months in UTC. Nothing ambiguous is guessed."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, date, datetime, timedelta
+from typing import Literal
+
+from worthit.files.blocks import as_string
+from worthit.study.errors import InputError
+from worthit.study.periods import Unit
+
+Order = Literal["day", "month"]  # which comes first
+
+_KEY = "`date_format` (--date-format)"
+_EPOCH = datetime(1970, 1, 1)
+_PER_SECOND = {
+    "epoch-seconds": 1,
+    "epoch-milliseconds": 10**3,
+    "epoch-microseconds": 10**6,
+    "epoch-nanoseconds": 10**9,
+}
+NAMED_FORMATS = (*_PER_SECOND, "tweet-id", "excel")
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "\\n"}
+_ENGLISH = "january february march april may june july august september october november december"
+_MONTHS = {name[:size]: n for n, name in enumerate(_ENGLISH.split(), 1) for size in (3, 4, 9)}
+# Those of e-mail headers, and two that mean one thing only. IST or BST could be several places.
+_ZONES = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "cst": -6, "cdt": -5}
+_ZONES |= {"mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "cet": 1, "cest": 2}
+_CLOCK = re.compile(
+    r"(?:(?<=\d)t|\bat |(?<!\d))(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::[0-6]\d(?:[.,]\d+)?)?"
+    r"(?:\s*(?P<half>[ap])\.?m\b\.?)?"
+    rf"(?:\s*(?P<zone>{'|'.join(_ZONES)})\b)?"
+    r"(?:\s*(?P<sign>[+-])(?P<hours>[01]?\d|2[0-3]):?(?P<minutes>[0-5]\d)?(?!\d)"
+    r"(?: \(?[a-z]{3,4}\)?$)?)?"
+)
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年] ?(\d\d?)(?: ?[-/.月] ?(\d\d?)[.日]?|月)?")
+_YEAR_LAST = re.compile(r"(\d\d?) ?([-/.]) ?(\d\d?) ?\2 ?(\d{4}|\d\d)")
+_NUMBER = re.compile(r"(-?\d{5,20})(?:\.\d*)?")
+
+
+class UnreadableDate(ValueError):
+    """Its message says what is wrong with a value, and how to mend it."""
+
+
+def check_format(date_format: str | None) -> None:
+    if date_format is None or date_format in NAMED_FORMATS:
+        return
+    with contextlib.suppress(ValueError, re.error):
+        sample = datetime(2001, 2, 3, tzinfo=UTC)
+        back = datetime.strptime(sample.strftime(date_format), date_format)
+        if back.year == sample.year and (back.month == sample.month or "%d" not in date_format):
+            return
+    raise InputError(
+        f"{date_format!r} is not a date format. Set {_KEY} to a strftime pattern with the year "
+        f"and month, such as %d/%m/%Y, or to one of {', '.join(NAMED_FORMATS)}."
+    )
+
+
+def order_shown(values: Iterable[object]) -> Order | None:
+    """Whether the day or the month comes first, if one of the values shows it."""
+    for value in values:
+        form = _YEAR_LAST.match(value.strip()) if isinstance(value, str) else None
+        if form and (int(form[1]) > 12) != (int(form[3]) > 12):
+            return "day" if int(form[1]) > 12 else "month"
+    return None
+
+
+def _month(moment: date) -> int:
+    if isinstance(moment, datetime) and moment.tzinfo is not UTC and (offset := moment.utcoffset()):
+        moment = moment.replace(tzinfo=None) - offset
+    return 12 * moment.year + moment.month - 1
+
+
+class Calendar:
+    """Reads the dates of one file. `find_order` searches the whole file, and only if need be."""
+
+    def __init__(self, date_format: str | None, find_order: Callable[[], Order | None]) -> None:
+        self._format = date_format
+        self._order = functools.cache(find_order)
+        self._day = functools.lru_cache(maxsize=1 << 14)(self._read_day)
+        self._latest = datetime.now() + timedelta(days=366)
+        self.resolutions: set[Unit] = set()  # how exact the dates were
+        self.short_years = False
+
+    def month(self, value: object) -> int | None:
+        """`12 * year + month - 1`, or None where the cell is empty."""
+        try:
+            if isinstance(value, date):
+                self.resolutions.add("month")
+                return _month(value)
+            text = value.strip() if isinstance(value, str) else as_string(value)
+            if text is None or len(text) > 100:
+                raise ValueError
+            if len(text) < 5 and text.lower() in _MISSING:
+                return None
+            moment, unit = self._formatted(text, self._format) if self._format else self._any(text)
+            self.resolutions.add(unit)
+            return _month(moment)
+        except UnreadableDate:
+            raise
+        except (ValueError, OverflowError, KeyError):
+            if self._format:
+                problem = f"does not fit {self._format!r}. Mend the value, or change {_KEY}."
+            else:
+                problem = f"is not a date. Mend the value (as in 2020-03-31), or set {_KEY}."
+            raise UnreadableDate(problem) from None
+
+    def _formatted(self, text: str, form: str) -> tuple[date, Unit]:
+        if form not in NAMED_FORMATS:
+            unit: Unit = "month" if re.search("%[mbBjUWVcx]", form) else "year"
+            return datetime.strptime(text, form), unit
+        if form == "tweet-id":
+            if not text.isdigit() or not 30_000_000_000 < int(text) < 2**63:
+                raise UnreadableDate(
+                    "is not a tweet id that holds a time. Ids before November 2010 hold none, and "
+                    "a spreadsheet rounds them unless their column is imported as text."
+                )
+            return _EPOCH + timedelta(milliseconds=(int(text) >> 22) + 1288834974657), "month"
+        whole = int(text) if text.isdigit() else int(float(text) // 1)
+        if form == "excel":
+            return date(1899, 12, 30) + timedelta(days=whole), "month"
+        return _EPOCH + timedelta(seconds=whole // _PER_SECOND[form]), "month"
+
+    def _any(self, text: str) -> tuple[date, Unit]:
+        if text[4:5] == "-" == text[7:8] or text[8:9] == "T":
+            try:
+                return datetime.fromisoformat(text), "month"
+            except ValueError:
+                pass
+        if number := _NUMBER.fullmatch(text):
+            return self._number(number[1]), "month"
+        text = text.lower()
+        clock = _CLOCK.search(text)
+        if clock is None:
+            return self._day(text)
+        day, unit = self._day(f"{text[: clock.start()]} {text[clock.end() :]}")
+        hour = int(clock["hour"])
+        if hour > (12 if clock["half"] else 24):
+            raise ValueError
+        if clock["half"]:
+            hour = hour % 12 + (12 if clock["half"] == "p" else 0)
+        ahead = 60 * _ZONES.get(clock["zone"], 0)
+        if clock["sign"]:
+            ahead = int(f"{clock['sign']}1") * (
+                60 * int(clock["hours"]) + int(clock["minutes"] or 0)
+            )
+        return day + timedelta((60 * hour + int(clock["minute"]) - ahead) // (24 * 60)), unit
+
+    def _number(self, digits: str) -> date:
+        if len(digits) in (6, 8, 12, 14) and digits[:2] in ("17", "18", "19", "20"):
+            with contextlib.suppress(ValueError):
+                return date(int(digits[:4]), int(digits[4:6]), int(digits[6:8] or 1))
+        # From 1973 until now, each unit has a range of its own.
+        for per_second in (1, 10**3, 10**6):
+            seconds = int(digits) // per_second
+            if 10**8 <= seconds < 10**10 and _EPOCH + timedelta(0, seconds) < self._latest:
+                return _EPOCH + timedelta(0, seconds)
+        raise UnreadableDate(
+            f"is a number that could mean several dates. Set {_KEY} to one of "
+            f"{', '.join(NAMED_FORMATS)}, or to a pattern such as %Y%m%d."
+        )
+
+    def _read_day(self, text: str) -> tuple[date, Unit]:
+        text = _WEEKDAY.sub("", " ".join(text.split()).strip(" ,"))
+        if form := re.fullmatch(r"([12]\d{3})(?:\.0)?", text):
+            return date(int(form[1]), 1, 1), "year"
+        if form := re.fullmatch(r"(\d{4})[- ]?q([1-4])|q([1-4])[- /]?(\d{4})", text):
+            return date(int(form[1] or form[4]), 3 * int(form[2] or form[3]) - 2, 1), "quarter"
+        # 2019.5 may be a fraction of a year, and a spreadsheet turns 2019.10 into 2019.1.
+        if (form := _YEAR_FIRST.fullmatch(text)) and not re.fullmatch(r"\d{4}\.\d+", text):
+            return date(int(form[1]), int(form[2]), int(form[3] or 1)), "month"
+        if form := re.fullmatch(r"(\d\d?)[-/.](\d{4})", text):
+            return date(int(form[2]), int(form[1]), 1), "month"
+        # With dashes, 19-10-01 has its year first as often as last.
+        if (form := _YEAR_LAST.fullmatch(text)) and (len(form[4]) == 4 or form[2] != "-"):
+            return self._numeric_day(int(form[1]), int(form[3]), self._year(form[4])), "month"
+        return self._named_day(text), "month"
+
+    def _numeric_day(self, first: int, second: int, year: int) -> date:
+        if first == second or min(first, second) > 12:
+            return date(year, first, second)
+        order = self._order()
+        if order is None:
+            raise UnreadableDate(
+                f"may have the day or the month first, and no date in the file shows which. Set "
+                f"{_KEY}, as in %d/%m/%Y or %m/%d/%Y."
+            )
+        day, month = (first, second) if order == "day" else (second, first)
+        if month > 12:
+            raise UnreadableDate(
+                f"does not have the {order} first, as other dates in the file do. Write them all "
+                f"one way, and set {_KEY} if need be."
+            )
+        return date(year, month, day)
+
+    def _named_day(self, text: str) -> date:
+        words = re.findall(r"\d+|[^\W\d]+", re.sub(r"(?<=\d)(?:st|nd|rd|th)\b| of ", " ", text))
+        numbers = [word for word in words if word.isdigit()]
+        (name,) = (word for word in words if not word.isdigit())
+        if len(numbers) == 1 and len(numbers[0]) == 4:
+            return date(int(numbers[0]), _MONTHS[name], 1)
+        day, year = reversed(numbers) if numbers and len(numbers[0]) == 4 else numbers
+        return date(self._year(year), _MONTHS[name], int(day))
+
+    def _year(self, digits: str) -> int:
+        if len(digits) == 4:
+            return int(digits)
+        self.short_years = True
+        return datetime.strptime(digits, "%y").year

@@ -1,0 +1,225 @@
+"""CSV, TSV and plain lines, read strictly: a lenient reader merges rows without a word."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from worthit.files import limits, streams
+from worthit.files.blocks import Block, Warn, batched, grid
+from worthit.files.headers import SEARCHED, familiarity, find_header, header_names, width
+from worthit.study.errors import InputError
+
+_DELIMITERS = ",\t;|"
+_TABLES = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
+_ZEROS = str.maketrans("123456789", "0" * 9)
+_QUOTING = 'Put the whole text in quotation marks, and double those inside it ("").'
+
+
+class _BadQuotes(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str
+    top: list[list[str]]  # the first rows
+    header: int  # among them
+    skipped: int  # lines down to the end of the header
+    spaced: bool  # a space follows each delimiter
+    quoted: bool = True
+
+    @property
+    def width(self) -> int:
+        return len(self.top[self.header])
+
+
+def _layout(start: str, delimiter: str, known: Set[str]) -> _Layout | None:
+    reader = csv.reader(io.StringIO(start, newline=None), delimiter=delimiter)
+    numbered = [(row, reader.line_num) for row in itertools.islice(reader, SEARCHED)]
+    top = [row for row, _ in numbered]
+    header = find_header(top, known)
+    if header is None:
+        return None
+    spaced = len(top[header]) > 1 and all(name.startswith(" ") for name in top[header][1:])
+    if spaced:
+        top[header] = [name.strip().strip('"') for name in top[header]]
+    return _Layout(delimiter, top, header, numbered[header][1], spaced)
+
+
+def _evenness(layout: _Layout) -> float:
+    rows = [row for row in layout.top[layout.header :] if row]
+    return sum(len(row) == layout.width > 1 for row in rows) / len(rows)
+
+
+def _best_layout(path: Path, start: str, known: Set[str]) -> _Layout | None:
+    declared = re.match(r'"?sep=(.)"?[\r\n]', start, re.IGNORECASE)
+    delimiters = declared[1] if declared else _TABLES.get(streams.form_suffix(path), "\t")
+    # With "\r\r\n", which Python writes on Windows, lines must count as `streams.lines` does.
+    start = re.sub(r"\r+\n", "\n", start.removeprefix("\ufeff"))
+    tried = dict.fromkeys(delimiters + ("" if declared else _DELIMITERS))
+    layouts = [layout for delimiter in tried if (layout := _layout(start, delimiter, known))]
+    return max(
+        layouts,
+        key=lambda layout: (familiarity(layout.top[layout.header], known), _evenness(layout)),
+        default=None,
+    )
+
+
+def _is_table(layout: _Layout, known: Set[str]) -> bool:
+    """Whether a file with a suffix such as .txt is a table, and not one text to a line."""
+    familiar, even = familiarity(layout.top[layout.header], known), _evenness(layout)
+    if familiar >= min(2, layout.width):
+        return True
+    if familiar or layout.delimiter == "\t":
+        return even > 0.5
+    return even == 1 and not any(" " in name.strip() for name in layout.top[layout.header])
+
+
+def _split(
+    path: Path, encoding: str | None, layout: _Layout
+) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Each row below the header: its first line's number, its lines and its cells."""
+    below = itertools.islice(streams.lines(path, encoding), layout.skipped, None)
+    number = layout.skipped + 1
+    if not layout.quoted:
+        for place, line in enumerate(below, number):
+            yield place, [line], line.rstrip("\r\n").split(layout.delimiter)
+        return
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        size = 0
+        for line in below:
+            size = size + len(line) if taken else len(line)
+            if size > limits.ROW_CHARACTERS:
+                raise csv.Error("no end within the limit of a row")
+            taken.append(line)
+            yield line
+
+    reader = csv.reader(
+        feed(), delimiter=layout.delimiter, strict=True, skipinitialspace=layout.spaced
+    )
+    try:
+        for cells in reader:
+            yield number, taken, cells
+            number += len(taken)
+            taken = []
+    except csv.Error as error:
+        raise _BadQuotes(
+            f"{path}, line {number}: the row has a stray quotation mark or line break, or the "
+            f"file is cut short ({str(error).partition(' - ')[0]}). {_QUOTING}"
+        ) from None
+
+
+def _is_quoted(path: Path, encoding: str | None, layout: _Layout) -> bool:
+    """Whether a TSV's quotation marks are a CSV writer's, or belong to its texts.
+
+    One row that no writer would make settles it, wherever it is, so this takes a pass of its own.
+    """
+    header = next(itertools.islice(streams.lines(path, encoding), layout.skipped - 1, None), "")
+    if header.startswith('"'):
+        return True
+    needed = False
+    try:
+        for _, lines, cells in _split(path, encoding, layout):
+            if '"' not in lines[0]:
+                continue
+            if len(lines) > 1:
+                # Lines that are each a whole row were merged by two unrelated marks.
+                return not all(line.count("\t") >= layout.width - 1 > 0 for line in lines[:2])
+            fields = lines[0].split("\t")
+            if len(fields) != len(cells):
+                if len(fields) == layout.width:
+                    return False
+                needed = True
+            elif any('"' in field and not field.startswith('"') for field in fields):
+                return False
+            else:
+                pairs = zip(fields, cells, strict=True)
+                needed |= any(f[:1] == '"' and bool(re.search('[",;]|^$', c)) for f, c in pairs)
+    except _BadQuotes:
+        return False
+    return needed
+
+
+def _swallows_rows(lines: list[str], layout: _Layout) -> bool:
+    """Whether each line of one quoted text starts with a date or id, as the row itself does."""
+    shape = lines[0].partition(layout.delimiter)[0].translate(_ZEROS)
+    return (
+        "0" in shape
+        and '"' not in shape
+        and all(
+            line[: len(shape) + 1].translate(_ZEROS) == shape + layout.delimiter
+            and line.count(layout.delimiter) >= layout.width - 1
+            for line in lines[1:]
+        )
+    )
+
+
+def _rows(
+    path: Path, encoding: str | None, layout: _Layout, warn: Warn
+) -> Iterator[tuple[int, int, list[str]]]:
+    header, columns = layout.top[layout.header], layout.width
+    # Spreadsheets pad the header as far as the widest row, which hides a text that was split.
+    named = width(header)
+    short = repeats = first_short = 0
+    for number, lines, cells in _split(path, encoding, layout):
+        if not (cells and cells[0].strip()) and not width(cells):
+            continue
+        if cells == header:
+            repeats += 1
+            continue
+        if len(lines) > 1 and _swallows_rows(lines, layout):
+            raise InputError(
+                f"{path}, line {number}: a quotation mark opens here and takes in the "
+                f"{len(lines) - 1} row(s) below. {_QUOTING}"
+            )
+        if len(cells) > columns and width(cells) > columns:
+            raise InputError(
+                f"{path}, line {number}: {width(cells)} cells, but the header has {columns}. "
+                f"Does a text hold {layout.delimiter!r}? {_QUOTING}"
+            )
+        if len(cells) > named and width(cells) > named:
+            warn(f"{path}: cells to the right of the last named column were not read.")
+        if len(cells) < named:
+            if not lines[-1].endswith("\n"):
+                raise InputError(
+                    f"{path}, line {number}: the last row has {len(cells)} of {named} cells. "
+                    "If the file was cut short, copy it again; otherwise remove that row."
+                )
+            short, first_short = short + 1, first_short or number
+        if len(cells) != columns:
+            cells = (cells + [""] * columns)[:columns]
+        yield number, sum(map(len, lines)) + 8 * columns, cells
+    if short:
+        warn(
+            f"{path}: {short:,} row(s) have fewer cells than the header, the first at line "
+            f"{first_short}. The missing cells were read as empty; check for broken lines."
+        )
+    if repeats:
+        warn(f"{path}: skipped {repeats:,} repeat(s) of the header.")
+
+
+def read_delimited(
+    path: Path, start: str, encoding: str | None, known: Set[str], warn: Warn
+) -> Iterator[Block]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
+    layout = _best_layout(path, start, known)
+    if layout is None:
+        return
+    rows: Iterator[tuple[int, int, list[str]]]
+    if streams.form_suffix(path) not in _TABLES and not _is_table(layout, known):
+        numbered = enumerate(streams.lines(path, encoding), 1)
+        names = ["text"]
+        rows = ((n, len(line), [line]) for n, line in numbered if not line.isspace())
+    else:
+        names = header_names(layout.top, layout.header, str(path), warn)
+        if layout.delimiter == "\t":
+            layout = replace(layout, quoted=_is_quoted(path, encoding, layout))
+        rows = _rows(path, encoding, layout, warn)
+    for places, run in batched(rows):
+        yield grid(str(path), "line", names, places, run)

@@ -1,0 +1,51 @@
+"""Finds the header of a sheet of cells, below any title rows."""
+
+import statistics
+from collections.abc import Sequence, Set
+
+from worthit.files import limits
+from worthit.files.blocks import Warn, folded
+from worthit.study.errors import InputError
+
+SEARCHED = 200  # rows
+_TITLE_ROWS = 30
+
+
+def familiarity(cells: Sequence[str], known: Set[str]) -> int:
+    """How many of the folded names that the reader looks for are among the cells."""
+    return len(known & {folded(cell) for cell in cells[: limits.COLUMNS]})
+
+
+def width(cells: Sequence[str]) -> int:
+    """The number of cells up to the last one that is filled."""
+    return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if cell.strip()), 0)
+
+
+def find_header(rows: Sequence[Sequence[str]], known: Set[str]) -> int | None:
+    """Which of a sheet's first rows names its columns. None if all are blank."""
+    widths = {index: size for index, row in enumerate(rows) if (size := width(row))}
+    if not widths:
+        return None
+    scores = {index: familiarity(rows[index], known) for index in list(widths)[:_TITLE_ROWS]}
+    # One familiar word may be a value, such as the label "comment". Two in a row are a header.
+    for index, score in scores.items():
+        if score >= 2:
+            return index
+    usual = statistics.median_low(widths.values())
+    wide = next(index for index, size in widths.items() if size >= usual)
+    first = next(iter(widths))
+    # Under a lone `text`, commas in the texts must not make the first of them a header.
+    if len(rows[first]) == 1 and scores[first] and not scores.get(wide):
+        return first
+    return wide
+
+
+def header_names(rows: Sequence[Sequence[str]], header: int, origin: str, warn: Warn) -> list[str]:
+    if len(rows[header]) > limits.COLUMNS:
+        raise InputError(
+            f"{origin} has more than the limit of {limits.COLUMNS:,} columns. Check that it is a "
+            "table with one text to a row."
+        )
+    if titles := sum(1 for row in rows[:header] if width(row)):
+        warn(f"{origin}: skipped {titles} title row(s) above the header.")
+    return [name.strip() for name in rows[header]]

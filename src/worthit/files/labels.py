@@ -1,0 +1,122 @@
+"""Labels: which spellings are one label, and files with one label to a line."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from worthit.files import limits, streams
+from worthit.files.blocks import folded, shown
+from worthit.study.errors import InputError
+
+# Three zeros may be thousands. The exponent is how NumPy saves every number.
+_WHOLE = re.compile(r"-?[0-9]{1,15}(?:[.,]00?|\.0{4,20})|-?[0-9]\.[0-9]{6,20}e\+0[0-9]")
+_NOT_A_LABEL = re.compile(r"\t|^[\[{](?:$|.*[,:])")  # several cells, or JSON
+_HEADERS = {"label", "labels", "prediction", "predictions", "predicted", "pred", "gold"}
+_HEADERS |= {"ypred", "ytrue", "goldlabel", "predictedlabel"}
+
+
+def _tidy(spelling: str) -> str:
+    label = " ".join(spelling.split())
+    if _WHOLE.fullmatch(label) and (number := float(label.replace(",", "."))).is_integer():
+        return str(int(number))
+    return label
+
+
+def family(spelling: str) -> str:
+    """What all spellings of one label share."""
+    return unicodedata.normalize("NFKC", _tidy(spelling)).casefold()
+
+
+def unify(spellings: Iterable[str]) -> dict[str, str]:
+    """Each spelling's label. The first spelling of a family names it."""
+    names: dict[str, str] = {}
+    return {each: names.setdefault(family(each), _tidy(each)) for each in dict.fromkeys(spellings)}
+
+
+def by_seniority(counts: Mapping[tuple[str, int | None], int]) -> list[str]:
+    """Spellings, from their rows in each month: the earliest first, and the commonest then.
+
+    So neither the order of the rows nor a later period can rename a label.
+    """
+    # Of two that tie, lower case comes first.
+    ranked = sorted(
+        counts, key=lambda pair: (pair[1] or 0, -counts[pair], pair[0].swapcase(), pair[0])
+    )
+    return list(dict.fromkeys(spelling for spelling, _ in ranked))
+
+
+def spelling_warnings(labels: Mapping[str, str]) -> list[str]:
+    """What `unify` merged, and what it kept apart although only punctuation differs."""
+    families: dict[str, list[str]] = {}
+    for spelling, label in labels.items():
+        families.setdefault(label, []).append(spelling)
+    alike: dict[str, list[str]] = {}
+    for label in families:
+        alike.setdefault(re.sub(r"(?<=[^\W\d])[-_ .,;:]+", "", family(label)), []).append(label)
+    return [
+        f"The labels {', '.join(map(shown, spellings[:8]))} were read as one: {shown(label)}."
+        for label, spellings in families.items()
+        if len(spellings) > 1
+    ] + [
+        f"The labels {', '.join(map(shown, group[:8]))} were kept apart. If they are one, spell "
+        "them alike."
+        for group in alike.values()
+        if len(group) > 1
+    ]
+
+
+def read_labels(path: Path, encoding: str | None = None) -> list[str]:
+    """One label to a line, as spelled there. A first line such as `label` is a header."""
+    labels: list[str] = []
+    spellings: dict[str, str] = {}
+    blank = 0
+    for number, line in enumerate(streams.lines(path, encoding), 1):
+        label = line.strip()
+        if not label:
+            blank = blank or number
+            continue
+        if blank:
+            raise InputError(
+                f"{path}, line {blank}: the line is blank, which would shift every label after it. "
+                "Give it a label, or remove it."
+            )
+        if len(label) > limits.LABEL_CHARACTERS or _NOT_A_LABEL.search(label):
+            raise InputError(
+                f"{path}, line {number}: {shown(label)} is not a label. The file must hold one "
+                "label to a line and nothing else."
+            )
+        if re.fullmatch(r'"(?:[^"]|"")+"', label):
+            label = next(csv.reader([label]))[0].strip()
+        labels.append(spellings.setdefault(label, label))
+        if len(spellings) > limits.LABELS:
+            raise InputError(
+                f"{path} has more than the limit of {limits.LABELS:,} different labels. It must "
+                "hold one label to a line, without ids or scores."
+            )
+    names = [folded(name) for name in re.split("[,;]", labels[0])] if labels else []
+    if _HEADERS.intersection(names) and labels.count(labels[0]) == 1:
+        if len(names) > 1:
+            raise InputError(f"{path} is a table. Save its column of labels alone, one to a line.")
+        # Gold is a metal and a medal too, and a wrong guess here would shift every label.
+        if names != ["gold"]:
+            del labels[0]
+    if not labels:
+        raise InputError(f"{path} is empty. It must hold one label to a line.")
+    return labels
+
+
+def _natural(path: Path) -> list[str | int]:
+    pieces = re.split("([0-9]+)", path.name)
+    return [int(piece) if n % 2 else piece for n, piece in enumerate(pieces)]
+
+
+def read_seeds(path: Path, encoding: str | None = None) -> dict[str, list[str]]:
+    """The labels in a file, or in each file of a folder, with `seed2` before `seed10`."""
+    if not path.is_dir():
+        return {path.name: read_labels(path, encoding)}
+    files = [file for file in path.iterdir() if file.is_file() and not streams.is_hidden(file.name)]
+    if not files:
+        raise InputError(f"{path} holds no files. Put one file of labels there for each seed.")
+    return {file.name: read_labels(file, encoding) for file in sorted(files, key=_natural)}

@@ -1,0 +1,93 @@
+"""The one sheet of a spreadsheet that holds a table."""
+
+import itertools
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Set
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from worthit.files import limits
+from worthit.files.blocks import Block, Warn, as_string, batched, grid
+from worthit.files.headers import SEARCHED, familiarity, find_header, header_names
+from worthit.study.errors import InputError
+
+_CELL = re.compile(rb"""\sr=["']([A-Z]{1,3})([0-9]{1,9})["']""")
+
+
+def _extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
+    """The cells of the grid that reaches a sheet's last row and column."""
+    letters: set[bytes] = set()
+    rows, tail = 0, b""
+    with archive.open(member) as file:
+        while piece := file.read(1 << 20):
+            cells = _CELL.findall(tail + piece)
+            letters.update(column for column, _ in cells)
+            rows = max([rows, *(int(row) for _, row in cells)])
+            tail = piece[-20:]
+    last = max(letters, key=lambda column: (len(column), column), default=b"")
+    return rows * sum((letter - 64) * 26**n for n, letter in enumerate(reversed(last)))
+
+
+def _check_size(path: Path) -> None:
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        if sum(member.file_size for member in members) > limits.WORKBOOK_BYTES or any(
+            _extent(archive, member) > limits.WORKBOOK_CELLS
+            for member in members
+            if "worksheets/" in member.filename
+        ):
+            raise InputError(
+                f"{path} is past the limit of {limits.WORKBOOK_CELLS:,} cells or "
+                f"{limits.WORKBOOK_BYTES:,} bytes unpacked. Save its table as CSV."
+            )
+
+
+def _sheets(path: Path) -> list[CalamineSheet]:
+    try:
+        _check_size(path)
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        return [
+            book.get_sheet_by_name(sheet.name)
+            for sheet in book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible
+        ]
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InputError(
+            f"{path} is not a workbook that can be read ({error}). Save its table as CSV."
+        ) from None
+
+
+def _strings(row: list[Any]) -> list[str]:
+    return [as_string(cell) or "" for cell in row]
+
+
+def read_workbook(path: Path, known: Set[str], warn: Warn) -> Iterator[Block]:
+    tables = []
+    for sheet in _sheets(path):
+        if sheet.height:
+            top = [_strings(row) for row in itertools.islice(sheet.iter_rows(), SEARCHED)]
+            if (header := find_header(top, known)) is not None:
+                tables.append((familiarity(top[header], known), sheet, top, header))
+    if not tables:
+        return
+    best, sheet, top, header = max(tables, key=lambda table: table[0])
+    rivals = [table[1].name for table in tables if table[0] >= min(best, 2)]
+    if len(rivals) > 1:
+        raise InputError(
+            f"{path} has tables on several sheets ({', '.join(map(repr, rivals[:10]))}). Save "
+            "each one that the study needs as a file of its own."
+        )
+    if len(tables) > 1:
+        warn(f"{path}: only the sheet {sheet.name!r} was read.")
+    names = header_names(top, header, str(path), warn)
+    below = itertools.islice(enumerate(sheet.iter_rows(), 1), header + 1, None)
+    filled = ((number, len(row), row) for number, row in below if any(_strings(row)))
+    for places, rows in batched(filled):
+        yield grid(str(path), "row", names, places, rows)

@@ -1,0 +1,124 @@
+"""Records to a file in the form that its suffix names, which appears only when it is whole."""
+
+import bz2
+import csv
+import datetime
+import gzip
+import io
+import json
+import lzma
+import tempfile
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import zstandard
+
+from worthit.files import limits, streams
+from worthit.files.blocks import Record, as_string, well_formed
+from worthit.files.documents import flattened
+from worthit.study.errors import InputError
+
+_FORMS = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
+_PACKERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": partial(gzip.GzipFile, mode="wb", compresslevel=4, mtime=0),
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb", preset=1),
+    ".zst": partial(zstandard.open, mode="wb"),
+}
+# For the Python types that a column held. Anything else is written as text, which loses no digit.
+_ARROW_TYPES = {
+    frozenset({bool}): pa.bool_(),
+    frozenset({int}): pa.int64(),
+    frozenset({float}): pa.float64(),
+    frozenset({datetime.date}): pa.date32(),
+    frozenset({datetime.datetime}): pa.timestamp("us", "UTC"),
+}
+_to_json = json.JSONEncoder(ensure_ascii=False, default=lambda v: as_string(v) or str(v)).encode
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    text = as_string(value)
+    return _to_json(value) if text is None else text
+
+
+class Writer:
+    """A table needs its columns before its first row, so `survey` sees every record first."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._form = path, streams.form_suffix(path)
+        self._packer = _PACKERS.get(path.suffix.lower())
+        if (self._form if self._packer else path.suffix.lower()) not in _FORMS or (
+            self._packer and self._form == ".parquet"
+        ):
+            raise InputError(
+                f"{path}: end the output's name in .jsonl, .csv or .tsv (then .gz, .zst, .bz2 or "
+                ".xz to compress it), or in .parquet."
+            )
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        self._tabular = self._form not in (".jsonl", ".ndjson")
+        self._types: dict[str, set[type]] = {}
+
+    def survey(self, records: Callable[[], list[Record]]) -> None:
+        if not self._tabular:
+            return
+        for record in records():
+            for name, value in flattened(record).items():
+                kind = type(value)
+                if kind is int and not -(2**63) <= value < 2**63:
+                    kind = str
+                self._types.setdefault(name, set()).add(kind)
+        if len(self._types) > limits.COLUMNS:
+            raise InputError(
+                f"{self._path} would pass the limit of {limits.COLUMNS:,} columns. Write .jsonl."
+            )
+
+    def write(self, runs: Iterable[list[Record]]) -> None:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._path.parent, prefix=".clean-") as scratch:
+                draft = Path(scratch) / self._path.name
+                if self._form == ".parquet":
+                    self._write_parquet(draft, runs)
+                else:
+                    packed = self._packer(draft) if self._packer else draft.open("wb")
+                    # Half an emoji in another field becomes the escape that JSON had it as.
+                    with io.TextIOWrapper(packed, "utf-8", "backslashreplace", "") as file:
+                        self._write_text(file, runs)
+                draft.replace(self._path)
+        except OSError as error:
+            raise InputError(
+                f"{self._path} cannot be written: {error.strerror or error}. Choose another place."
+            ) from None
+
+    def _write_text(self, file: IO[str], runs: Iterable[list[Record]]) -> None:
+        if not self._tabular:
+            for records in runs:
+                file.writelines(f"{_to_json(record)}\n" for record in records)
+            return
+        writer = csv.writer(file, "excel-tab" if self._form == ".tsv" else "excel")
+        writer.writerow(self._types)
+        for records in runs:
+            flat = map(flattened, records)
+            writer.writerows([_cell(record.get(name)) for name in self._types] for record in flat)
+
+    def _write_parquet(self, path: Path, runs: Iterable[list[Record]]) -> None:
+        import pyarrow.parquet as pq
+
+        schema = pa.schema(
+            (name, _ARROW_TYPES.get(frozenset(kinds - {type(None)}), pa.string()))
+            for name, kinds in self._types.items()
+        )
+        with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+            for records in runs:
+                flat = [flattened(record) for record in records]
+                columns = {name: [record.get(name) for record in flat] for name in self._types}
+                for name in (field.name for field in schema if field.type == pa.string()):
+                    cells = [v if v is None else well_formed(_cell(v)) for v in columns[name]]
+                    columns[name] = cells
+                writer.write_table(pa.table(columns, schema))

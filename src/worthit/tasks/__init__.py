@@ -1,0 +1,1 @@
+"""Rows to histories, splits, corpora and presets."""

@@ -1,0 +1,105 @@
+"""Whether a task's parts can carry a study: refusals before training, and warnings."""
+
+from collections import Counter
+
+import numpy as np
+
+from worthit.stats.bootstrap import FEW_EXAMPLES, FEW_GROUPS
+from worthit.study.errors import InputError, suggestion
+from worthit.tasks.load import TaskData, When
+
+
+def check_task(task: TaskData) -> list[str]:
+    """Raise InputError if the task cannot run; otherwise return what to warn of."""
+    until = f" up to {task.train_until}" if task.train_until else ""
+    remedy = "Add rows" + (", or choose a later `train_until`." if task.train_until else ".")
+    for side, parts in [
+        (f"train part{until}", task.old(task.train)),
+        (f"validation part{until}", task.old(task.validation)),
+        ("test part", list(task.test.values())),
+    ]:
+        if not any(parts):
+            raise InputError(f"task {task.name!r}: the {side} is empty. {remedy}")
+    known = {label for part in task.old(task.train) for label in part.labels}
+    if len(known) < 2:
+        raise InputError(
+            f"task {task.name!r}: the train part{until} has one class only, {min(known)!r}. "
+            f"A classifier needs two labels or more. Check the `label` column. {remedy}"
+        )
+    validated = {label for part in task.old(task.validation) for label in part.labels}
+    tested = {label for part in task.test.values() for label in part.labels}
+    for side, labels in [("validation", validated), ("test", tested)]:
+        if not labels & known:
+            raise InputError(
+                f"task {task.name!r}: no label of the {side} part ({_some(labels)}) is in the "
+                f"train part ({_some(known)}). Check the `label` column."
+            )
+    if task.metric.startswith("f1:") and task.metric[3:] not in tested:
+        raise InputError(
+            f"task {task.name!r}: metric {task.metric!r} names a label that no test row has. "
+            + suggestion(task.metric[3:], sorted(tested))
+        )
+
+    notes = [*task.notes, *_late_labels(task, known), *_thin_tests(task, known)]
+    if lacking := known - validated:
+        notes.append(f"the validation part lacks the label(s) {_some(lacking)}.")
+    return [f"Task {task.name}: {note}" for note in notes]
+
+
+def _some(labels: set[str]) -> str:
+    shown = ", ".join(repr(label) for label in sorted(labels)[:8])
+    return shown + (f" and {len(labels) - 8} more" if len(labels) > 8 else "")
+
+
+def _in(periods: list[When]) -> str:
+    named = [str(period) for period in periods if period is not None]
+    if len(named) > 6:
+        return f" in {len(named)} periods from {named[0]} to {named[-1]}"
+    return f" in {', '.join(named)}" if named else ""
+
+
+def _late_labels(task: TaskData, known: set[str]) -> list[str]:
+    first: dict[When, set[str]] = {}
+    seen = set(known)
+    for when in sorted({*task.train, *task.test}, key=str):
+        parts = [found[when] for found in (task.train, task.validation, task.test) if when in found]
+        if new := {label for part in parts for label in part.labels} - seen:
+            first[when] = new
+            seen |= new
+    return [
+        f"the label(s) {_some(labels)}, first seen{_in([when]) or ' outside train'}, are not among "
+        "the old training labels. A classifier without them scores 0 on them."
+        for when, labels in first.items()
+    ]
+
+
+def _thin_tests(task: TaskData, known: set[str]) -> list[str]:
+    counts = {when: Counter(part.labels) for when, part in task.test.items()}
+    notes = []
+    if lacking := {when: known - set(c) for when, c in counts.items() if known - set(c)}:
+        notes.append(
+            f"the test part{_in(list(lacking))} lacks some of the labels "
+            f"{_some(set().union(*lacking.values()))}; macro averages leave those out there."
+        )
+    rare = {when: {k for k, n in c.items() if n < FEW_EXAMPLES} for when, c in counts.items()}
+    if thin := [when for when in rare if rare[when]]:
+        labels = set().union(*rare.values())
+        some = "" if all(rare[when] == labels for when in thin) else "one or more of "
+        notes.append(
+            f"under {FEW_EXAMPLES} test examples of {some}{_some(labels)}"
+            f"{_in(thin)}, so the intervals are too narrow."
+        )
+    groups = {when: len(np.unique(part.column("unit"))) for when, part in task.test.items()}
+    if few := [when for when, count in groups.items() if count < FEW_GROUPS]:
+        notes.append(
+            f"the test rows hold under {FEW_GROUPS} groups or distinct texts{_in(few)}, "
+            "so the intervals are too narrow."
+        )
+    if task.metric.startswith("f1:") and (
+        absent := [when for when, found in counts.items() if task.metric[3:] not in found]
+    ):
+        notes.append(
+            f"no test row{_in(absent)} has the label {task.metric[3:]!r}, so every model scores 0 "
+            "there, which dilutes every gain. Choose a longer `period`."
+        )
+    return notes
