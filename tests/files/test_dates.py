@@ -13,7 +13,7 @@ from worthit.study.periods import Period
 
 
 def month_of(value, date_format=None, order=None):
-    return str(Period.of_month(Calendar(date_format, lambda: order).month(value), "month"))
+    return str(Period.of_day(Calendar(date_format, lambda: order).day(value), "month"))
 
 
 def moments():

@@ -140,7 +140,7 @@ def test_the_digest_follows_text_label_and_month(tmp_path):
         ("a.csv", "version https://git-lfs.github.com/spec/v1\n", "git lfs"),
         ("a.jsonl", LINES[:-20], "line 18.*cut short"),
         ("a.jsonl", LINES.replace('"NA"', "NA"), "line 3: this is not valid JSON"),
-        ("a.jsonl", '{"text": "a", "label": ["x", "y"]}', r"line 1: 'label' holds \['x'"),
+        ("a.jsonl", '{"text": "a", "label": ["x", "y"]}', r"line 1: .*'x'.*several labels"),
         ("a.json", json.dumps(RECORDS)[:-1], "cut short"),
         ("a.json", "[1, 2]", "must be a JSON object"),
         ("a.jsonl.zst", zstandard.compress(LINES.encode())[:-9], "cut short"),

@@ -20,7 +20,6 @@ from worthit.cli.options import (
     print_warnings,
 )
 from worthit.study.errors import InputError
-from worthit.study.periods import Unit
 
 _Gold = Annotated[Path, typer.Argument(metavar="GOLD", help="The true labels, one to a line.")]
 _SIDE = "A file of labels, or a folder with one for each seed."
@@ -54,48 +53,6 @@ def init(
     else:
         raise InputError("Give either a data file or --example demo, paper or published.")
     print(f"Wrote {out}. `worthit plan {out}` forecasts its cost; `worthit run {out}` runs it.")
-
-
-def inspect(
-    file: DataFile,
-    text: Text = None,
-    label: Label = None,
-    date: Date = None,
-    date_format: DateFormat = None,
-    period: Annotated[Unit, typer.Option(help="What to count the rows by.")] = "year",
-    encoding: Encoding = None,
-    as_json: Json = False,
-) -> None:
-    """Show how a file is read. Columns that are not named are guessed."""
-    from worthit.files import inspection
-    from worthit.files.rows import Source
-
-    wants = frozenset({"label", "date"})
-    source = Source(
-        (file,), text, label, date, date_format=date_format, encoding=encoding, wants=wants
-    )
-    found = inspection.inspect(source, period)
-    if as_json:
-        shown = ("rows", "labels", "periods", "dropped", "duplicates", "warnings", "digest")
-        print_json({name: getattr(found, name) for name in (*shown, "columns", "unlabelled")})
-        return
-    print_warnings(found.warnings)
-    print(
-        f"{found.rows:,} rows: {found.unlabelled:,} unlabelled, {found.duplicates:,} duplicates\n"
-    )
-    columns = [
-        (role, column + (" (guessed)" if role in found.guessed else ""))
-        for role, column in found.columns.items()
-    ]
-    print_table(("Read as", "Column"), columns, numbers=False)
-    for title, counts in [
-        ("Label", found.labels),
-        ("Period", found.periods),
-        ("Dropped", found.dropped),
-    ]:
-        if counts:
-            print()
-            print_table((title, "Rows"), [(name, f"{count:,}") for name, count in counts.items()])
 
 
 def score(

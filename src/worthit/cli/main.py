@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from worthit.cli import files, models, studies
+from worthit.cli import files, models, reading, studies
 from worthit.study.errors import InputError, JobError
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
 for command in (
     studies.demo,
     files.init,
-    files.inspect,
+    reading.inspect,
     studies.plan,
     studies.fetch,
     studies.run,

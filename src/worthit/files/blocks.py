@@ -32,20 +32,36 @@ class Block:
     def place(self, index: int) -> str:
         return f"{self.origin}, {self.counted} {self.places[index]}"
 
-    def strings(self, name: str) -> list[str]:
+    def strings(self, name: str, labels: bool = False) -> list[str]:
         """A column as trimmed text, with "" for a missing value."""
         values = self.column(name)
         try:
             return list(map(str.strip, values))
         except TypeError:
-            strings = [as_string(value) for value in values]
+            strings = [as_string(_only(value)) for value in values]
         if None in strings:
             index = strings.index(None)
+            if labels and isinstance(values[index], list) and len(values[index]) > 1:
+                raise InputError(several_labels(self.place(index), name, values[index]))
             raise InputError(
                 f"{self.place(index)}: {name!r} holds {shown(values[index])}, where one text or "
                 "number is expected. Name another column, or a nested one as in user.id."
             )
         return [string or "" for string in strings]
+
+
+def _only(value: object) -> object:
+    """A list of one value is that value, and an empty list is none."""
+    while isinstance(value, list | tuple) and len(value) < 2:
+        value = value[0] if value else None
+    return value
+
+
+def several_labels(place: str, name: str, cell: object) -> str:
+    return (
+        f"{place}: {name!r} holds {shown(cell)}, and several labels to a row are not supported. "
+        "Keep one label for each row, or name another column with `label` (--label)."
+    )
 
 
 def as_string(value: object) -> str | None:

@@ -47,6 +47,8 @@ def known_names(named: Iterable[str | None]) -> frozenset[str]:
 
 
 def _key(role: str) -> str:
+    if role == "extra":
+        return "the study"
     return f"`{role}`" if role in ("group", "split") else f"`{role}` (--{role})"
 
 
@@ -88,7 +90,7 @@ def guess_by_name(role: str, names: Sequence[str], origin: str) -> str | None:
 def _are_dates(values: Sequence[str]) -> bool:
     calendar = Calendar(None, lambda: order_shown(values) or "day")
     try:
-        return all(calendar.month(value) for value in values)
+        return all(calendar.day(value) for value in values)
     except UnreadableDate:
         return False
 

@@ -1,4 +1,4 @@
-"""Dates as people and programs write them, to months in UTC. Nothing ambiguous is guessed."""
+"""Dates as people and programs write them, to days in UTC. Nothing ambiguous is guessed."""
 
 import contextlib
 import functools
@@ -68,10 +68,10 @@ def order_shown(values: Iterable[object]) -> Order | None:
     return None
 
 
-def _month(moment: date) -> int:
+def _ordinal(moment: date) -> int:
     if isinstance(moment, datetime) and moment.tzinfo is not UTC and (offset := moment.utcoffset()):
         moment = moment.replace(tzinfo=None) - offset
-    return 12 * moment.year + moment.month - 1
+    return moment.toordinal()
 
 
 class Calendar:
@@ -82,15 +82,15 @@ class Calendar:
         self._order = functools.cache(find_order)
         self._day = functools.lru_cache(maxsize=1 << 14)(self._read_day)
         self._latest = datetime.now() + timedelta(days=366)
-        self.resolutions: set[Unit] = set()  # how exact the dates were
+        self.resolutions: set[Unit] = set()  # the shortest periods that the dates tell apart
         self.short_years = False
 
-    def month(self, value: object) -> int | None:
-        """`12 * year + month - 1`, or None where the cell is empty."""
+    def day(self, value: object) -> int | None:
+        """As `date.toordinal` counts, or None where the cell is empty."""
         try:
             if isinstance(value, date):
-                self.resolutions.add("month")
-                return _month(value)
+                self.resolutions.add("week")
+                return _ordinal(value)
             text = value.strip() if isinstance(value, str) else as_string(value)
             if text is None or len(text) > 100:
                 raise ValueError
@@ -98,7 +98,7 @@ class Calendar:
                 return None
             moment, unit = self._formatted(text, self._format) if self._format else self._any(text)
             self.resolutions.add(unit)
-            return _month(moment)
+            return _ordinal(moment)
         except UnreadableDate:
             raise
         except (ValueError, OverflowError, KeyError):
@@ -111,27 +111,28 @@ class Calendar:
     def _formatted(self, text: str, form: str) -> tuple[date, Unit]:
         if form not in NAMED_FORMATS:
             unit: Unit = "month" if re.search("%[mbBjUWVcx]", form) else "year"
-            return datetime.strptime(text, form), unit
+            exact = re.search("%[djcxuw]", form)
+            return datetime.strptime(text, form), "week" if exact else unit
         if form == "tweet-id":
             if not text.isdigit() or not 30_000_000_000 < int(text) < 2**63:
                 raise UnreadableDate(
                     "is not a tweet id that holds a time. Ids before November 2010 hold none, and "
                     "a spreadsheet rounds them unless their column is imported as text."
                 )
-            return _EPOCH + timedelta(milliseconds=(int(text) >> 22) + 1288834974657), "month"
+            return _EPOCH + timedelta(milliseconds=(int(text) >> 22) + 1288834974657), "week"
         whole = int(text) if text.isdigit() else int(float(text) // 1)
         if form == "excel":
-            return date(1899, 12, 30) + timedelta(days=whole), "month"
-        return _EPOCH + timedelta(seconds=whole // _PER_SECOND[form]), "month"
+            return date(1899, 12, 30) + timedelta(days=whole), "week"
+        return _EPOCH + timedelta(seconds=whole // _PER_SECOND[form]), "week"
 
     def _any(self, text: str) -> tuple[date, Unit]:
-        if text[4:5] == "-" == text[7:8] or text[8:9] == "T":
+        if text[4:5] == "-" == text[7:8] or text[8:9] == "T" or text[4:6] == "-W":
             try:
-                return datetime.fromisoformat(text), "month"
+                return datetime.fromisoformat(text), "week"
             except ValueError:
                 pass
         if number := _NUMBER.fullmatch(text):
-            return self._number(number[1]), "month"
+            return self._number(number[1])
         text = text.lower()
         clock = _CLOCK.search(text)
         if clock is None:
@@ -149,15 +150,16 @@ class Calendar:
             )
         return day + timedelta((60 * hour + int(clock["minute"]) - ahead) // (24 * 60)), unit
 
-    def _number(self, digits: str) -> date:
+    def _number(self, digits: str) -> tuple[date, Unit]:
         if len(digits) in (6, 8, 12, 14) and digits[:2] in ("17", "18", "19", "20"):
             with contextlib.suppress(ValueError):
-                return date(int(digits[:4]), int(digits[4:6]), int(digits[6:8] or 1))
+                day = date(int(digits[:4]), int(digits[4:6]), int(digits[6:8] or 1))
+                return day, "week" if digits[6:] else "month"
         # From 1973 until now, each unit has a range of its own.
         for per_second in (1, 10**3, 10**6):
             seconds = int(digits) // per_second
             if 10**8 <= seconds < 10**10 and _EPOCH + timedelta(0, seconds) < self._latest:
-                return _EPOCH + timedelta(0, seconds)
+                return _EPOCH + timedelta(0, seconds), "week"
         raise UnreadableDate(
             f"is a number that could mean several dates. Set {_KEY} to one of "
             f"{', '.join(NAMED_FORMATS)}, or to a pattern such as %Y%m%d."
@@ -171,13 +173,14 @@ class Calendar:
             return date(int(form[1] or form[4]), 3 * int(form[2] or form[3]) - 2, 1), "quarter"
         # 2019.5 may be a fraction of a year, and a spreadsheet turns 2019.10 into 2019.1.
         if (form := _YEAR_FIRST.fullmatch(text)) and not re.fullmatch(r"\d{4}\.\d+", text):
-            return date(int(form[1]), int(form[2]), int(form[3] or 1)), "month"
+            day = date(int(form[1]), int(form[2]), int(form[3] or 1))
+            return day, "week" if form[3] else "month"
         if form := re.fullmatch(r"(\d\d?)[-/.](\d{4})", text):
             return date(int(form[2]), int(form[1]), 1), "month"
         # With dashes, 19-10-01 has its year first as often as last.
         if (form := _YEAR_LAST.fullmatch(text)) and (len(form[4]) == 4 or form[2] != "-"):
-            return self._numeric_day(int(form[1]), int(form[3]), self._year(form[4])), "month"
-        return self._named_day(text), "month"
+            return self._numeric_day(int(form[1]), int(form[3]), self._year(form[4])), "week"
+        return self._named_day(text)
 
     def _numeric_day(self, first: int, second: int, year: int) -> date:
         if first == second or min(first, second) > 12:
@@ -196,14 +199,14 @@ class Calendar:
             )
         return date(year, month, day)
 
-    def _named_day(self, text: str) -> date:
+    def _named_day(self, text: str) -> tuple[date, Unit]:
         words = re.findall(r"\d+|[^\W\d]+", re.sub(r"(?<=\d)(?:st|nd|rd|th)\b| of ", " ", text))
         numbers = [word for word in words if word.isdigit()]
         (name,) = (word for word in words if not word.isdigit())
         if len(numbers) == 1 and len(numbers[0]) == 4:
-            return date(int(numbers[0]), _MONTHS[name], 1)
+            return date(int(numbers[0]), _MONTHS[name], 1), "month"
         day, year = reversed(numbers) if numbers and len(numbers[0]) == 4 else numbers
-        return date(self._year(year), _MONTHS[name], int(day))
+        return date(self._year(year), _MONTHS[name], int(day)), "week"
 
     def _year(self, digits: str) -> int:
         if len(digits) == 4:

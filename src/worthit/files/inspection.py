@@ -3,13 +3,15 @@
 import hashlib
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from worthit.files.hashes import text_hash
 from worthit.files.labels import family
 from worthit.files.rows import Reading, Source
-from worthit.study.periods import MONTHS, Period, Unit
+from worthit.study.periods import Period, Unit, finer
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class Inspection:
     unit: Unit
     months: dict[int, int]
     labelled_months: dict[int, int]
+    days: dict[int, int]  # rows by `date.toordinal`, in order
+    labelled_days: dict[int, int]
+    keys: dict[str, Any]  # of a task that reads the same and guesses nothing
     resolution: Unit  # of the least exact date
 
 
@@ -34,11 +39,13 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
     """Streams the source, keeping 16 bytes a row."""
     unit = unit or "year"
     reading = Reading(source)
-    months: Counter[int | None] = Counter()
+    days: Counter[int | None] = Counter()
+    labelled: Counter[int | None] = Counter()
     keys, prints = [], []
     for batch in reading:
         labels, when = batch["label"].to_pylist(), batch["month"].to_pylist()
-        months.update(when)
+        _tally(days, batch["day"])
+        _tally(labelled, batch["day"].filter(batch["label"].is_valid()))
         pairs = list(zip(labels, when, strict=True))
         factors = {pair: text_hash(f"{pair[1]} {family(pair[0] or '')}") | 1 for pair in set(pairs)}
         # A product ties each text to its own label and month; sorting then forgets the order.
@@ -49,15 +56,10 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
 
     names = reading.unified()
     counts: Counter[str] = Counter()
-    labelled: Counter[int | None] = Counter()
-    for (spelling, month), count in reading.spellings.items():
+    for (spelling, _), count in reading.spellings.items():
         counts[names[spelling]] += count
-        labelled[month] += count
-    periods: Counter[str] = Counter()
-    for month, count in _in_order(months).items():
-        periods[str(Period.of_month(month, unit))] += count
     warnings = list(reading.warnings)
-    if MONTHS[reading.resolution] > MONTHS[unit]:
+    if finer(unit, reading.resolution):
         warnings.append(
             f"Dates that give only a {reading.resolution} all fall in its first {unit}. "
             f"Use the period {reading.resolution!r}."
@@ -66,7 +68,7 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
     return Inspection(
         rows=len(ordered),
         labels=dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
-        periods=dict(periods),
+        periods={str(period): rows for period, rows in _by_period(days, unit).items()},
         dropped=reading.dropped,
         duplicates=int((ordered[1:] == ordered[:-1]).sum()),
         warnings=warnings,
@@ -75,11 +77,25 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
         guessed=sorted(reading.guessed),
         unlabelled=len(ordered) - counts.total(),
         unit=unit,
-        months=_in_order(months),
-        labelled_months=_in_order(labelled),
+        months={p.index: rows for p, rows in _by_period(days, "month").items()},
+        labelled_months={p.index: rows for p, rows in _by_period(labelled, "month").items()},
+        days=_in_order(days),
+        labelled_days=_in_order(labelled),
+        keys=reading.keys(),
         resolution=reading.resolution,
     )
 
 
+def _tally(counts: Counter[int | None], days: pa.Array) -> None:
+    counts.update({each["values"]: each["counts"] for each in days.value_counts().to_pylist()})
+
+
 def _in_order(counts: Counter[int | None]) -> dict[int, int]:
-    return dict(sorted((month, count) for month, count in counts.items() if month is not None))
+    return dict(sorted((day, count) for day, count in counts.items() if day is not None))
+
+
+def _by_period(days: Counter[int | None], unit: Unit) -> Counter[Period]:
+    periods: Counter[Period] = Counter()
+    for day, count in _in_order(days).items():
+        periods[Period.of_day(day, unit)] += count
+    return periods

@@ -13,6 +13,9 @@ from worthit.study.errors import InputError
 # Three zeros may be thousands. The exponent is how NumPy saves every number.
 _WHOLE = re.compile(r"-?[0-9]{1,15}(?:[.,]00?|\.0{4,20})|-?[0-9]\.[0-9]{6,20}e\+0[0-9]")
 _NOT_A_LABEL = re.compile(r"\t|^[\[{](?:$|.*[,:])")  # several cells, or JSON
+# With the number of such cells that it takes: `science fiction` may stand beside both its words.
+_JOINERS = {"|": 1, "#": 1, ";": 1, ",": 1, " ": 4, "/": 3, "+": 3, "&": 3}
+_LIST = re.compile(r"""\[(?:'[^']*',? ?'|"[^"]*", ?")""")  # as Python, NumPy or JSON writes one
 _HEADERS = {"label", "labels", "prediction", "predictions", "predicted", "pred", "gold"}
 _HEADERS |= {"ypred", "ytrue", "goldlabel", "predictedlabel"}
 
@@ -65,6 +68,31 @@ def spelling_warnings(labels: Mapping[str, str]) -> list[str]:
         for group in alike.values()
         if len(group) > 1
     ]
+
+
+def joined(spellings: Iterable[str]) -> str | None:
+    """A spelling that is several labels in one cell, such as `billing|login`, if there is one.
+
+    A mark alone proves nothing, as in `C#` or `Arts, culture`: the parts must be labels too.
+    """
+    cells = {family(each): each for each in spellings}
+    if listed := next((each for cell, each in cells.items() if _LIST.match(cell)), None):
+        return listed
+    for mark, needed in _JOINERS.items():
+        split = {cell: [part.strip(" []{}'\"") for part in cell.split(mark)] for cell in cells}
+        labels = {parts[0] for parts in split.values() if len(parts) == 1}
+        if needed == 1:  # a path such as `billing|refund` never has a part at both ends
+            firsts, lasts = ({parts[n] for parts in split.values()} for n in (0, -1))
+            labels |= firsts & lasts
+        labels.discard("")
+        found = [
+            cell
+            for cell, parts in split.items()
+            if len(set(parts)) == len(parts) > 1 and labels.issuperset(parts)
+        ]
+        if len(found) >= needed:
+            return cells[found[0]]
+    return None
 
 
 def read_labels(path: Path, encoding: str | None = None) -> list[str]:

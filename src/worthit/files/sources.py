@@ -2,14 +2,14 @@
 
 import glob
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from worthit.files import columns, streams
-from worthit.files.blocks import Block, Warn
+from worthit.files.blocks import Block, Warn, folded
 from worthit.files.columns import MissingColumn
 from worthit.files.tables import frame_blocks, read_blocks
 from worthit.study.errors import InputError
@@ -23,17 +23,25 @@ class Source:
     """Files (or globs of them) or a DataFrame, and the columns to read.
 
     A role in `needs` must be found, and one in `wants` may be; either is guessed unless it is
-    named. Any other role is read only if it is named.
+    named. Any other role is read only if it is named. The columns in `extras` must exist, and
+    those in `optional` may. `strict` refuses some files that are otherwise read with a warning.
     """
 
     files: Any  # tuple[Path, ...] or a pandas DataFrame
-    text: str | None = None
+    text: str | tuple[str, ...] | None = None
     label: str | None = None
     date: str | None = None
     group: str | None = None
     split: str | None = None
     date_format: str | None = None
     encoding: str | None = None
+    header: bool = True
+    table: str | None = None
+    where: Mapping[str, str | tuple[str, ...]] | None = None  # a row has one value of each column
+    unlabelled: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    strict: bool = False
     needs: frozenset[str] = frozenset({"text"})
     wants: frozenset[str] = frozenset()
 
@@ -52,7 +60,14 @@ class Source:
         return list(found.values())
 
     def named(self) -> dict[str, str]:
-        return {role: name for role in ROLES if (name := getattr(self, role)) is not None}
+        """The name of each column that must exist, by its use: a role, or `role:which`."""
+        texts = [self.text] if isinstance(self.text, str) else self.text or ()
+        return {
+            **{f"text:{n}" if n else "text": name for n, name in enumerate(texts)},
+            **{role: name for role in ROLES[1:] if (name := getattr(self, role)) is not None},
+            **{f"extra:{name}": name for name in self.extras},
+            **{f"where:{name}": name for name in self.where or ()},
+        }
 
     def openers(self, warn: Warn) -> list[Opener]:
         """For each file, a function that reads it from its start."""
@@ -79,8 +94,12 @@ def _expanded(pattern: Path) -> list[Path]:
     return matches
 
 
+def text_columns(found: Mapping[str, str]) -> list[str]:
+    return [name for use, name in found.items() if use.partition(":")[0] == "text"]
+
+
 def find_columns(source: Source, block: Block, opener: Opener) -> dict[str, str]:
-    """The column of each role, from a file's first block."""
+    """The column of each use, from a file's first block."""
     needed, names = source.needs | {"text"}, list(block.names)
     try:
         found = columns_by_name(source, names, block.origin)
@@ -94,13 +113,20 @@ def find_columns(source: Source, block: Block, opener: Opener) -> dict[str, str]
         found = columns_by_name(source, names, block.origin)
     for role in _unnamed(source):
         if role not in found:
-            free = [name for name in block.names if name not in found.values()]
+            free = free_names(source, found, block.names)
             guess = columns.guess_by_content(role, block, free, role in needed)
             if guess is not None:
                 found[role] = guess
             elif role in needed:
                 raise columns.not_found(role, names, block.origin)
     return found
+
+
+def free_names(source: Source, found: Mapping[str, str], names: Sequence[str]) -> list[str]:
+    """The columns that may still be guessed."""
+    taken = {name for use, name in found.items() if not use.startswith("where:")}
+    optional = set(map(folded, source.optional))
+    return [name for name in names if name not in taken and folded(name) not in optional]
 
 
 def _unnamed(source: Source) -> list[str]:
@@ -111,13 +137,14 @@ def _unnamed(source: Source) -> list[str]:
 def columns_by_name(source: Source, names: list[str], origin: str) -> dict[str, str]:
     """The columns that the user named, and those whose own names give them away."""
     found = {
-        role: columns.find_named(name, role, names, origin) for role, name in source.named().items()
+        use: columns.find_named(name, use.partition(":")[0], names, origin)
+        for use, name in source.named().items()
     }
-    if found.get("text", "") == found.get("label"):
-        raise InputError(f"{origin}: {found['text']!r} cannot be both the text and the label.")
+    if found.get("label") in text_columns(found):
+        raise InputError(f"{origin}: {found['label']!r} cannot be both the text and the label.")
     for role in _unnamed(source):
-        taken = {name for other, name in found.items() if other in ("text", "label", "date")}
-        guess = columns.guess_by_name(role, [name for name in names if name not in taken], origin)
+        taken = {use: name for use, name in found.items() if use not in ("group", "split")}
+        guess = columns.guess_by_name(role, free_names(source, taken, names), origin)
         if guess is not None:
             found[role] = guess
     return found

@@ -104,7 +104,9 @@ def _native(cell: Any) -> Any:
     if cell is None or isinstance(cell, str | int | float):
         return cell
     if hasattr(cell, "start_time"):  # a pandas Period
-        return cell.start_time
+        return str(cell) if cell.freqstr == "M" else cell.start_time
     if getattr(cell, "ndim", None) == 0:  # a NumPy scalar
         return str(cell) if cell.dtype.kind == "M" else cell.item()
+    if getattr(cell, "ndim", None) == 1:  # a list, as pandas reads one from Parquet
+        return cell.tolist()
     return cell

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from worthit.study.columns import READING_KEYS, Columns
 from worthit.study.options import Option
 from worthit.study.periods import Period
 from worthit.study.recipe import Count, Recipe, Table
@@ -110,15 +111,6 @@ class Model(Table):
     finetune_cost: Cost | None = None
 
 
-class Columns(Table):
-    """How to read a table of texts. A column that is not named is guessed."""
-
-    text: str | None = None
-    date: str | None = None
-    date_format: str | None = None
-    encoding: str | None = None
-
-
 class Corpus(Columns):
     file: Files
 
@@ -133,7 +125,7 @@ class Chain(Table):
     control: bool = False
 
 
-_FILE_KEYS = {"name", "text", "label", "encoding", "group"}
+_FILE_KEYS = {"name", "label", "group", *READING_KEYS}
 _TASK_KEYS = {
     "preset": {"preset", "path", "only"},
     "undated": _FILE_KEYS | {"train", "validation", "test", "about"},
