@@ -1,6 +1,5 @@
 """Labels: which spellings are one label, and files with one label to a line."""
 
-import csv
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -116,7 +115,7 @@ def read_labels(path: Path, encoding: str | None = None) -> list[str]:
                 "label to a line and nothing else."
             )
         if re.fullmatch(r'"(?:[^"]|"")+"', label):
-            label = next(csv.reader([label]))[0].strip()
+            label = label[1:-1].replace('""', '"').strip()
         labels.append(spellings.setdefault(label, label))
         if len(spellings) > limits.LABELS:
             raise InputError(

@@ -84,11 +84,8 @@ def _expanded(pattern: Path) -> list[Path]:
         return [pattern]
     # Brackets in the name of a folder that exists are not a pattern.
     root = next(parent for parent in pattern.parents if parent.exists())
-    matches = sorted(
-        path
-        for path in root.glob(str(pattern.relative_to(root)))
-        if path.is_file() and not streams.is_hidden(path.name)
-    )
+    found = root.glob(str(pattern.relative_to(root)))
+    matches = sorted(path for path in found if path.is_file() and not streams.is_hidden(path.name))
     if not matches:
         raise InputError(f"{pattern}: no such file, and none that matches. Check the path.")
     return matches

@@ -87,13 +87,13 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path, unpack: bool = True) -> Iterator[IO[bytes]]:
     """The content, unpacked. Its first bytes say how, since suffixes often lie."""
     require_file(path)
     try:
         with ExitStack() as stack:
             file: Any = stack.enter_context(path.open("rb"))
-            magic = file.peek(10)[:10]
+            magic = file.peek(10)[:10] if unpack else b""
             if magic.startswith(b"\x1f\x8b"):
                 file = gzip.GzipFile(fileobj=file)
             elif re.match(rb"BZh\d1AY&SY", magic):
@@ -133,18 +133,6 @@ def _not_text(place: str, encoding: str | None) -> InputError:
     )
 
 
-def _undecodable(path: Path, encoding: str | None) -> InputError:
-    """Finds the line of the first bad byte, which the decoder knows only within its buffer."""
-    decoder, line = codecs.getincrementaldecoder(_codec(encoding))(), 1
-    with open_bytes(path) as file:
-        try:
-            while piece := file.readline(1 << 16):
-                line += decoder.decode(piece).count("\n")
-        except UnicodeError:
-            pass
-    return _not_text(f"{path}, line {line}", encoding)
-
-
 @contextmanager
 def open_text(path: Path, encoding: str | None, newline: str | None = "\n") -> Iterator[IO[str]]:
     with (
@@ -153,8 +141,10 @@ def open_text(path: Path, encoding: str | None, newline: str | None = "\n") -> I
     ):
         try:
             yield text
-        except UnicodeError:
-            raise _undecodable(path, encoding) from None
+        except UnicodeError as error:
+            bad = error if isinstance(error, UnicodeDecodeError) else None
+            near = f", at {bad.object[max(0, bad.start - 30) : bad.end + 10]!r}" if bad else ""
+            raise _not_text(f"{path}{near}", encoding) from None
 
 
 def head(path: Path, encoding: str | None) -> str:

@@ -17,12 +17,8 @@ _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 def read_blocks(path: Path, encoding: str | None, known: Set[str], warn: Warn) -> Iterator[Block]:
     """`known` holds folded names of columns, by which a header is told from a title."""
-    streams.require_file(path)
-    try:
-        with path.open("rb") as file:
-            magic = file.read(4)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    with streams.open_bytes(path, unpack=False) as file:
+        magic = file.read(4)
     if magic == b"PAR1" or path.suffix.lower() == ".parquet":
         return _read_parquet(path)
     if path.suffix.lower() in _WORKBOOKS and magic in {b"PK\x03\x04", b"\xd0\xcf\x11\xe0"}:
