@@ -14,11 +14,11 @@ from pathlib import Path
 
 import numpy as np
 from files import QUARTER, measure, write_tweets
+from worthit.jobs.kinds import Finetune
 
 from worthit.api.studies import open_study
-from worthit.jobs.design import design_study
-from worthit.jobs.kinds import Finetune
 from worthit.jobs.outputs import write_probabilities
+from worthit.replay.plan import make_plan
 
 CHAIN = """
 period = "quarter"
@@ -63,7 +63,7 @@ def paper_sized_store(folder: Path) -> Path:
         lines += [f'test = "test{number}.csv"']
     (folder / "study.toml").write_text("\n".join(lines))
     study, store = open_study(folder / "study.toml", None)
-    graph = design_study(study, store, may_load=False).graph
+    graph = make_plan(study, store, may_load=False).graph
     for key, job in graph.jobs.items():
         (draft := folder / "draft").mkdir()
         if not isinstance(job, Finetune):

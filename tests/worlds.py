@@ -6,8 +6,9 @@ import random
 import pandas as pd
 
 from worthit import Study
-from worthit.jobs.design import design_study
+from worthit.replay.plan import make_plan
 from worthit.store.store import Store
+from worthit.tasks.load import load_tasks
 
 CUES = {
     "sport": ["goal", "match", "coach", "league"],
@@ -77,8 +78,13 @@ def write_toml(path, study):
     return path
 
 
-def design(folder, study):
-    return design_study(Study(**study), Store(folder / "store"))
+def planned(folder, study):
+    return make_plan(Study(**study), Store(folder / "store"))
+
+
+def tasks_of(**study):
+    study = Study(**study)
+    return load_tasks(study.tasks, study.metric, study.period)
 
 
 def scores_of(results):

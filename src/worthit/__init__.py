@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from worthit.api.results import Results
     from worthit.api.scoring import compare
     from worthit.api.studies import run
+    from worthit.replay.study import Study
     from worthit.study.errors import InputError
-    from worthit.study.study import Study
 
 __all__ = ["InputError", "Results", "Study", "compare", "run"]
 
@@ -19,7 +19,7 @@ __all__ = ["InputError", "Results", "Study", "compare", "run"]
 _HOMES = {
     "InputError": "study.errors",
     "Results": "api.results",
-    "Study": "study.study",
+    "Study": "replay.study",
     "compare": "api.scoring",
     "run": "api.studies",
 }

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from worthit.findings import results as r
+from worthit.scores import results as r
 from worthit.study.recipe import AdaptRecipe, Recipe
 
 PREDICTIONS = pa.table({"model": ["small"], "row": [0], "gold": ["a"], "predicted": ["b"]})
@@ -29,12 +29,14 @@ def model(name, adapt=0.0, finetune=4e-4, *, method="modelled", **fields):
     )
     usual = {"revision": None, "parent": None, "until": None, "parameters": 4_400_000}
     usual |= {"source": None, "root": name, "static": "parent" not in fields}
-    return r.Model(name=name, footprint=footprint, **usual | fields)
+    return r.ModelRow(name=name, footprint=footprint, **usual | fields)
 
 
 def task(name, **fields):
     usual = {"parent": None, "metric": "macro-f1", "in_average": True, "imported": False}
-    return r.Task(name=name, **usual | {"periods": [], "train_until": None, "about": None} | fields)
+    return r.TaskRow(
+        name=name, **usual | {"periods": [], "train_until": None, "about": None} | fields
+    )
 
 
 def score(name, task, mean, period=None, sd=0.8):
@@ -55,7 +57,7 @@ def option(name, value, half=1.0, kg=0.0, labels=0, periods=(), keep=(), **field
     usual = {"verdict": verdict, "bar": 1.0, "methods": ["modelled"] if kg else []}
     usual |= {"settle": settle if verdict == "inconclusive" else None, "by_period": by_period}
     usual |= {"score": value + (sum(keep) / len(keep) if keep else 60)}
-    return r.Option(name=name, extra_kg=kg, labels=labels, **gain(value, half) | usual | fields)
+    return r.OptionRow(name=name, extra_kg=kg, labels=labels, **gain(value, half) | usual | fields)
 
 
 def decision(options, recommended="keep", reason="finding", **fields):
@@ -77,7 +79,7 @@ def findings(models, period="year", seeds=(1, 2, 3), comparisons_listed=(), **fi
             ),
             r.RecipeUsed(kind="adapt", applies_to="all", settings=AdaptRecipe().model_dump()),
         ],
-        grid=r.Grid(g_per_kwh=475, source="the world average", pue=1.0),
+        grid=r.GridRow(g_per_kwh=475, source="the world average", pue=1.0),
         versions={"worthit": "0.1.0", "torch": "2.13.0"},
         hardware=["A 2-core processor"],
         precisions=["bf16"],
@@ -96,7 +98,7 @@ def findings(models, period="year", seeds=(1, 2, 3), comparisons_listed=(), **fi
 def comparison(name, baseline, task, value, half=1.0, p_boostsa=None):
     p = math.erfc(abs(value) / half * 1.96 / math.sqrt(2))
     tests = {"p": p, "p_adjusted": min(1, 4 * p), "p_boostsa": p_boostsa}
-    return r.Comparison(
+    return r.ComparisonRow(
         model=name, baseline=baseline, task=task, period=None, **gain(value, half), **tests
     )
 
@@ -110,8 +112,8 @@ def dated(months=0, name="topic", chain="dct", base="small", label="Sports"):
     source = {"source": "google/bert_uncased_L-2_H-128_A-2", "revision": "30b0a37ccaaa32f3" * 2}
     models = [model(base, **source), model("large", finetune=3e-3, parameters=66_000_000)]
     lines = [
-        r.Line(name=chain, models=[f"{chain}@{period}" for period in periods]),
-        r.Line(
+        r.LineageRow(name=chain, models=[f"{chain}@{period}" for period in periods]),
+        r.LineageRow(
             name=f"{chain}-control",
             models=[f"{chain}@{periods[0]}", *(f"{chain}-control@{p}" for p in periods[1:])],
             control_of=chain,
@@ -135,7 +137,9 @@ def dated(months=0, name="topic", chain="dct", base="small", label="Sports"):
         for at, period in enumerate(periods):
             seen = period <= (each.until or "") and "-control@" not in each.name
             value = (80 + 20 * at / last) * (1 - 0.1 * lift[each.name] - 0.08 * seen)
-            perplexity.append(r.Perplexity(model=each.name, period=period, value=value, texts=200))
+            perplexity.append(
+                r.PerplexityRow(model=each.name, period=period, value=value, texts=200)
+            )
     along = {"periods": judged, "keep": keep[2:]}
     once = r.Gain(**gain(0.5, 0.9))
     options = [
@@ -254,7 +258,7 @@ def imported():
         models,
         "quarter",
         name="Published scores",
-        lines=[r.Line(name=names[0], models=names)],
+        lines=[r.LineageRow(name=names[0], models=names)],
         tasks=[task(name, imported=True) for name in tasks],
         scores=scores,
         comparisons=[
@@ -298,7 +302,9 @@ def empty():
     nothing = dict.fromkeys(["adapt_kg", "finetune_kg", "total_kg", "kwh", "km"])
     unknown = {"footprint": r.Footprint(**nothing, methods=[]), "parameters": None}
     options = [
-        r.Option(name=each.name, extra_kg=None, labels=each.labels, verdict="inconclusive", bar=1)
+        r.OptionRow(
+            name=each.name, extra_kg=None, labels=each.labels, verdict="inconclusive", bar=1
+        )
         for each in whole.decisions[0].options
     ]
     drift = {"keep_before": None, "slope": r.Gain(), "labels": [], "new_words": None}

@@ -8,10 +8,10 @@ import pytest
 from report import made_up
 from report.made_up import model, score, task
 
-from worthit.findings import results
 from worthit.report import tables
 from worthit.report.formats import as_csv, as_latex, as_markdown
 from worthit.report.lookup import Lookup
+from worthit.scores import results
 
 
 def rows(table):
@@ -33,7 +33,7 @@ def small():
     scores += [score(name, "average", sum(row[:2]) / 2, sd=None) for name, row in means.items()]
     return made_up.findings(
         [model("plain"), model("old"), model("new", 2e-3, parent="old", root="old")],
-        lines=[results.Line(name="old", models=["old", "new"])],
+        lines=[results.LineageRow(name="old", models=["old", "new"])],
         tasks=[task("a"), task("apart", in_average=False), task("b"), task("b/one", parent="b")],
         scores=scores,
         comparisons=[

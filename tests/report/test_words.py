@@ -7,12 +7,12 @@ from report import made_up
 from report.made_up import HOSTILE, decision, option
 from rich.console import Console
 
-from worthit.findings import results
 from worthit.report import questions, units
 from worthit.report.lookup import Lookup
 from worthit.report.notebook import snippet
 from worthit.report.terminal import summary
 from worthit.report.words import answer
+from worthit.scores import results
 from worthit.study.units import distance, duration, energy, mass
 
 KEEP = option("keep", 0, 0)
@@ -106,6 +106,11 @@ def test_no_labels_are_asked_for_where_seeds_would_do(test_labels):
     unsure = UNSURE.model_copy(update={"settle": settle})
     needed = said(decision([KEEP, unsure], reason="evidence"))[2]
     assert "9 seeds" in needed and "cannot" not in needed
+
+
+def test_a_loss_is_not_called_promising():
+    sentences = said(decision([KEEP, option("recalibrate", -35.5, 40)], reason="evidence"))
+    assert "−35.5" in " ".join(sentences) and "promising" not in " ".join(sentences)
 
 
 def test_one_seed_gets_no_verdict():

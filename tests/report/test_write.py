@@ -8,11 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 from report import made_up
 
-from worthit.findings import results
 from worthit.report import heat, write
 from worthit.report.figures import file_names
 from worthit.report.lookup import Lookup
 from worthit.report.write import write_report
+from worthit.scores import results
 
 
 def names(folder):

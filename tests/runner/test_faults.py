@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 import pytest
 from processes import attempts
-from worlds import QUICK, design, history, keys, scores_of, write_study
+from worlds import QUICK, history, keys, planned, scores_of, write_study
 
-from worthit.jobs.kinds import Finetune
+from worthit.learners.jobs import Fit
 from worthit.runner.schedule import Schedule
 from worthit.store import weights
 
@@ -134,14 +134,14 @@ def test_a_large_round_tokenized_on_demand_gives_the_same_checkpoint(
 ):
     study = write_study(tmp_path, world_model, DATA, chain=True, tasks=[], adapt={"max_length": 6})
     ahead = cli("run", study, "--store", tmp_path / "a", "--json").json
-    monkeypatch.setattr("worthit.jobs.perform.MOST_TOKENIZED_AHEAD", 1)
+    monkeypatch.setattr("worthit.jobs.masked_lm.MOST_TOKENIZED_AHEAD", 1)
     on_demand = cli("run", study, "--store", tmp_path / "b", "--json").json
     assert on_demand["perplexity"] == ahead["perplexity"] != []
     assert on_demand["warnings"] == ahead["warnings"]
 
 
 def test_jobs_run_seed_by_seed_with_the_baseline_first(tmp_path, world_model):
-    graph = design(tmp_path, keys(world_model, history(), chain=True, seeds=3)).graph
+    graph = planned(tmp_path, keys(world_model, history(), chain=True, seeds=3)).graph
     schedule, order = Schedule(graph, list(graph.jobs)), []
     while key := schedule.take():
         assert set(graph.jobs[key].parents) <= set(order)
@@ -149,5 +149,5 @@ def test_jobs_run_seed_by_seed_with_the_baseline_first(tmp_path, world_model):
         schedule.finish(key)
     assert len(order) == len(graph.jobs)
     assert graph.titles[order[0]] == "fine-tune tiny on topic, seed 1"
-    seeds = [graph.jobs[key].seed for key in order if isinstance(graph.jobs[key], Finetune)]
+    seeds = [graph.jobs[key].seed for key in order if isinstance(graph.jobs[key], Fit)]
     assert seeds == sorted(seeds)

@@ -8,11 +8,19 @@ from processes import attempts
 from worthit.cli import studies
 from worthit.energy.attempts import Attempt
 from worthit.files.rows import rows_of
-from worthit.jobs.kinds import Checkpoint, Perplexity, Predict, Texts
-from worthit.runner.work import Pace, work
+from worthit.jobs.job import Checkpoint, Texts
+from worthit.jobs.masked_lm import Perplexity
+from worthit.learners.finetune import FineTuning
+from worthit.learners.jobs import Fit, Predict
+from worthit.runner.pace import Pace, work
+from worthit.study.recipe import Recipe
 from worthit.tasks.parts import Part
 
 pytestmark = pytest.mark.usefixtures("no_figures")
+
+
+def prediction(texts):
+    return Predict(Fit(FineTuning(Checkpoint("revision"), Recipe()), (), (), 1), texts)
 
 
 def test_plan_trains_nothing_and_then_learns_from_the_store(study, tmp_path, cli, monkeypatch):
@@ -39,12 +47,12 @@ def test_a_few_huge_texts_count_only_as_far_as_the_model_reads_them(count):
     table = rows_of(["x" * length for length in lengths], ["a"] * count).table
     texts = Texts.of(Part.of(table, np.arange(count), labelled=False))
     read, model = np.minimum(lengths, 256 * 4.5), Checkpoint("revision")
-    assert work(Predict(model, "key", texts, 256)) == pytest.approx(read.sum(), rel=0.15)
+    assert work(prediction(texts)) == pytest.approx(read.sum(), rel=0.15)
     assert work(Perplexity(model, texts, 256)) == pytest.approx((read**2).sum() / 4.5, rel=0.25)
 
 
 def test_the_steps_before_a_resumption_do_not_count_as_quick():
-    job = Predict(Checkpoint("revision"), "key", Texts("digest", 1000, (50.0,)), 256)
+    job = prediction(Texts("digest", 1000, (50.0,)))
     first = Attempt("name", job.key, "run", "cpu", {}, {}, seconds=5, step=500, steps=1000)
     assert Pace([job]).seconds_left([(job, first, first)]) is None
     last = replace(first, seconds=25, step=510)
@@ -52,7 +60,7 @@ def test_the_steps_before_a_resumption_do_not_count_as_quick():
 
 
 def test_the_time_left_does_not_double_while_a_worker_is_between_jobs():
-    jobs = [Predict(Checkpoint("r"), key, Texts("digest", 1000, (50.0,)), 256) for key in "abcd"]
+    jobs = [prediction(Texts(key, 1000, (50.0,))) for key in "abcd"]
     begun = Attempt("name", "job", "run", "cpu", {}, {}, steps=1000)
     pace = Pace(jobs)
     pace.finish(jobs[0], seconds=100)

@@ -7,7 +7,7 @@ import pytest
 from processes import attempts, finished, in_mid_job, started, wait_for
 from worlds import scores_of
 
-from worthit.runner import attempt
+from worthit.engine import tensors
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -57,16 +57,17 @@ def test_after_sigkill_a_job_goes_on_from_its_last_saved_state(long_study, undis
         "from worthit.runner import attempt\nfrom worthit.cli.main import main\n"
         "attempt.SAVE_SECONDS = 0.05\nmain()\n"
     )
-    assert attempt.SAVE_SECONDS > 1
     with started("run", long_study, module="eager", cwd=long_study.parent) as process:
         wait_for(lambda: in_mid_job(store) and list(store.glob("state/*/[!.]*")), process)
         os.kill(process.pid, signal.SIGKILL)
         process.wait()
+    [state] = store.glob("state/*/[!.]*")
+    last_saved = tensors.read(state)[1]["progress"]["step"]
     assert cli("report", long_study, "--json").json["scores"] == []
     results = cli("run", long_study, "--json").json
     undisturbed(results, store)
-    assert resumed_steps(store) > 0
     [killed] = [a for a in attempts(store) if a["outcome"] == "running"]
+    assert resumed_steps(store) == last_saved > 0
     assert sum(killed["joules"].values()) > 0
     joules = sum(sum(a["joules"].values()) for a in attempts(store))
     assert results["spent"]["kwh"] == pytest.approx(joules / 3.6e6)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -48,7 +50,7 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
 def test_ve_is_the_mean_covariance_between_different_seeds():
     a, b = world(3, [0.7, 0.7])
     covariances = np.cov(a.resampled - b.resampled)[~np.eye(5, dtype=bool)]
-    assert difference(a, b).ve == pytest.approx(covariances.mean())
+    assert difference(a, b).example_variance == pytest.approx(covariances.mean())
 
 
 def test_without_example_noise_it_is_the_paired_t_test_or_welchs():
@@ -56,11 +58,18 @@ def test_without_example_noise_it_is_the_paired_t_test_or_welchs():
     paired = difference(without_example_noise(a), without_example_noise(b))
     assert paired.p == pytest.approx(stats.ttest_rel(a, b).pvalue)
     assert paired.interval() == pytest.approx(stats.ttest_rel(a, b).confidence_interval())
-    uneven = difference(without_example_noise(a), without_example_noise(b[:3]))
-    assert uneven.p == pytest.approx(stats.ttest_ind(a, b[:3], equal_var=False).pvalue)
+    others = replace(without_example_noise(b[:3]), seeds=(7, 8, 9))
+    unpaired = difference(without_example_noise(a), others)
+    assert unpaired.p == pytest.approx(stats.ttest_ind(a, b[:3], equal_var=False).pvalue)
     imported = difference(Summary(63, 1.2, 5), Summary(61, 0.4, 5))
     welch = stats.ttest_ind_from_stats(63, 1.2, 5, 61, 0.4, 5, equal_var=False)
-    assert (imported.p, imported.ve) == (pytest.approx(welch.pvalue), None)
+    assert (imported.p, imported.example_variance) == (pytest.approx(welch.pvalue), None)
+
+
+def test_a_missing_seed_leaves_the_others_paired():
+    a, b = [51.0, 63.5, 72.2, 64.1], [50.2, 62.6, 71.5]
+    found = difference(without_example_noise(a), without_example_noise(b))
+    assert found.interval() == pytest.approx(stats.ttest_rel(a[:3], b).confidence_interval())
 
 
 def test_p_inverts_the_interval():
@@ -79,11 +88,16 @@ def test_holm():
 
 
 def test_the_seeds_that_it_asks_for_give_80_percent_power():
-    seeds, times = Estimate(0, vs=1.5**2 / 5, df=4, ve=0, seeds=5).needed(1.0, 0.05)
+    seeds, times = Estimate(0, seed_variance=1.5**2 / 5, df=4, example_variance=0, seeds=5).needed(
+        1.0, 0.05
+    )
     samples = np.random.default_rng(0).normal(1.0, 1.5, (4000, seeds))
     assert times == 1
     assert 0.78 < (stats.ttest_1samp(samples, 0, axis=1).pvalue < 0.05).mean() < 0.86
-    assert Estimate(0, vs=0.01, df=4, ve=1.0, seeds=5).needed(1.0, 0.05)[1] > 7.8
+    assert (
+        Estimate(0, seed_variance=0.01, df=4, example_variance=1.0, seeds=5).needed(1.0, 0.05)[1]
+        > 7.8
+    )
 
 
 def test_p_boostsa_agrees_with_a_plain_loop():

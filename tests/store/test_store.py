@@ -83,3 +83,18 @@ def test_the_weight_cache_drops_the_oldest_but_never_what_a_run_needs(tmp_path):
         assert kept() == "a"
     weights.trim(store, 0)
     assert kept() == ""
+
+
+def test_every_option_of_schema_1_keeps_its_jobs_and_scores(tmp_path, cli, no_figures):
+    """Only the yardstick of continuous training with fresh labels is new."""
+    old = shutil.copytree(SCHEMA_1.with_name("every-option"), tmp_path / "old")
+    stored = json.loads((old / "results.json").read_text("utf-8"))
+    results = cli("report", old / "study.toml", "--store", old / "store", "--json").json
+    assert results["jobs"]["reused"] == stored["jobs"]["ran"]
+    assert len(results["missing"]) == 4
+    assert all("under adapt-once:dct+fresh-labels:30" in line for line in results["missing"])
+    assert scores_of(results) == scores_of(stored)
+    options = results["decisions"][0]["options"], stored["decisions"][0]["options"]
+    for new, was in zip(*options, strict=True):
+        for field in ("name", "score", "gain", "low", "high", "labels", "extra_kg"):
+            assert new[field] == pytest.approx(was[field]), (was["name"], field)

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from worthit import InputError, Study
-from worthit.study.options import Option
+from worthit.policies.parse import parse
 from worthit.study.periods import MONTHS, Period
 
 STUDY = """name = "café"
@@ -39,7 +39,7 @@ def test_period_names():
 
 @pytest.mark.parametrize("name", ["keep", "fresh-labels:all", "continuous:a+b+fresh-labels:100"])
 def test_options_read_back(name):
-    assert str(Option.parse(name)) == name
+    assert str(parse(name)) == name
 
 
 def test_a_file_from_windows_reads_as_a_clean_one(tmp_path):

@@ -3,17 +3,16 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from worlds import history, keys, rows
+from worlds import history, keys, rows, tasks_of
 
-from worthit import InputError, Study
+from worthit import InputError
 from worthit.tasks import splits
 from worthit.tasks.checks import check_task
-from worthit.tasks.load import load_tasks
 
 
 def load(data=None, **task):
     tasks = {} if data is not None else {"tasks": [{"name": "t", **task}]}
-    [loaded] = load_tasks(Study(**keys("model", data, task=task, **tasks)))
+    [loaded] = tasks_of(**keys("model", data, task=task, **tasks))
     return loaded
 
 
@@ -94,7 +93,7 @@ def test_few_groups_in_one_period_and_a_shared_validation_are_warned_of():
 
 
 def test_a_year_bounds_a_study_by_quarters_but_not_the_reverse():
-    [task] = load_tasks(Study(**keys("model", history(), task={"end": 2017}, period="quarter")))
+    [task] = tasks_of(**keys("model", history(), task={"end": 2017}, period="quarter"))
     assert (str(task.train_until), str(max(task.test))) == ("2016-Q4", "2017-Q4")
     with pytest.raises(InputError, match='period = "quarter"'):
         load(history(), train_until="2016-Q2")

@@ -2,26 +2,29 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from worthit.api.findings import assemble
 from worthit.api.probes import folder_of
 from worthit.api.studies import Place, check_writable, open_study
-from worthit.findings.assemble import assemble
-from worthit.findings.costs import Costs
-from worthit.findings.results import AVERAGE, Findings
-from worthit.jobs.classifiers import Classifier
-from worthit.jobs.design import Design, design_study
+from worthit.jobs.graph import Graph
 from worthit.jobs.outputs import read_probabilities
+from worthit.policies.parse import parse
+from worthit.policies.policy import KEEP, Policy, switch_to
+from worthit.replay.plan import Plan, make_plan, named
+from worthit.replay.versions import Replay, Version, recipe_for
 from worthit.report.card import Card, model_card
-from worthit.runner.run import Settings, Tally, run_jobs
+from worthit.runner.run import RunFlags, Tally, run_jobs
+from worthit.scores.costs import Costs
+from worthit.scores.results import AVERAGE, Findings
 from worthit.stats.priors import prior_ratios
 from worthit.store import weights
 from worthit.store.store import Store
 from worthit.study.errors import InputError, JobError, suggestion
-from worthit.study.options import KEEP, Option
-from worthit.tasks.load import TaskData
+from worthit.tasks.history import History
 
 
 def export_from(
@@ -40,15 +43,15 @@ def export_from(
         raise InputError(f"{out} exists and is not empty. Name a new folder with --out.")
     check_writable(out, "--out")
     study, store = open_study(source, place)
-    design = design_study(study, store)
-    findings, _ = assemble(design, store, Tally())
+    plan = make_plan(study, store)
+    findings, _ = assemble(plan, store, Tally())
     out.absolute().parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.absolute().parent, prefix=".export-") as scratch:
         draft = Path(scratch) / "model"
         if model is not None:
-            card = _checkpoint(design, store, model, draft)
+            card = _checkpoint(plan, store, model, draft)
         else:
-            card = _classifier(design, store, findings, str(task), option, device, draft)
+            card = _classifier(plan, store, findings, str(task), option, device, draft)
         (draft / "README.md").write_text(model_card(card, findings), encoding="utf-8")
         out.mkdir(exist_ok=True)
         if out.samefile(Path.cwd()):  # a shell would be left standing in a deleted folder
@@ -59,19 +62,19 @@ def export_from(
     return card.title
 
 
-def _checkpoint(design: Design, store: Store, name: str, draft: Path) -> Card:
-    member = design.member(name, "--model")
-    if member.round is None:
-        rounds = [m.name for m in design.members.values() if m.round]
+def _checkpoint(plan: Plan, store: Store, name: str, draft: Path) -> Card:
+    model = named(plan.models, name, "--model")
+    if model.round is None:
+        rounds = [m.name for m in plan.models.values() if m.round]
         hint = suggestion(name, rounds) if rounds else "The study has no [[chains]]."
         raise InputError(f"--model: {name!r} is not a checkpoint that this study trains. {hint}")
-    shutil.copytree(folder_of(member, store), draft)
-    carbon = Costs(design, store, []).adaptation(member.ancestry())
-    return Card(f"the checkpoint {name}", member.name, carbon)
+    shutil.copytree(folder_of(model, store), draft)
+    carbon = Costs(plan, store, []).adaptation(model.ancestry())
+    return Card(f"the checkpoint {name}", model.name, carbon)
 
 
 def _classifier(
-    design: Design,
+    plan: Plan,
     store: Store,
     findings: Findings,
     name: str,
@@ -79,15 +82,18 @@ def _classifier(
     device: str,
     draft: Path,
 ) -> Card:
-    tasks = {task.name: task for task in design.tasks}
+    tasks = {task.name: task for task in plan.tasks}
     if name not in tasks:
         raise InputError(f"--task: the study trains no task {name!r}. {suggestion(name, tasks)}")
     task = tasks[name]
-    option = _option(design, findings, task, asked)
-    classifier = design.next_classifier(task, option)
-    key, pool = classifier.job.key, classifier.priors_from
-    graph = design.graph.only(design.graph.ancestry(pool.key if pool else key))
-    tally = run_jobs(design, store, Settings(device), graph, keep_weights=frozenset({key}))
+    option = _option(plan, findings, task, asked)
+    periods = [p for p in (*task.train, *task.test, *task.pool, task.train_until) if p]
+    graph = Graph(dict(plan.graph.jobs), dict(plan.graph.titles), dict(plan.graph.parts))
+    replay, seed = Replay(task, plan.study.finetune, plan, graph), plan.study.seeds[0]
+    classifier = replay.version(option, max(periods) + 1 if periods else None, seed)
+    key, pool, plan = classifier.fit.key, classifier.priors, replace(plan, graph=graph)
+    graph = graph.only(graph.ancestry(*classifier.keys))
+    tally = run_jobs(plan, store, RunFlags(device), graph, keep_weights=frozenset({key}))
     record, file = store.result(key), weights.path(store, key)
     if tally.failed or record is None or file is None:
         raise JobError(f"The classifier could not be trained: {'; '.join(tally.failed.values())}.")
@@ -99,22 +105,23 @@ def _classifier(
         probabilities = read_probabilities(store.folder(pool.key))[1]
         ratios = prior_ratios(probabilities, np.array(record.outputs["counts"]))
         shift = np.log(np.maximum(ratios, np.finfo(np.float32).tiny))
-    base = folder_of(classifier.member, store)
-    export_classifier(base, file, labels, classifier.job.recipe.max_length, draft, shift)
-    costs = Costs(design, store, [])
+    base = folder_of(classifier.model, store)
+    length = recipe_for(plan.study.finetune, task, classifier.model).max_length
+    export_classifier(base, file, labels, length, draft, shift)
+    costs = Costs(plan, store, [])
     return Card(
         f"the classifier of {name} under the option {option}",
-        classifier.member.name,
-        costs.adaptation(classifier.member.ancestry()) + costs.job(key),
+        classifier.model.name,
+        costs.adaptation(classifier.model.ancestry()) + costs.job(key),
         task=name,
         option=str(option),
         labels=labels,
         periods=_label_periods(task, classifier),
-        seed=classifier.job.seed,
+        seed=seed,
     )
 
 
-def _option(design: Design, findings: Findings, task: TaskData, asked: str | None) -> Option:
+def _option(plan: Plan, findings: Findings, task: History, asked: str | None) -> Policy:
     if asked is None:
         about = task.name if task.train_until else AVERAGE
         decision = next((d for d in findings.decisions if d.task == about), None)
@@ -124,19 +131,19 @@ def _option(design: Design, findings: Findings, task: TaskData, asked: str | Non
                 "or name an --option."
             )
         asked = decision.recommended if decision else "keep"
-    option = Option.parse(asked)
+    option = parse(asked, plan.models)
     if task.train_until:
-        options = design.choices[task.name].options
+        options = plan.scopes[task.name].policies
     else:
-        options = [KEEP, *(Option("switch", member) for member in design.members)]
+        options = [KEEP, *map(switch_to, plan.models)]
     if option not in options:
         hint = suggestion(asked, map(str, options))
         raise InputError(f"--option: the study does not weigh {asked!r} for {task.name}. {hint}")
-    member = design.members.get(str(option.subject), design.baseline)
-    if member.checkpoint is None:
-        raise InputError(f"{member.name!r} has imported scores only. Give it a `source`.")
+    model = plan.models.get(str(option.model), plan.baseline)
+    if model.checkpoint is None:
+        raise InputError(f"{model.name!r} has imported scores only. Give it a `source`.")
     return option
 
 
-def _label_periods(task: TaskData, classifier: Classifier) -> list[str]:
-    return [str(p) for p in task.train if p and (classifier.fresh_labels or not task.is_later(p))]
+def _label_periods(task: History, classifier: Version) -> list[str]:
+    return [str(p) for p in task.train if p and (classifier.labels or not task.is_later(p))]

@@ -5,10 +5,11 @@ from collections import Counter
 from dataclasses import dataclass
 from importlib.metadata import version
 
+import numpy as np
 import pynvml
 
 from worthit.files.inspection import Inspection
-from worthit.study.periods import MONTHS, Period, Unit
+from worthit.study.periods import MONTHS, Period, Unit, finer
 from worthit.study.recipe import Recipe
 
 _UNITS: tuple[Unit, ...] = ("decade", "year", "quarter", "month")
@@ -42,8 +43,8 @@ class Starter:
 
 def timelines(found: Inspection) -> list[Timeline]:
     """The best guess first, then ever more old labels in case its parts turn out too thin."""
-    months = found.labelled_months or found.months
-    units = _UNITS[: _UNITS.index(found.resolution) + 1]
+    months = usual(found.labelled_months or found.months)
+    units = [unit for unit in _UNITS if not finer(unit, found.resolution)]
     periods = {unit: _counted(months, unit) for unit in units}
     # The longest period that leaves enough of them, since each then has the most test rows.
     # Where early rows are scarce, a shorter one may be needed to leave enough old labels too.
@@ -51,6 +52,16 @@ def timelines(found: Inspection) -> list[Timeline]:
     fair = [unit for unit in enough if _fair(periods[unit])]
     unit = next(iter(fair or enough), max(units, key=lambda unit: _solid(periods[unit])))
     return list(dict.fromkeys(_fair(periods[unit]) + _cuts(periods[unit])))
+
+
+def usual(months: dict[int, int]) -> dict[int, int]:
+    """Rows by month, less a few whose dates lie beyond a long gap, as 1970 and 2099 do."""
+    times, below = np.array(list(months)), np.cumsum(list(months.values())) / sum(months.values())
+    spread = np.ptp(times[np.searchsorted(below, [0.25, 0.75])])
+    gaps = np.flatnonzero(np.diff(times) > max(12, spread))
+    first = max((times[at + 1] for at in gaps if below[at] < 0.1), default=times[0])
+    last = min((times[at] for at in gaps if below[at] > 0.9), default=times[-1])
+    return {month: rows for month, rows in months.items() if first <= month <= last}
 
 
 def _counted(months: dict[int, int], unit: Unit) -> _Counts:

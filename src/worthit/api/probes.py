@@ -12,9 +12,9 @@ from worthit.api.studies import Place, open_study
 from worthit.engine.hub import locate
 from worthit.engine.session import Session
 from worthit.files.rows import Source, read_rows
-from worthit.jobs.design import design_study
-from worthit.jobs.lineage import Member
 from worthit.jobs.outputs import checkpoint_folder
+from worthit.replay.lineage import Model
+from worthit.replay.plan import make_plan, named
 from worthit.stats.perplexity import perplexity_of
 from worthit.store.store import Store
 from worthit.study.errors import InputError
@@ -37,23 +37,25 @@ def model_folders(names: list[str], study: Path | None, place: Place) -> list[Pa
     if study is None:
         return [locate(name).folder for name in names]
     loaded, store = open_study(study, place)
-    design = design_study(loaded, store, may_load=False)
+    plan = make_plan(loaded, store, may_load=False)
     # Only a Hub id or a folder may stand beside the study's own names.
-    outside = [n for n in names if n not in design.members and ("/" in n or Path(n).is_dir())]
+    outside = [n for n in names if n not in plan.models and ("/" in n or Path(n).is_dir())]
     return [
-        locate(name).folder if name in outside else folder_of(design.member(name, "MODEL"), store)
+        locate(name).folder
+        if name in outside
+        else folder_of(named(plan.models, name, "MODEL"), store)
         for name in names
     ]
 
 
-def folder_of(member: Member, store: Store) -> Path:
-    if member.origin is None:
-        raise InputError(f"{member.name!r} has imported scores only. Give it a `source`.")
-    if member.round is None:
-        return member.origin.files()
-    if store.result(member.round) is None:
-        raise InputError(f"{member.name} has not been trained yet. `worthit run` trains it.")
-    return checkpoint_folder(store, member.round)
+def folder_of(model: Model, store: Store) -> Path:
+    if model.origin is None:
+        raise InputError(f"{model.name!r} has imported scores only. Give it a `source`.")
+    if model.round is None:
+        return model.origin.files()
+    if store.result(model.round) is None:
+        raise InputError(f"{model.name} has not been trained yet. `worthit run` trains it.")
+    return checkpoint_folder(store, model.round)
 
 
 def perplexity_of_file(

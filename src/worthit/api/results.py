@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from worthit.findings import results
 from worthit.report import notebook, words
+from worthit.scores import results
 from worthit.study.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,11 +54,11 @@ class Results:
 
     @property
     def perplexity(self) -> "DataFrame":
-        return _table(self._findings.perplexity, results.Perplexity)
+        return _table(self._findings.perplexity, results.PerplexityRow)
 
     @property
     def comparisons(self) -> "DataFrame":
-        return _table(self._findings.comparisons, results.Comparison)
+        return _table(self._findings.comparisons, results.ComparisonRow)
 
     @property
     def trends(self) -> "DataFrame":
@@ -77,7 +77,7 @@ class Results:
             for decision in self._findings.decisions
             for option in decision.options
         ]
-        own = [name for name in results.Option.model_fields if name != "name"]
+        own = [name for name in results.OptionRow.model_fields if name != "name"]
         return _frame(rows, [*shared, "name", *own])
 
     @property

@@ -14,8 +14,8 @@ import jinja2
 from worthit.api import guesses
 from worthit.files.inspection import inspect
 from worthit.files.rows import Source
+from worthit.replay.study import Study
 from worthit.study.errors import InputError
-from worthit.study.study import Study
 from worthit.tasks.checks import check_task
 from worthit.tasks.load import load_tasks
 
@@ -58,7 +58,7 @@ def write_study(source: Source, out: Path) -> tuple[list[str], list[str]]:
     environment.filters["toml"] = _toml
     template = environment.from_string(_example("starter.toml.jinja"))
 
-    problem = None
+    problem, strays = None, sum(found.months.values()) - sum(guesses.usual(found.months).values())
     for timeline in guesses.timelines(found):
         epochs, eval_steps = guesses.epochs_and_eval_steps(timeline.old_labels)
         text = template.render(
@@ -67,6 +67,7 @@ def write_study(source: Source, out: Path) -> tuple[list[str], list[str]]:
             label=label,
             columns={key: value for key, value in columns.items() if value is not None},
             timeline=timeline,
+            strays=strays,
             model=model,
             epochs=epochs,
             eval_steps=eval_steps,
@@ -75,7 +76,8 @@ def write_study(source: Source, out: Path) -> tuple[list[str], list[str]]:
         for task in keys.get("tasks", []):
             task["file"] = file
         try:
-            for data in load_tasks(Study(**keys)):
+            study = Study(**keys)
+            for data in load_tasks(study.tasks, study.metric, study.period):
                 check_task(data)
         except InputError as error:
             problem = error
@@ -95,6 +97,10 @@ def write_study(source: Source, out: Path) -> tuple[list[str], list[str]]:
             f"  history  {history}",
             f"  model    {model.source} (English), since {model.why}",
             f"  recipe   learning rate {model.learning_rate}, {epochs} epochs",
+            *(
+                [f"  strays   {strays:,} row(s), dated far from the rest, are left out"]
+                * bool(strays)
+            ),
         ], found.warnings
     raise InputError(f"{file} is too small or too uniform for a study: {problem}")
 

@@ -4,17 +4,17 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from worthit.api.findings import assemble
 from worthit.api.results import Results
 from worthit.energy.carbon import Grid
-from worthit.findings.assemble import assemble
-from worthit.findings.results import Findings
-from worthit.jobs.design import Design, design_study
-from worthit.jobs.sources import pin
-from worthit.runner.forecast import Plan, plan_jobs
-from worthit.runner.run import Settings, Tally, run_jobs
+from worthit.replay.plan import Plan, make_plan
+from worthit.replay.sources import pin
+from worthit.replay.study import Study
+from worthit.runner.forecast import Outlay, plan_jobs
+from worthit.runner.run import RunFlags, Tally, run_jobs
+from worthit.scores.results import Findings
 from worthit.store.store import Store
 from worthit.study.errors import InputError
-from worthit.study.study import Study
 from worthit.tasks.presets import PRESETS, load_preset
 
 Place = str | Path | None
@@ -42,7 +42,7 @@ def run(
     The arguments are the flags of `worthit run`. Bad input raises InputError before any training.
     A job that fails raises nothing: `Results.jobs` counts it, and the others go on.
     """
-    done = run_study(study, out, store, Settings(device, workers, scheduler, budget_kg))
+    done = run_study(study, out, store, RunFlags(device, workers, scheduler, budget_kg))
     return Results(done.findings, done.report.parent)
 
 
@@ -54,22 +54,22 @@ def open_study(source: Study | str | Path, store: Place) -> tuple[Study, Store]:
     return study, Store(folder if folder.is_dir() else check_writable(folder, "--store"))
 
 
-def run_study(source: Study | str | Path, out: Place, place: Place, settings: Settings) -> Reported:
+def run_study(source: Study | str | Path, out: Place, place: Place, settings: RunFlags) -> Reported:
     study, store = open_study(source, place)
     folder = _report_folder(study, out)
-    design = design_study(study, store)
-    return _report(design, store, run_jobs(design, store, settings), folder)
+    plan = make_plan(study, store)
+    return _report(plan, store, run_jobs(plan, store, settings), folder)
 
 
 def report_study(source: Path, out: Place, place: Place) -> Reported:
     study, store = open_study(source, place)
     folder = _report_folder(study, out)
-    return _report(design_study(study, store, may_load=False), store, Tally(), folder)
+    return _report(make_plan(study, store, may_load=False), store, Tally(), folder)
 
 
-def plan_study(source: Path, place: Place, device: str) -> Plan:
+def plan_study(source: Path, place: Place, device: str) -> Outlay:
     study, store = open_study(source, place)
-    return plan_jobs(design_study(study, store), store, device)
+    return plan_jobs(make_plan(study, store), store, device)
 
 
 def fetch_study(source: Path, place: Place) -> list[str]:
@@ -106,8 +106,8 @@ def _report_folder(study: Study, out: Place) -> Path:
     return check_writable(study.folder / "report" if out is None else Path(out), "--out")
 
 
-def _report(design: Design, store: Store, tally: Tally, folder: Path) -> Reported:
+def _report(plan: Plan, store: Store, tally: Tally, folder: Path) -> Reported:
     from worthit.report.write import write_report
 
-    findings, predictions = assemble(design, store, tally)
+    findings, predictions = assemble(plan, store, tally)
     return Reported(findings, write_report(findings, predictions, folder), tally.over_budget)

@@ -58,9 +58,9 @@ def run(
 ) -> None:
     """Run what is not done yet, and print the answer."""
     from worthit.api.studies import run_study
-    from worthit.runner.run import Settings
+    from worthit.runner.run import RunFlags
 
-    done = run_study(study, out, store, Settings(device, workers, scheduler, budget_kg))
+    done = run_study(study, out, store, RunFlags(device, workers, scheduler, budget_kg))
     _show(done, as_json)
     raise typer.Exit(3 if done.over_budget else 1 if done.findings.jobs.failed else 0)
 

@@ -1,1 +1,1 @@
-"""A study to jobs, and what each kind of job needs and yields."""
+"""What a job is, the graph of them, and the two jobs of masked language modelling."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from worthit.jobs.kinds import Job, Texts
+from worthit.jobs.job import Job, Texts
 from worthit.study.errors import InputError
 from worthit.tasks.parts import Part
 
@@ -29,9 +29,9 @@ class Graph:
         check_size(len(self.jobs))
         return job
 
-    def ancestry(self, key: str) -> set[str]:
-        """A job and every job that it needs."""
-        found, waiting = set(), [key]
+    def ancestry(self, *keys: str) -> set[str]:
+        """These jobs, and every job that they need."""
+        found, waiting = set(), list(keys)
         while waiting:
             if (key := waiting.pop()) not in found:
                 found.add(key)

@@ -20,8 +20,8 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from worthit.findings.results import Gain, Score
 from worthit.report.units import possible, printable
+from worthit.scores.results import Gain, Score
 
 INK, GREY, FAINT = "#1c2430", "#66707e", "#e6e9ee"
 # Okabe and Ito's palette without its yellow. Markers differ too, so colour is never the only cue.

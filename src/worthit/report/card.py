@@ -6,9 +6,9 @@ from typing import Any
 from huggingface_hub import ModelCardData
 
 from worthit.energy.carbon import Carbon
-from worthit.findings.results import Findings, Model
 from worthit.report import units
 from worthit.report.formats import markdown_text
+from worthit.scores.results import Findings, ModelRow
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def model_card(card: Card, findings: Findings) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _metadata(card: Card, base: Model, findings: Findings) -> ModelCardData:
+def _metadata(card: Card, base: ModelRow, findings: Findings) -> ModelCardData:
     emissions: dict[str, Any] = {
         "emissions": None
         if card.carbon.kg is None
@@ -69,7 +69,7 @@ def _metadata(card: Card, base: Model, findings: Findings) -> ModelCardData:
     )
 
 
-def _hub_id(model: Model) -> str | None:
+def _hub_id(model: ModelRow) -> str | None:
     """A folder on the user's machine has no place in a card that may be published."""
     return None if str(model.revision).startswith("sha256:") else model.source
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from worthit.findings.results import Drift, LabelDrift
 from worthit.report import units
 from worthit.report.lookup import Lookup
+from worthit.scores.results import Drift, LabelDrift
 
 _MOST_LABELS = 6
 _MOST_PERIODS = 6

@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from worthit.findings.results import AVERAGE
 from worthit.report import model_charts, option_charts
 from worthit.report.canvas import Chart, house_style
 from worthit.report.lookup import Lookup
+from worthit.scores.results import AVERAGE
 
 # Even in four-byte letters, this leaves a file name under the usual limit of 255 bytes.
 _LONGEST_NAME = 50

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from worthit.findings.results import Decision, Findings
 from worthit.report.lookup import Lookup, updates
 from worthit.report.options import extra_mass, standing
 from worthit.report.units import amount, carbon, count, interval, points
+from worthit.scores.results import Decision, Findings
 from worthit.study.units import duration, energy, figure, mass
 
 

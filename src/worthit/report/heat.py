@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from worthit.findings.results import Decision, Line, PeriodGain
 from worthit.report import units
 from worthit.report.lookup import Lookup, updates
+from worthit.scores.results import Decision, LineageRow, PeriodGain
 from worthit.study.units import figure
 
 # Full colour takes at least this much change, so that mere noise stays pale.
@@ -65,7 +65,7 @@ def checkpoint_maps(lookup: Lookup) -> list[HeatMap]:
     return [heat for heat in maps if heat]
 
 
-def _scores(lookup: Lookup, line: Line, task: str) -> HeatMap | None:
+def _scores(lookup: Lookup, line: LineageRow, task: str) -> HeatMap | None:
     periods = lookup.tasks[task].periods
     values = _values(lookup, line, periods, lambda model, period: lookup.mean(model, task, period))
     if len(values) < 2:
@@ -88,7 +88,7 @@ def _scores(lookup: Lookup, line: Line, task: str) -> HeatMap | None:
     )
 
 
-def _perplexity(lookup: Lookup, line: Line) -> HeatMap | None:
+def _perplexity(lookup: Lookup, line: LineageRow) -> HeatMap | None:
     periods = sorted({period for model, period in lookup.perplexity if model in line.models})
     values = _values(lookup, line, periods, lambda *key: lookup.perplexity.get(key))
     if len(values) < 2:
@@ -110,7 +110,7 @@ def _perplexity(lookup: Lookup, line: Line) -> HeatMap | None:
 
 
 def _values(
-    lookup: Lookup, line: Line, periods: list[str], value: Callable[[str, str], float | None]
+    lookup: Lookup, line: LineageRow, periods: list[str], value: Callable[[str, str], float | None]
 ) -> dict[str, dict[str, float]]:
     """By model and period, for the line's root and each of its checkpoints that has any."""
     names = [*(lookup.models[name].root for name in line.models[:1]), *line.models]
@@ -139,7 +139,7 @@ def _scale(changes: list[float], least: int) -> int:
 
 def _rows(
     lookup: Lookup,
-    line: Line,
+    line: LineageRow,
     periods: list[str],
     values: dict[str, dict[str, float]],
     tiles: dict[tuple[str, str], tuple[str, str, float]],

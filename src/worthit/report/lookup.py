@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from worthit.findings.results import (
+from worthit.report.units import metric_name
+from worthit.scores.results import (
     AVERAGE,
     Decision,
     Findings,
     Gain,
-    Line,
-    Model,
-    Option,
+    LineageRow,
+    ModelRow,
+    OptionRow,
     Score,
-    Task,
+    TaskRow,
     Trend,
 )
-from worthit.report.units import metric_name
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,11 @@ class Lookup:
     findings: Findings
 
     @cached_property
-    def models(self) -> dict[str, Model]:
+    def models(self) -> dict[str, ModelRow]:
         return {model.name: model for model in self.findings.models}
 
     @cached_property
-    def tasks(self) -> dict[str, Task]:
+    def tasks(self) -> dict[str, TaskRow]:
         return {task.name: task for task in self.findings.tasks}
 
     @cached_property
@@ -44,7 +44,7 @@ class Lookup:
         return self.top_tasks[0] if self.top_tasks and not self.averaged else AVERAGE
 
     @cached_property
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[LineageRow]:
         """The chains and lineages, without their controls."""
         return [line for line in self.findings.lines if line.control_of is None and line.models]
 
@@ -87,7 +87,7 @@ def slope(trend: Trend) -> Gain:
     return Gain(gain=trend.slope, low=trend.low, high=trend.high)
 
 
-def updates(decision: Decision) -> list[Option]:
+def updates(decision: Decision) -> list[OptionRow]:
     """Every option but `keep`, the largest gain first and those without one last."""
     others = [option for option in decision.options if option.name != "keep"]
     return sorted(others, key=lambda option: (option.gain is None, -(option.gain or 0)))

@@ -7,10 +7,10 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from worthit.findings.results import AVERAGE, Line, Model, Score
 from worthit.report import canvas, units
 from worthit.report.canvas import Chart
 from worthit.report.lookup import Lookup
+from worthit.scores.results import AVERAGE, LineageRow, ModelRow, Score
 from worthit.study.periods import Period
 from worthit.study.units import mass
 
@@ -106,7 +106,7 @@ def _score_label(lookup: Lookup, task: str) -> str:
     return f"{units.sentence(metric)} on {lookup.averaged[0] if task == AVERAGE else task}"
 
 
-def _line_name(line: Line, lookup: Lookup) -> str:
+def _line_name(line: LineageRow, lookup: Lookup) -> str:
     if line.control_of:
         return f"{line.name} (old text only)"
     return f"{line.name} and its successors" if line.name in lookup.models else line.name
@@ -173,7 +173,7 @@ def _month(period: str) -> int:
 
 
 def _static_yardsticks(
-    lookup: Lookup, scores: dict[str, Score], members: list[Model]
+    lookup: Lookup, scores: dict[str, Score], members: list[ModelRow]
 ) -> list[Score]:
     """The baseline and the best other static models, from the highest score down."""
     outside = scores.keys() - {model.name for model in members}

@@ -1,9 +1,9 @@
 """The answer and a compact table, as a notebook shows them."""
 
-from worthit.findings.results import Findings
 from worthit.report.glance import cautions, glances, spending
 from worthit.report.templating import environment
 from worthit.report.words import answer
+from worthit.scores.results import Findings
 
 
 def snippet(findings: Findings) -> str:

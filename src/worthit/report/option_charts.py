@@ -8,11 +8,11 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from worthit.findings.results import Decision, Option
 from worthit.report import canvas, units
 from worthit.report.canvas import Chart
 from worthit.report.lookup import Lookup, updates
 from worthit.report.options import only_continuous
+from worthit.scores.results import Decision, OptionRow
 from worthit.study.units import mass
 
 _MOST_LINES = 4
@@ -26,7 +26,7 @@ _RING: dict[str, Any] = {
 _RING |= {"markerfacecolor": "none", "linestyle": "none"}
 
 
-def _look(option: Option, decision: Decision) -> dict[str, Any]:
+def _look(option: OptionRow, decision: Decision) -> dict[str, Any]:
     """An option looks the same in each of its decision's figures."""
     if option.name == "keep":
         return {"color": canvas.INK, "marker": "o"}
@@ -73,11 +73,11 @@ def history(lookup: Lookup, decision: Decision) -> Chart | None:
     return canvas.finished(axes, "Score over time", caption, legend)
 
 
-def _most_telling(decision: Decision) -> list[Option]:
+def _most_telling(decision: Decision) -> list[OptionRow]:
     """The advice, what the user does now, plain continuous training, then the largest gains."""
     options = [option for option in updates(decision) if option.by_period]
 
-    def rank(option: Option) -> tuple[bool, ...]:
+    def rank(option: OptionRow) -> tuple[bool, ...]:
         named = option.name in (decision.recommended, decision.current)
         return (not named, option != options[0], not only_continuous(option))
 
@@ -138,8 +138,8 @@ def _trade_off(
         (rings,) = axes.plot(*zip(*best, strict=True), **_RING)
         legend.append(("on the frontier", rings))
         caption += (
-            " A ring marks the frontier: no other option gains as much for as few labels and as"
-            " little carbon."
+            " A ring marks the frontier: no other option gains as much for as few labels and"
+            " updates, and as little computing."
         )
     bar = axes.axhline(decision.min_gain, color=canvas.GREY, linewidth=1, dashes=(4, 3))
     legend.append(("the bar: least gain worth having", bar))
@@ -147,7 +147,7 @@ def _trade_off(
 
 
 def _cost_axis(
-    axes: Axes, spots: list[tuple[float, Option]], tick: Callable[[float], str], *, evenly: bool
+    axes: Axes, spots: list[tuple[float, OptionRow]], tick: Callable[[float], str], *, evenly: bool
 ) -> list[float]:
     """Sets the x axis and returns each option's place on it."""
     costs = [cost for cost, _ in spots]

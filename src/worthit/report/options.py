@@ -1,8 +1,8 @@
 """One option in words: what it is, what it costs, and what would settle it."""
 
-from worthit.findings.results import Decision, Option
+from worthit.policies.parse import parse
 from worthit.report.units import carbon, count
-from worthit.study import options as names
+from worthit.scores.results import Decision, OptionRow
 from worthit.study.units import mass
 
 YARDSTICK = "yardstick"
@@ -11,34 +11,28 @@ MISSING = "missing"
 
 def action(name: str, unit: str) -> str:
     """An option as a phrase that can be the subject of a sentence."""
-    option = names.Option.parse(name)
-    texts = "all new texts" if option.fresh == "all" else count(option.fresh or 0, "new text")
-    labelling = f"labelling {texts} each {unit}"
-    continuous = f"continuous training on each {unit}'s text"
-    return {
-        "keep": "keeping the model as it is",
-        "recalibrate": "recalibrating to the latest class shares",
-        "self-label": "retraining on the model's own confident predictions",
-        "fresh-labels": labelling,
-        "adapt-once": "adapting the model once to your text",
-        "continuous": f"{continuous}, plus {labelling}" if option.fresh else continuous,
-        "switch": f"switching to {option.subject}",
-    }[option.kind]
+    return parse(name).describe(unit)
+
+
+def only_switch(name: str) -> bool:
+    """Whether an option is another model and no more, so that its phrase gives its name."""
+    policy = parse(name)
+    return policy.model is not None and not policy.retrains
 
 
 def named_action(name: str, unit: str) -> str:
     """The phrase, with the name to look for in the tables where the phrase does not give it."""
     phrase = action(name, unit)
-    return phrase if name == "keep" or name.startswith("switch:") else f"{phrase} ({name})"
+    return phrase if name == "keep" or only_switch(name) else f"{phrase} ({name})"
 
 
-def only_continuous(option: Option) -> bool:
+def only_continuous(option: OptionRow) -> bool:
     """Continuous training with no fresh labels: the paper's subject."""
-    parsed = names.Option.parse(option.name)
-    return parsed.kind == "continuous" and parsed.fresh is None
+    yardstick = parse(option.name).yardstick
+    return yardstick is not None and not yardstick.retrains
 
 
-def cost(option: Option) -> str:
+def cost(option: OptionRow) -> str:
     """What an option costs beyond `keep`."""
     if option.extra_kg is not None and option.extra_kg < 0:
         emitted = f"a saving of {carbon(-option.extra_kg, option.methods)}"
@@ -48,18 +42,18 @@ def cost(option: Option) -> str:
     return f"{count(option.labels, 'new label')} and {emitted}" if option.labels else emitted
 
 
-def standing(option: Option) -> str:
+def standing(option: OptionRow) -> str:
     """The verdict, except for `keep` and for an option that has no result to judge."""
     if option.name == "keep":
         return YARDSTICK
     return MISSING if option.gain is None else option.verdict
 
 
-def extra_mass(option: Option) -> str:
+def extra_mass(option: OptionRow) -> str:
     return "–" if option.name == "keep" else mass(option.extra_kg)
 
 
-def what_would_settle(option: Option, decision: Decision) -> str | None:
+def what_would_settle(option: OptionRow, decision: Decision) -> str | None:
     settle = option.settle
     if settle is None or option.verdict != "inconclusive":
         return None

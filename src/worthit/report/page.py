@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from worthit.findings.results import AVERAGE, Decision, Gain
 from worthit.report import glance, heat, options, questions
 from worthit.report.drift import DriftView, drift_view
 from worthit.report.figures import Drawn
@@ -15,6 +14,7 @@ from worthit.report.lookup import Lookup, updates
 from worthit.report.templating import environment
 from worthit.report.units import possible
 from worthit.report.words import answer
+from worthit.scores.results import AVERAGE, Decision, Gain
 
 _OPEN_OPTIONS = 10
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from worthit.findings.results import AVERAGE, Gain, Line, MeanAlignment, Model
 from worthit.report.lookup import Lookup
 from worthit.report.units import carbon, change, count, direction, listing, points
 from worthit.report.words import perplexity_change
+from worthit.scores.results import AVERAGE, Gain, LineageRow, MeanAlignment, ModelRow
 from worthit.study.units import distance, figure, mass
 
 
@@ -46,7 +46,7 @@ def over_time(lookup: Lookup) -> Reply:
     return Reply(shorts[directions.pop()] if len(directions) == 1 else "It varies.", paragraphs)
 
 
-def _trend(line: Line, trend: Gain, lookup: Lookup) -> list[str]:
+def _trend(line: LineageRow, trend: Gain, lookup: Lookup) -> list[str]:
     unit = f"points a {lookup.findings.setup.period}"
     sentences = [
         f"From {line.models[0]} to {line.models[-1]}, the "
@@ -71,7 +71,7 @@ def _trend(line: Line, trend: Gain, lookup: Lookup) -> list[str]:
     return sentences
 
 
-def _alignment(line: Line, lookup: Lookup) -> str:
+def _alignment(line: LineageRow, lookup: Lookup) -> str:
     rows = [
         row
         for row in lookup.findings.mean_alignment
@@ -147,11 +147,11 @@ def at_what_cost(lookup: Lookup) -> Reply:
     )
 
 
-def _kg(model: Model, lookup: Lookup) -> float | None:
+def _kg(model: ModelRow, lookup: Lookup) -> float | None:
     return model.footprint.total_kg if lookup.averaged else model.footprint.adapt_kg
 
 
-def _footprint(model: Model, kg: float, lookup: Lookup) -> str:
+def _footprint(model: ModelRow, kg: float, lookup: Lookup) -> str:
     cost = model.footprint
     steps = [f"training up to {model.name}", *(["fine-tuning it"] if lookup.averaged else [])]
     work = f"fine-tuning {model.name}" if model.static else " and ".join(steps)

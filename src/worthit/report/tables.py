@@ -5,10 +5,10 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any
 
-from worthit.findings.results import AVERAGE, Comparison, Model, RecipeUsed
 from worthit.report import units
 from worthit.report.formats import Cell, Table, Value
 from worthit.report.lookup import Lookup
+from worthit.scores.results import AVERAGE, ComparisonRow, ModelRow, RecipeUsed
 from worthit.study.units import MASSES, distance, figure, unit_for
 
 _GAP = "–"
@@ -43,14 +43,14 @@ def _headings(tasks: Iterable[str]) -> list[str]:
     return ["Avg" if task == AVERAGE else task for task in tasks]
 
 
-def _ordered(lookup: Lookup) -> list[list[Model]]:
+def _ordered(lookup: Lookup) -> list[list[ModelRow]]:
     """The static models, then each line."""
     line_of: dict[str, int] = {}
     for at, line in enumerate(lookup.findings.lines):
         for name in line.models:
             line_of.setdefault(name, at)
 
-    def place(model: Model) -> int:
+    def place(model: ModelRow) -> int:
         return line_of.get(model.name, -1)
 
     return [list(run) for _, run in groupby(sorted(lookup.findings.models, key=place), place)]
@@ -73,17 +73,17 @@ def scores(lookup: Lookup) -> Table:
     means = {(name, task): lookup.mean(name, task) for name in lookup.models for task in tasks}
     best = _extremes(means, max)
 
-    def root(model: Model) -> str | None:
+    def root(model: ModelRow) -> str | None:
         """A root that lacks one of the checkpoint's scores cannot be subtracted from the row."""
         scored = (task for task in tasks if means[model.name, task] is not None)
         usable = all(means.get((model.root, task)) is not None for task in scored)
         return model.root if model.root != model.name and usable else None
 
-    def value(model: Model, task: str) -> float | None:
+    def value(model: ModelRow, task: str) -> float | None:
         mean = means[model.name, task]
         return None if mean is None else mean - (means.get((root(model) or "", task)) or 0)
 
-    def cell(model: Model, task: str) -> Cell:
+    def cell(model: ModelRow, task: str) -> Cell:
         number = value(model, task)
         form = units.signed if root(model) else units.points
         return Cell(_GAP if number is None else form(number, 2), (model.name, task) in best)
@@ -255,7 +255,7 @@ def significance(lookup: Lookup) -> Table:
     )
 
 
-def _marked(row: Comparison | None) -> Cell:
+def _marked(row: ComparisonRow | None) -> Cell:
     if row is None or row.gain is None:
         return Cell(_GAP)
     tests = (("†", row.p_adjusted, _OUR_LEVEL), ("•", row.p_boostsa, _BOOSTSA_LEVEL))
@@ -269,7 +269,7 @@ def footprint(lookup: Lookup) -> Table:
     # One unit for the whole table, in which the cheapest model still has two digits.
     size, unit = unit_for(10 * min(totals, default=1), MASSES[1:])
 
-    def row(model: Model) -> list[Cell]:
+    def row(model: ModelRow) -> list[Cell]:
         cost, mean = model.footprint, lookup.mean(model.name, AVERAGE)
         masses = (cost.adapt_kg, cost.finetune_kg, cost.total_kg)
         texts = [

@@ -5,10 +5,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from worthit.findings.results import Findings
 from worthit.report.glance import Glance, cautions, glances, spending
 from worthit.report.units import printable
 from worthit.report.words import answer
+from worthit.scores.results import Findings
 
 _LONG_NAME = 24
 _STYLES = {"worth it": "green", "inconclusive": "yellow", "yardstick": "dim", "missing": "red"}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from worthit.findings.results import Gain, Method, Score
+from worthit.scores.results import Gain, Method, Score
 from worthit.study.units import MINUS, UNKNOWN, figure, mass
 
 _METHODS: tuple[Method, ...] = ("measured", "modelled", "declared")

@@ -2,9 +2,14 @@
 
 from collections.abc import Iterator
 
-from worthit.findings.results import AVERAGE, Decision, Findings, Line, Option
 from worthit.report.lookup import Lookup, updates
-from worthit.report.options import cost, named_action, only_continuous, what_would_settle
+from worthit.report.options import (
+    cost,
+    named_action,
+    only_continuous,
+    only_switch,
+    what_would_settle,
+)
 from worthit.report.units import (
     carbon,
     change,
@@ -16,6 +21,7 @@ from worthit.report.units import (
     span,
     when,
 )
+from worthit.scores.results import AVERAGE, Decision, Findings, LineageRow, OptionRow
 from worthit.study.units import figure
 
 _RUN_IT = "Run the study to fill in what is missing."
@@ -65,7 +71,7 @@ def _advice(decision: Decision, findings: Findings) -> str:
     if decision.reason == "gain":
         if decision.current not in (None, "keep"):
             return f"Yes, a change is worth it: {chosen} clearly beats {now}."
-        if decision.recommended.startswith("switch:"):
+        if only_switch(decision.recommended):
             return f"A different model is worth it: the best buy is {chosen}."
         return f"Yes, an update is worth it: the best buy is {chosen}."
     if decision.reason == "saving":
@@ -92,7 +98,7 @@ def _unfinished(findings: Findings) -> str:
     return " and ".join(parts) or "some results missing"
 
 
-def _featured(decision: Decision) -> Option | None:
+def _featured(decision: Decision) -> OptionRow | None:
     """The option whose figures best explain the advice."""
     known = [option for option in updates(decision) if option.gain is not None]
     chosen = [option for option in known if option.name == decision.recommended]
@@ -118,7 +124,7 @@ def _grounds(decision: Decision, lookup: Lookup) -> list[str]:
     return [_figures(option, decision, lookup), *_afterthoughts(option, decision, lookup)]
 
 
-def _figures(option: Option, decision: Decision, lookup: Lookup) -> str:
+def _figures(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
     setup = lookup.findings.setup
     phrase = named_action(option.name, setup.period)
     if option.name == decision.recommended and decision.reason != "missing":
@@ -127,7 +133,8 @@ def _figures(option: Option, decision: Decision, lookup: Lookup) -> str:
         subject = "what you do now"
     else:
         best = {"finding": "the best update", "missing": "the best so far"}
-        subject = f"{best.get(decision.reason, 'the most promising update')}, {phrase},"
+        hope = "the most promising update" if (option.gain or 0) > 0 else "one that is still open"
+        subject = f"{best.get(decision.reason, hope)}, {phrase},"
     where = f"In {span(decision.periods)}" if decision.periods else f"On {lookup.title(decision)}"
     if len(decision.periods) > 2:
         where = f"From {span(decision.periods)}"
@@ -139,7 +146,7 @@ def _figures(option: Option, decision: Decision, lookup: Lookup) -> str:
     )
 
 
-def _afterthoughts(featured: Option, decision: Decision, lookup: Lookup) -> Iterator[str]:
+def _afterthoughts(featured: OptionRow, decision: Decision, lookup: Lookup) -> Iterator[str]:
     """Candidates for the last sentence, the most useful first."""
     unit = lookup.findings.setup.period
     if decision.reason == "missing":
@@ -232,7 +239,7 @@ def _an(metric: str) -> str:
     return f"{'an' if name[0] in 'aeioF' else 'a'} {name}"
 
 
-def perplexity_change(line: Line, lookup: Lookup) -> str | None:
+def perplexity_change(line: LineageRow, lookup: Lookup) -> str | None:
     """How the newest checkpoint reads the newest text, against the model it began as."""
     last = lookup.models[line.models[-1]]
     periods = [period for model, period in lookup.perplexity if model == last.name]

@@ -6,12 +6,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from worthit.findings.results import Findings
 from worthit.report.figures import figures
 from worthit.report.formats import FORMATS
 from worthit.report.lookup import Lookup
 from worthit.report.page import page
 from worthit.report.tables import tables
+from worthit.scores.results import Findings
 from worthit.store.files import replacing
 
 # Lists the tables and figures of the last report, which are the only files that we ever remove.

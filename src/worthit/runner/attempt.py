@@ -19,7 +19,7 @@ from filelock import Timeout
 from worthit.energy.attempts import Attempt
 from worthit.energy.meter import Meter, meter_for
 from worthit.engine.session import Session, Stop
-from worthit.jobs.kinds import Finetune, Job
+from worthit.jobs.job import Context, Job
 from worthit.jobs.outputs import checkpoint_folder
 from worthit.store import weights
 from worthit.store.runs import Run
@@ -36,13 +36,13 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Order:
+class Assignment:
     """All that a worker needs to do a job."""
 
     job: Job
     store: Path
     run: Run
-    base: Path  # the folder of the model that the job's checkpoint comes from
+    base: Path | None  # the folder of the model that the job's checkpoint comes from
     device: str
     needs_weights: bool = False
     slot: int = 0  # this worker's number among those of its machine
@@ -57,15 +57,15 @@ class Outcome:
     error: str | None = None
 
 
-def attempt_job(order: Order, beat: Beat | None = None) -> Outcome:
+def attempt_job(assignment: Assignment, beat: Beat | None = None) -> Outcome:
     try:
-        store = Store(order.store)
-        with _ONE_AT_A_TIME, store.lock(order.job.key):
-            if store.result(order.job.key) is not None and (
-                not order.needs_weights or weights.whole(store, order.job.key)
+        store = Store(assignment.store)
+        with _ONE_AT_A_TIME, store.lock(assignment.job.key):
+            if store.result(assignment.job.key) is not None and (
+                not assignment.needs_weights or weights.whole(store, assignment.job.key)
             ):
                 return Outcome("reused")
-            return _attempt(order, store, beat)
+            return _attempt(assignment, store, beat)
     except Timeout:
         return Outcome("later")
     except Exception as error:  # whatever it is, the other jobs go on
@@ -92,15 +92,20 @@ class _Pulse:
     """Keeps an attempt's energy and progress up to date in the store, in case the process dies."""
 
     def __init__(
-        self, order: Order, store: Store, meter: Meter, gpu_sharers: int, beat: Beat | None
+        self,
+        assignment: Assignment,
+        store: Store,
+        meter: Meter,
+        gpu_sharers: int,
+        beat: Beat | None,
     ) -> None:
-        self._run, self._store, self._meter = order.run, store, meter
+        self._run, self._store, self._meter = assignment.run, store, meter
         self._gpu_sharers, self._beat = gpu_sharers, beat
         self._last = time.monotonic()
         self.attempt = Attempt(
             name=f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}",
-            job=order.job.key,
-            run=order.run.folder.name,
+            job=assignment.job.key,
+            run=assignment.run.folder.name,
             hardware=meter.hardware,
             methods=dict(meter.methods),
             versions=_versions(),
@@ -125,34 +130,48 @@ class _Pulse:
             self._beat(self.attempt)
 
 
-def _attempt(order: Order, store: Store, beat: Beat | None) -> Outcome:
-    from worthit.engine import devices
-    from worthit.jobs.perform import Workplace, perform, warm_up
+@functools.cache
+def _warm_up(model: Path) -> None:
+    """Import a model's code before the meter starts, or the first job would pay for all."""
+    from worthit.engine.models import describe
 
-    job, key = order.job, order.job.key
-    device, gpu_sharers = devices.choose_device(order.device), order.slots
-    if order.device in ("auto", "cuda") and device != "cpu" and order.slots > 1:
+    describe(model)
+
+
+def equip(base: Path | None, asked: str, slot: int = 0, slots: int = 1) -> tuple[str, Meter, int]:
+    """A job's device, its meter, and the workers that share its GPU. No model, no torch."""
+    if base is None:
+        return "cpu", meter_for(None), slots
+    from worthit.engine import devices
+
+    device, gpu_sharers = devices.choose_device(asked), slots
+    if asked in ("auto", "cuda") and device != "cpu" and slots > 1:
         gpus = devices.gpu_count()
-        device = f"cuda:{order.slot % gpus}"
-        gpu_sharers = len(range(order.slot % gpus, order.slots, gpus))
-    warm_up(order.base)
-    meter = meter_for(devices.gpu_uuid(device))
-    if not order.run.going:
+        device, gpu_sharers = f"cuda:{slot % gpus}", len(range(slot % gpus, slots, gpus))
+    _warm_up(base)
+    return device, meter_for(devices.gpu_uuid(device)), gpu_sharers
+
+
+def _attempt(assignment: Assignment, store: Store, beat: Beat | None) -> Outcome:
+    job, key, base = assignment.job, assignment.job.key, assignment.base
+    device, meter, gpu_sharers = equip(base, assignment.device, assignment.slot, assignment.slots)
+    if not assignment.run.going:
         return Outcome("stopped")
 
     earlier = store.claimed(key)
-    pulse = _Pulse(order, store, meter, gpu_sharers, beat)
-    draft = order.run.folder / f"draft-{pulse.attempt.name}"
-    model = checkpoint_folder(store, job.model.round) if job.model.round else order.base
+    pulse = _Pulse(assignment, store, meter, gpu_sharers, beat)
+    draft = assignment.run.folder / f"draft-{pulse.attempt.name}"
+    made_by = job.needs.checkpoint and job.needs.checkpoint.round
+    model = checkpoint_folder(store, made_by) if made_by else base or draft
     status: Literal["done", "stopped", "failed"] = "stopped"
     error, differs = None, False
     try:
         draft.mkdir()
         session = Session(device, pulse.tick, store.state(key), SAVE_SECONDS)
-        made = perform(job, Workplace(store, model, order.run.folder / "inputs", draft, session))
+        made = job.run(Context(key, store, model, assignment.run.folder / "inputs", draft, session))
         if store.result(key) is None:
             store.commit(key, draft, job.spec, made, pulse.attempt.name)
-        if earlier is not None and isinstance(job, Finetune):
+        if earlier is not None and "weights" in made:
             differs = earlier.outputs["weights"] != made["weights"]
         elif earlier is not None and (rebuilt := store.claimed(key)):
             differs = earlier.checksums != rebuilt.checksums

@@ -17,7 +17,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster, WorkerPlugin
 
 from worthit.energy.attempts import Attempt
-from worthit.runner.attempt import BEAT_SECONDS, Beat, Order, Outcome, attempt_job, explain
+from worthit.runner.attempt import BEAT_SECONDS, Assignment, Beat, Outcome, attempt_job, explain
 from worthit.store.store import Store
 from worthit.study.errors import InputError
 
@@ -36,7 +36,7 @@ class _LeaveSignalsToTheClient(WorkerPlugin):
 class Cluster:
     def __init__(self, client: Client, store: Store, say: Callable[[str], None]) -> None:
         self._client, self._store, self._say = client, store, say
-        self._running: dict[Future[Outcome], tuple[Order, str]] = {}
+        self._running: dict[Future[Outcome], tuple[Assignment, str]] = {}
         self._workers: list[str] = []
         self._deaths: Counter[str] = Counter()
         self._waiting, self._ended = False, threading.Event()
@@ -56,18 +56,18 @@ class Cluster:
     def busy(self) -> int:
         return len(self._running)
 
-    def submit(self, order: Order) -> None:
+    def submit(self, assignment: Assignment) -> None:
         taken = {worker for _, worker in self._running.values()}
         worker = next(address for address in self._workers if address not in taken)
         host = worker.rpartition(":")[0]
         neighbours = [address for address in self._workers if address.rpartition(":")[0] == host]
         future = self._client.submit(
             _on_worker,
-            replace(order, slot=neighbours.index(worker), slots=len(neighbours)),
+            replace(assignment, slot=neighbours.index(worker), slots=len(neighbours)),
             key=f"worthit-{uuid.uuid4().hex}",
             workers=[worker],
         )
-        self._running[future] = (order, worker)
+        self._running[future] = (assignment, worker)
         future.add_done_callback(lambda _: self._ended.set())
 
     def collect(self, beat: Beat) -> list[tuple[str, Outcome]]:
@@ -75,18 +75,20 @@ class Cluster:
         self._ended.clear()
         self._look()
         ended = []
-        for future, (order, worker) in list(self._running.items()):
+        for future, (assignment, worker) in list(self._running.items()):
             over = future.done() or worker not in self._workers
-            stored = self._store.attempts(order.job.key)
-            ours = [found for found in stored if found and found["run"] == order.run.folder.name]
+            stored = self._store.attempts(assignment.job.key)
+            ours = [
+                found for found in stored if found and found["run"] == assignment.run.folder.name
+            ]
             if ours:
                 beat(Attempt(**ours[-1]))
             if over:
                 del self._running[future]
-                ended.append((order.job.key, self._outcome(future, order, worker)))
+                ended.append((assignment.job.key, self._outcome(future, assignment, worker)))
         return ended
 
-    def _outcome(self, future: "Future[Outcome]", order: Order, worker: str) -> Outcome:
+    def _outcome(self, future: "Future[Outcome]", assignment: Assignment, worker: str) -> Outcome:
         if future.done():
             try:
                 return future.result()
@@ -96,19 +98,19 @@ class Cluster:
                 return Outcome("failed", error=explain(error))
         # Dask would wait for ever for the same worker to come back.
         future.cancel()
-        self._deaths[order.job.key] += 1
-        if self._deaths[order.job.key] == _MOST_DEATHS:
+        self._deaths[assignment.job.key] += 1
+        if self._deaths[assignment.job.key] == _MOST_DEATHS:
             cause = f"{_MOST_DEATHS} workers died while doing it, perhaps for want of memory"
             return Outcome("failed", error=cause)
         self._say(f"The worker at {worker} has died. Its job goes to another.")
         return Outcome("later")
 
 
-def _on_worker(order: Order) -> Outcome:
-    if not (order.run.folder / "inputs").exists():
-        error = f"the worker cannot see {order.store}. Put the store on a shared file system"
+def _on_worker(assignment: Assignment) -> Outcome:
+    if not (assignment.run.folder / "inputs").exists():
+        error = f"the worker cannot see {assignment.store}. Put the store on a shared file system"
         return Outcome("failed", error=error)
-    return attempt_job(order)
+    return attempt_job(assignment)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import time
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +12,15 @@ import psutil
 
 from worthit.energy.attempts import Attempt
 from worthit.energy.carbon import JOULES_PER_KWH, Grid
-from worthit.energy.meter import Meter, meter_for
+from worthit.energy.meter import Meter
 from worthit.engine.session import Session
-from worthit.jobs.design import Design
-from worthit.jobs.kinds import Adapt, Finetune, Job, Perplexity, Predict, Texts
+from worthit.jobs.graph import Graph
+from worthit.jobs.job import Context, Job, Texts
+from worthit.replay.plan import Plan
+from worthit.runner.attempt import equip
+from worthit.runner.pace import Family, family, work
 from worthit.runner.run import base_folders
 from worthit.runner.schedule import to_do
-from worthit.runner.work import family, work
 from worthit.store.store import Store
 from worthit.tasks.parts import Part
 
@@ -36,7 +38,7 @@ class Forecast:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Outlay:
     done: Counter[str]  # by kind of job
     todo: Counter[str]
     seconds: dict[str, float]  # of the jobs themselves; the forecast adds the time around them
@@ -54,72 +56,55 @@ class _Rate:
         return self.fixed + self.per_work * work(job)
 
 
-def plan_jobs(design: Design, store: Store, device: str) -> Plan:
-    jobs, keys = design.graph.jobs, to_do(design.graph, store)
+def plan_jobs(plan: Plan, store: Store, device: str) -> Outlay:
+    jobs, keys = plan.graph.jobs, to_do(plan.graph, store)
     every, todo = (Counter(jobs[key].spec["kind"] for key in some) for some in (jobs, keys))
-    seconds, forecast = _forecast(design, store, keys, device) if keys else ({}, Forecast())
-    return Plan(every - todo, todo, seconds, forecast, design.warnings)
+    seconds, forecast = _forecast(plan, store, keys, device) if keys else ({}, Forecast())
+    return Outlay(every - todo, todo, seconds, forecast, plan.warnings)
 
 
 def _forecast(
-    design: Design, store: Store, keys: list[str], device: str
+    plan: Plan, store: Store, keys: list[str], device: str
 ) -> tuple[dict[str, float], Forecast]:
-    from worthit.engine.devices import choose_device, gpu_uuid
-    from worthit.jobs.perform import warm_up
-
-    folders, device = base_folders(design, keys, device), choose_device(device)
-    warm_up(next(iter(folders.values())))
-    meter = meter_for(gpu_uuid(device))
+    folders = base_folders(plan, keys, device)
+    device, meter, _ = equip(next(iter(folders.values()), None), device)
     # A run begins as this process has: with imports, the data and the models.
     start_up = time.time() - psutil.Process().create_time()
 
-    origins = [member.origin for member in design.members.values() if member.origin]
-    sizes = {origin.revision: origin.parameters or 0 for origin in origins}
-
-    def like(job: Job) -> object:
-        kind, revision, alike = family(job)
-        return kind, sizes[revision], alike  # checkpoints of one size are as fast as each other
-
-    past: dict[object, list[tuple[Job, Attempt]]] = defaultdict(list)
-    for key, job in design.graph.jobs.items():
+    past: dict[Family, list[tuple[Job, Attempt]]] = defaultdict(list)
+    for key, job in plan.graph.jobs.items():
         record = store.result(key)
         if record is not None and not record.outputs.get("resumed_from"):
             attempts = [Attempt(**found) for found in store.attempts(key) if found]
-            past[like(job)] += [
+            past[family(job)] += [
                 (job, a)
                 for a in attempts
                 if a.name == record.attempt and a.hardware == meter.hardware
             ]
 
-    jobs = [design.graph.jobs[key] for key in keys]
-    rates: dict[object, _Rate] = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        probe = _Probe(design, Store(Path(scratch)), folders, device, meter)
-        for job in jobs:
-            if like(job) not in rates:
-                rates[like(job)] = (
-                    _past_rate(past[like(job)]) if past[like(job)] else probe.rate(job)
-                )
+    jobs = [plan.graph.jobs[key] for key in keys]
+    rates: dict[Family, _Rate] = {}
     seconds: dict[str, float] = defaultdict(float)
     joules = 0.0
-    for job in jobs:
-        rate = rates[like(job)]
-        taken = rate.seconds(job)
-        seconds[job.spec["kind"]] += taken
-        joules += rate.watts * taken
-    tokenized = {(job.model.revision, texts) for job in jobs for texts in job.inputs}
+    with tempfile.TemporaryDirectory() as scratch:
+        probe = _Probe(plan.graph, Store(Path(scratch)), folders, device, meter)
+        for job in jobs:
+            if (like := family(job)) not in rates:
+                rates[like] = _past_rate(past[like]) if past[like] else probe.rate(job)
+            seconds[like[0]] += rates[like].seconds(job)
+            joules += rates[like].watts * rates[like].seconds(job)
+    needs = [job.needs for job in jobs]
+    tokenized = {(n.checkpoint.revision, texts) for n in needs if n.checkpoint for texts in n.texts}
     characters = sum(texts.characters() for _, texts in tokenized)
     around = start_up * (1 + _REPORT_SHARE) + _SECONDS_AROUND_A_JOB * len(jobs)
-
-    def bytes_of(kind: type[Job]) -> int:
-        return sum(4 * sizes[job.model.revision] for job in jobs if isinstance(job, kind))
-
-    cached = min(bytes_of(Finetune), design.study.cache.weights_gb * 1e9)
+    sizes = [job.work() for job in jobs]
+    cached = min(sum(size.cached_bytes for size in sizes), plan.study.cache.weights_gb * 1e9)
+    kept = sum(size.kept_bytes + 30_000 for size in sizes)
     return dict(seconds), Forecast(
         seconds=sum(seconds.values()) + characters * probe.seconds_to_tokenize + around,
-        kg=Grid.of(design.study.energy).kg(joules),
+        kg=Grid.of(plan.study.energy).kg(joules),
         kwh=joules / JOULES_PER_KWH,
-        disk_bytes=int(bytes_of(Adapt) + cached + characters + 30_000 * len(jobs)),
+        disk_bytes=int(kept + cached + characters),
     )
 
 
@@ -133,9 +118,9 @@ class _Probe:
     """Times small copies of a job in a scratch store."""
 
     def __init__(
-        self, design: Design, store: Store, folders: dict[str, Path], device: str, meter: Meter
+        self, graph: Graph, store: Store, folders: dict[str, Path], device: str, meter: Meter
     ) -> None:
-        self._graph, self._store, self._folders = design.graph, store, folders
+        self._graph, self._store, self._folders = graph, store, folders
         self._session, self._meter = Session(device=device), meter
         self._tokenizing = [0.0, 1.0]  # seconds, characters
 
@@ -145,11 +130,7 @@ class _Probe:
 
     def rate(self, job: Job) -> _Rate:
         """A straight line through one tiny copy and one that takes a couple of seconds."""
-        rows = job.recipe.batch_size if isinstance(job, Adapt | Finetune) else 2
-        if isinstance(job, Predict):
-            trained = self._copy(self._graph.jobs[job.classifier], rows=8)
-            self._time(trained)
-            job = replace(job, classifier=trained.key)
+        rows = 1
         tiny = larger = self._copy(job, rows)
         self._time(tiny)  # the first call pays for loading
         seconds, watts = self._time(tiny)
@@ -174,42 +155,28 @@ class _Probe:
         return Texts.of(part)
 
     def _copy(self, job: Job, rows: int) -> Job:
-        match job:
-            case Finetune():
-                largest = max(job.train, key=lambda texts: texts.count)
-                return replace(
-                    job,
-                    train=(self._some(largest, rows),),
-                    validation=(self._some(largest, 2),),
-                    recipe=job.recipe.model_copy(update={"epochs": 1, "eval_steps": rows}),
-                    self_labelled=(),
-                )
-            case Adapt():
-                once = job.recipe.model_copy(update={"epochs": 1})
-                return replace(job, texts=self._some(job.texts, rows), recipe=once, steps=None)
-            case Predict() | Perplexity():
-                return replace(job, texts=self._some(job.texts, rows))
+        *needed, copy = job.smaller(self._some, rows)
+        for other in needed:
+            if self._store.result(other.key) is None:
+                self._time(other, keep=True)
+        return copy
 
-    def _time(self, job: Job) -> tuple[float, float]:
+    def _time(self, job: Job, keep: bool = False) -> tuple[float, float]:
         """Seconds and watts."""
-        from worthit.jobs.perform import Workplace, perform
-
-        root, draft = self._store.root, self._store.root / "draft"
+        root, draft, needs = self._store.root, self._store.root / "draft", job.needs
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
-        place = Workplace(
-            self._store, self._folders[job.model.revision], root, draft, self._session
-        )
-        length = job.recipe.max_length if isinstance(job, Adapt | Finetune) else job.max_length
-        for texts in job.inputs:
+        folder = self._folders[needs.checkpoint.revision] if needs.checkpoint else draft
+        context = Context(job.key, self._store, folder, root, draft, self._session)
+        for texts in needs.texts if needs.checkpoint else ():
             began = time.perf_counter()
-            place.tokens(texts, length)
+            context.tokens(texts, needs.max_length)
             if texts.characters() > self._tokenizing[1]:
                 self._tokenizing = [time.perf_counter() - began, texts.characters()]
         self._meter.start()
-        made = perform(job, place)
+        made = job.run(context)
         reading = self._meter.read()
         self._meter.stop()
-        if isinstance(job, Finetune):
+        if keep:
             self._store.commit(job.key, draft, job.spec, made, "probe")
         return reading.seconds, sum(reading.joules.values()) / reading.seconds

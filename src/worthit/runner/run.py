@@ -10,10 +10,9 @@ from pathlib import Path
 
 from worthit.energy.attempts import Attempt
 from worthit.energy.carbon import Grid
-from worthit.jobs.design import Design
 from worthit.jobs.graph import Graph
-from worthit.jobs.kinds import Adapt, Finetune, Predict
-from worthit.runner.attempt import BEAT_SECONDS, Order, Outcome, explain
+from worthit.replay.plan import Plan
+from worthit.runner.attempt import BEAT_SECONDS, Assignment, Outcome, explain
 from worthit.runner.schedule import Schedule, lacking, to_do, weights_needed
 from worthit.runner.watch import Watch, watching
 from worthit.runner.workers import ThisProcess, Workers
@@ -25,7 +24,7 @@ from worthit.study.errors import InputError
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunFlags:
     device: str = "auto"
     workers: int | None = None
     scheduler: str | None = None
@@ -50,29 +49,30 @@ class Tally:
     over_budget: bool = False
 
 
-def base_folders(design: Design, keys: list[str], device: str | None) -> dict[str, Path]:
+def base_folders(plan: Plan, keys: list[str], device: str | None) -> dict[str, Path]:
     """The models that these jobs start from, by revision. Refuses what `device` cannot do."""
-    jobs = [design.graph.jobs[key] for key in keys]
-    if device is not None:
+    needs = [plan.graph.jobs[key].needs for key in keys]
+    revisions = {each.checkpoint.revision for each in needs if each.checkpoint}
+    if device is not None and (revisions or device not in ("auto", "cpu")):
         from worthit.engine.devices import check_precision, choose_device
 
         chosen = choose_device(device)
-        for precision in {j.recipe.precision for j in jobs if isinstance(j, Adapt | Finetune)}:
+        for precision in {each.precision for each in needs if each.precision}:
             check_precision(precision, chosen)
-    origins = {m.origin.revision: m.origin for m in design.members.values() if m.origin}
-    return {revision: origins[revision].files() for revision in {j.model.revision for j in jobs}}
+    origins = {m.origin.revision: m.origin for m in plan.models.values() if m.origin}
+    return {revision: origins[revision].files() for revision in revisions}
 
 
 def run_jobs(
-    design: Design,
+    plan: Plan,
     store: Store,
-    settings: Settings,
+    settings: RunFlags,
     graph: Graph | None = None,
     keep_weights: frozenset[str] = frozenset(),
 ) -> Tally:
     """Run `graph`, by default the whole study, and leave the weights of `keep_weights` cached."""
-    graph, tally = graph or design.graph, Tally()
-    grid, budget = Grid.of(design.study.energy), design.study.cache.weights_gb * 1e9
+    graph, tally = graph or plan.graph, Tally()
+    grid, budget = Grid.of(plan.study.energy), plan.study.cache.weights_gb * 1e9
     sweep(store)
     if not (lacking(graph, store) or keep_weights):
         weights.trim(store, budget)
@@ -85,7 +85,7 @@ def run_jobs(
         keys = to_do(graph, store, keep_weights)
         if not keys:
             return tally
-        folders = base_folders(design, keys, None if settings.scheduler else settings.device)
+        folders = base_folders(plan, keys, None if settings.scheduler else settings.device)
         watch = stack.enter_context(watching(graph, keys, grid, settings.budget_kg))
         workers: Workers = ThisProcess()
         if settings.workers or settings.scheduler:
@@ -140,7 +140,7 @@ class _Loop:
         if self._stop_near_budget():
             return
         try:
-            for texts in job.inputs:
+            for texts in job.needs.texts:
                 if not (path := self.run.folder / "inputs" / texts.digest).exists():
                     with replacing(path) as draft:
                         self.graph.parts[texts.digest].write(draft)
@@ -148,8 +148,8 @@ class _Loop:
             self._end(key, Outcome("failed", error=explain(error)))
             return
         needs_weights = key in self.users or key in self.keep_weights
-        base = folders[job.model.revision]
-        self.workers.submit(Order(job, self.store.root, self.run, base, device, needs_weights))
+        base = folders[job.needs.checkpoint.revision] if job.needs.checkpoint else None
+        self.workers.submit(Assignment(job, self.store.root, self.run, base, device, needs_weights))
 
     def _beat(self, attempt: Attempt) -> None:
         self.watch.beat(attempt)
@@ -173,10 +173,10 @@ class _Loop:
             self.tally.failed[key] = str(outcome.error)
             self.watch.say(f"Failed: {self.graph.titles[key]}: {outcome.error}.")
         self.watch.finish(key)
-        if isinstance(job := self.graph.jobs[key], Predict):
-            self.users[job.classifier].discard(key)
-            if not self.users[job.classifier] and job.classifier not in self.keep_weights:
-                self.run.unpin(job.classifier)
+        if (classifier := self.graph.jobs[key].needs.classifier) and classifier in self.users:
+            self.users[classifier].discard(key)
+            if not self.users[classifier] and classifier not in self.keep_weights:
+                self.run.unpin(classifier)
                 weights.trim(self.store, self.weights_budget)
 
 

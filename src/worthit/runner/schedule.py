@@ -4,7 +4,6 @@ import heapq
 from collections import defaultdict
 
 from worthit.jobs.graph import Graph
-from worthit.jobs.kinds import Adapt, Predict
 from worthit.store import weights
 from worthit.store.store import Store
 
@@ -13,13 +12,17 @@ def lacking(graph: Graph, store: Store) -> list[str]:
     return [key for key in graph.jobs if store.result(key) is None]
 
 
-def weights_needed(graph: Graph, keys: list[str]) -> dict[str, set[str]]:
+def _users(graph: Graph, keys: list[str]) -> dict[str, set[str]]:
     """Each classifier that some of these jobs predict with, and those jobs."""
-    needed = defaultdict(set)
+    users = defaultdict(set)
     for key in keys:
-        if isinstance(job := graph.jobs[key], Predict):
-            needed[job.classifier].add(key)
-    return dict(needed)
+        if classifier := graph.jobs[key].needs.classifier:
+            users[classifier].add(key)
+    return dict(users)
+
+
+def weights_needed(graph: Graph, keys: list[str]) -> dict[str, set[str]]:
+    return _users(graph, [key for key in keys if graph.jobs[key].needs.weights])
 
 
 def to_do(graph: Graph, store: Store, keep_weights: frozenset[str] = frozenset()) -> list[str]:
@@ -65,11 +68,11 @@ def _as_needed(graph: Graph, keys: list[str]) -> list[str]:
     A round of a chain waits until a job needs it, so that the baseline's scores come first. And a
     classifier's predictions follow it at once, so that its weights can leave the cache.
     """
-    wanted, users = set(keys), weights_needed(graph, keys)
+    wanted, users = set(keys), _users(graph, keys)
     position = {key: number for number, key in enumerate(keys)}
     order: dict[str, None] = {}
-    for key in sorted(keys, key=lambda key: isinstance(graph.jobs[key], Adapt)):
+    for key in sorted(keys, key=lambda key: graph.jobs[key].waits):
         if key not in order:
-            needs = graph.ancestry(key) & wanted | users.get(key, set())
+            needs = graph.ancestry(key, *users.get(key, ())) & wanted
             order.update(dict.fromkeys(sorted(needs, key=position.__getitem__)))
     return list(order)

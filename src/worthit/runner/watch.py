@@ -11,7 +11,7 @@ from rich.table import Column
 from worthit.energy.attempts import Attempt
 from worthit.energy.carbon import JOULES_PER_KWH, Grid
 from worthit.jobs.graph import Graph
-from worthit.runner.work import Pace
+from worthit.runner.pace import Pace
 from worthit.study.units import duration, energy, mass
 
 _LINE_SECONDS = 15

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from worthit.runner.attempt import Beat, Order, Outcome, attempt_job
+from worthit.runner.attempt import Assignment, Beat, Outcome, attempt_job
 
 
 class Workers(Protocol):
@@ -12,7 +12,7 @@ class Workers(Protocol):
     @property
     def busy(self) -> int: ...
 
-    def submit(self, order: Order) -> None: ...
+    def submit(self, assignment: Assignment) -> None: ...
 
     def collect(self, beat: Beat) -> list[tuple[str, Outcome]]:
         """Wait a little, pass on the running jobs' progress, and return those that have ended."""
@@ -22,15 +22,15 @@ class ThisProcess:
     count = 1
 
     def __init__(self) -> None:
-        self._orders: list[Order] = []
+        self._assignments: list[Assignment] = []
 
     @property
     def busy(self) -> int:
-        return len(self._orders)
+        return len(self._assignments)
 
-    def submit(self, order: Order) -> None:
-        self._orders.append(order)
+    def submit(self, assignment: Assignment) -> None:
+        self._assignments.append(assignment)
 
     def collect(self, beat: Beat) -> list[tuple[str, Outcome]]:
-        orders, self._orders = self._orders, []
-        return [(order.job.key, attempt_job(order, beat)) for order in orders]
+        assignments, self._assignments = self._assignments, []
+        return [(assignment.job.key, attempt_job(assignment, beat)) for assignment in assignments]

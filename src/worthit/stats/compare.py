@@ -43,8 +43,9 @@ def compare_labels(
     resampled = resample([Tested(metric, true, rows, before + after)])[0].astype(np.float64)
     values = np.array([metric.score(true, predicted) for predicted in before + after])
     n = len(before)
+    first = 0 if len(after) == n else n  # unless they are as many, nothing says how seeds pair up
     estimate = difference(
-        Scores(tuple(range(len(after))), values[n:], resampled[n:]),
+        Scores(tuple(range(first, first + len(after))), values[n:], resampled[n:]),
         Scores(tuple(range(n)), values[:n], resampled[:n]),
     )
     warnings = []

@@ -56,13 +56,17 @@ def mean_of(measures: Sequence[Measure | None]) -> Measure | None:
         return None
     scores = [measure for measure in known if isinstance(measure, Scores)]
     if len(scores) == len(known):
-        seeds = tuple(seed for seed in scores[0].seeds if all(seed in s.seeds for s in scores))
+        seeds = _shared_seeds(scores)
         return _weighted([(1 / len(scores), s) for s in scores], seeds) if seeds else None
     # Summaries do not say how their seeds pair up, so the tasks are taken to be independent.
     count, mean = min(m.count for m in known), float(np.mean([m.mean for m in known]))
     variances = [m.sd**2 / m.count for m in known if m.sd is not None]
     sd = math.sqrt(count * sum(variances)) / len(known) if len(variances) == len(known) else None
     return Summary(mean, sd, count)
+
+
+def _shared_seeds(scores: Sequence[Scores]) -> tuple[int, ...]:
+    return tuple(seed for seed in scores[0].seeds if all(seed in s.seeds for s in scores))
 
 
 def _weighted(terms: Sequence[tuple[float, Scores]], seeds: tuple[int, ...]) -> Scores:
@@ -77,17 +81,20 @@ def _weighted(terms: Sequence[tuple[float, Scores]], seeds: tuple[int, ...]) -> 
 @dataclass(frozen=True)
 class Estimate:
     gain: float
-    vs: float | None  # None with one seed
+    seed_variance: float | None  # None with one seed
     df: float
-    ve: float | None  # None without predictions
+    example_variance: float | None  # None without predictions
     seeds: int  # of the side that has the fewest
 
     def _half_width(self, tail: float) -> float:
-        t = special.stdtrit(self.df, tail) if self.vs else 0.0
-        return math.sqrt(t**2 * (self.vs or 0) + special.ndtri(tail) ** 2 * (self.ve or 0))
+        t = special.stdtrit(self.df, tail) if self.seed_variance else 0.0
+        return math.sqrt(
+            t**2 * (self.seed_variance or 0)
+            + special.ndtri(tail) ** 2 * (self.example_variance or 0)
+        )
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float] | tuple[None, None]:
-        if self.vs is None and self.ve is None:
+        if self.seed_variance is None and self.example_variance is None:
             return None, None
         half = self._half_width(alpha / 2)
         return self.gain - half, self.gain + half
@@ -95,7 +102,7 @@ class Estimate:
     @property
     def p(self) -> float | None:
         """The level at which the interval just reaches 0."""
-        if self.vs is None and self.ve is None:
+        if self.seed_variance is None and self.example_variance is None:
             return None
         if abs(self.gain) < 1e-9:
             return 1.0
@@ -110,12 +117,14 @@ class Estimate:
 
     def needed(self, distance: float, alpha: float) -> tuple[int, float] | None:
         """Seeds, and times the test examples, for 80% power to detect a gain `distance` away."""
-        if self.vs is None or distance <= 0:
+        if self.seed_variance is None or distance <= 0:
             return None
         seeds = np.arange(max(2, self.seeds), _MOST_SEEDS + 1)
         t = special.stdtrit(seeds - 1, 1 - alpha / 2) + special.stdtrit(seeds - 1, POWER)
-        of_seeds = t**2 * self.vs * self.seeds / seeds
-        of_examples = (special.ndtri(1 - alpha / 2) + special.ndtri(POWER)) ** 2 * (self.ve or 0)
+        of_seeds = t**2 * self.seed_variance * self.seeds / seeds
+        of_examples = (special.ndtri(1 - alpha / 2) + special.ndtri(POWER)) ** 2 * (
+            self.example_variance or 0
+        )
         if (enough := of_seeds + of_examples <= distance**2).any():
             return int(seeds[enough.argmax()]), 1.0
         # Seeds alone cannot do it: give them half of the room, and examples the rest.
@@ -126,18 +135,18 @@ class Estimate:
 
 
 def contrast(terms: Sequence[tuple[float, Measure]]) -> Estimate:
-    """The weighted sum of some scores: paired by seed if all have the same ones, else Welch's."""
+    """The weighted sum of some scores: paired on the seeds that all have, or else Welch's."""
     scores = [(w, measure) for w, measure in terms if isinstance(measure, Scores)]
     predicted = len(scores) == len(terms)
-    if predicted and len({frozenset(s.seeds) for _, s in scores}) == 1:
-        terms = scores = [(1.0, _weighted(scores, scores[0][1].seeds))]
+    if predicted and (shared := _shared_seeds([s for _, s in scores])):
+        terms = scores = [(1.0, _weighted(scores, shared))]
     parts = [(w**2 * m.sd**2 / m.count, m.count - 1) for w, m in terms if m.sd and m.count > 1]
     vs = sum(variance for variance, _ in parts)
     return Estimate(
         gain=sum(w * measure.mean for w, measure in terms),
-        vs=vs if any(m.sd is not None and m.count > 1 for _, m in terms) else None,
+        seed_variance=vs if any(m.sd is not None and m.count > 1 for _, m in terms) else None,
         df=1 / sum((variance / vs) ** 2 / df for variance, df in parts) if vs else 1.0,
-        ve=_example_variance(scores) if predicted else None,
+        example_variance=_example_variance(scores) if predicted else None,
         seeds=min(1 if m.sd is None else m.count for _, m in terms),
     )
 

@@ -1,1 +1,1 @@
-"""The typed study, periods and errors."""
+"""The tables of a study file, periods, units and errors."""

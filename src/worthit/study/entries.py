@@ -17,7 +17,6 @@ from pydantic import (
 )
 
 from worthit.study.columns import READING_KEYS, Columns
-from worthit.study.options import Option
 from worthit.study.periods import Period
 from worthit.study.recipe import Count, Recipe, Table
 
@@ -66,20 +65,15 @@ def _metric(name: str) -> str:
     return name
 
 
-def _option(value: object) -> Option:
-    return value if isinstance(value, Option) else Option.parse(str(value))
-
-
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
 Name = Annotated[str, AfterValidator(_name)]
-When = Annotated[Period, PlainValidator(_period)]
+PeriodName = Annotated[Period, PlainValidator(_period)]
 Location = Annotated[Path, PlainValidator(_path)]
 Files = Annotated[Any, PlainValidator(_files)]  # paths and globs, or a DataFrame
 MetricName = Annotated[str, AfterValidator(_metric)]
-OptionName = Annotated[Option, PlainValidator(_option)]
 Amount = Annotated[float, Field(ge=0)]
 
 
@@ -99,28 +93,28 @@ class Cost(Table):
         return self
 
 
-class Model(Table):
+class ModelEntry(Table):
     name: Annotated[str, AfterValidator(model_name)]
     source: Annotated[str, BeforeValidator(str)] | None = None
     revision: str | None = None
     parent: str | None = None
-    until: When | None = None
+    until: PeriodName | None = None
     cost: Cost | None = None
     finetune: Recipe | None = None
     parameters: Annotated[int, Field(ge=1)] | None = None
     finetune_cost: Cost | None = None
 
 
-class Corpus(Columns):
+class CorpusEntry(Columns):
     file: Files
 
 
-class Chain(Table):
+class ChainEntry(Table):
     name: Name
     base: str
-    corpus: Corpus
-    start: When | None = None
-    end: When | None = None
+    corpus: CorpusEntry
+    start: PeriodName | None = None
+    end: PeriodName | None = None
     texts_per_period: Count | None = None
     control: bool = False
 
@@ -133,7 +127,7 @@ _TASK_KEYS = {
 }
 
 
-class Task(Columns):
+class TaskEntry(Columns):
     """One of three forms: dated (`file`), undated (`train` and `test`) or a `preset`."""
 
     name: Name | None = None
@@ -145,14 +139,14 @@ class Task(Columns):
 
     file: Files = None
     split: str | None = None
-    start: When | None = None
-    end: When | None = None
-    train_until: When | None = None
+    start: PeriodName | None = None
+    end: PeriodName | None = None
+    train_until: PeriodName | None = None
 
     train: Files = None
     validation: Files = None
     test: Files = None
-    about: When | None = None
+    about: PeriodName | None = None
 
     preset: Literal["tweeteval", "grimm"] | None = None
     path: Location | None = None
@@ -176,7 +170,7 @@ class Task(Columns):
         return self
 
 
-class Perplexity(Table):
+class PerplexityEntry(Table):
     texts_per_period: Annotated[int, Field(ge=0, strict=True)] = 500
     count_special_tokens: bool = False
 
@@ -193,10 +187,10 @@ class Energy(Table):
         return self
 
 
-class Decision(Table):
+class DecisionEntry(Table):
     min_gain: Amount = 1.0
-    options: Annotated[tuple[OptionName, ...], BeforeValidator(_listed)] | None = None
-    current: OptionName | None = None
+    options: Annotated[tuple[str, ...], BeforeValidator(_listed)] | None = None
+    current: str | None = None
     max_kg_per_point: Annotated[float, Field(gt=0)] | None = None
     predictions_per_period: Annotated[int, Field(ge=0)] | None = None
 

@@ -117,6 +117,9 @@ class Period:
     def __add__(self, periods: int) -> "Period":
         return Period(self.unit, self.index + periods)
 
+    def __sub__(self, periods: int) -> "Period":
+        return Period(self.unit, self.index - periods)
+
     def __str__(self) -> str:
         if self.unit == "week":
             year, week, _ = date.fromordinal(self._thursday()).isocalendar()

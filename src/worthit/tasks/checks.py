@@ -6,10 +6,11 @@ import numpy as np
 
 from worthit.stats.bootstrap import FEW_EXAMPLES, FEW_GROUPS
 from worthit.study.errors import InputError, suggestion
-from worthit.tasks.load import TaskData, When
+from worthit.study.periods import Period
+from worthit.tasks.history import THIN_ROWS, History
 
 
-def check_task(task: TaskData) -> list[str]:
+def check_task(task: History) -> list[str]:
     """Raise InputError if the task cannot run; otherwise return what to warn of."""
     until = f" up to {task.train_until}" if task.train_until else ""
     remedy = "Add rows" + (", or choose a later `train_until`." if task.train_until else ".")
@@ -40,7 +41,12 @@ def check_task(task: TaskData) -> list[str]:
             + suggestion(task.metric[3:], sorted(tested))
         )
 
-    notes = [*task.notes, *_late_labels(task, known), *_thin_tests(task, known)]
+    notes = [*task.notes, *_late_labels(task, known), *_small_tests(task, known)]
+    if task.thin:
+        notes.append(
+            f"under {THIN_ROWS} rows to score{_in(task.thin)}, far fewer than in other periods. "
+            "So thin a period enters no verdict, mean or slope."
+        )
     if lacking := known - validated:
         notes.append(f"the validation part lacks the label(s) {_some(lacking)}.")
     return [f"Task {task.name}: {note}" for note in notes]
@@ -51,15 +57,15 @@ def _some(labels: set[str]) -> str:
     return shown + (f" and {len(labels) - 8} more" if len(labels) > 8 else "")
 
 
-def _in(periods: list[When]) -> str:
+def _in(periods: list[Period | None]) -> str:
     named = [str(period) for period in periods if period is not None]
     if len(named) > 6:
         return f" in {len(named)} periods from {named[0]} to {named[-1]}"
     return f" in {', '.join(named)}" if named else ""
 
 
-def _late_labels(task: TaskData, known: set[str]) -> list[str]:
-    first: dict[When, set[str]] = {}
+def _late_labels(task: History, known: set[str]) -> list[str]:
+    first: dict[Period | None, set[str]] = {}
     seen = set(known)
     for when in sorted({*task.train, *task.test}, key=str):
         parts = [found[when] for found in (task.train, task.validation, task.test) if when in found]
@@ -73,8 +79,8 @@ def _late_labels(task: TaskData, known: set[str]) -> list[str]:
     ]
 
 
-def _thin_tests(task: TaskData, known: set[str]) -> list[str]:
-    counts = {when: Counter(part.labels) for when, part in task.test.items()}
+def _small_tests(task: History, known: set[str]) -> list[str]:
+    counts = {when: Counter(task.test[when].labels) for when in task.periods}
     notes = []
     if lacking := {when: known - set(c) for when, c in counts.items() if known - set(c)}:
         notes.append(
@@ -89,7 +95,7 @@ def _thin_tests(task: TaskData, known: set[str]) -> list[str]:
             f"under {FEW_EXAMPLES} test examples of {some}{_some(labels)}"
             f"{_in(thin)}, so the intervals are too narrow."
         )
-    groups = {when: len(np.unique(part.column("unit"))) for when, part in task.test.items()}
+    groups = {when: len(np.unique(task.test[when].column("unit"))) for when in task.periods}
     if few := [when for when, count in groups.items() if count < FEW_GROUPS]:
         notes.append(
             f"the test rows hold under {FEW_GROUPS} groups or distinct texts{_in(few)}, "

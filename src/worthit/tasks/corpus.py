@@ -16,7 +16,8 @@ from worthit.study import entries
 from worthit.study.errors import InputError
 from worthit.study.periods import MONTHS, Period, Unit
 from worthit.tasks import splits
-from worthit.tasks.load import TaskData, reading_notes
+from worthit.tasks.history import History
+from worthit.tasks.load import reading_notes
 from worthit.tasks.parts import Part
 from worthit.tasks.splits import Hashes
 
@@ -65,7 +66,7 @@ def _among(keys: Hashes, others: Hashes) -> Any:
     return pc.is_in(keys, value_set=pa.array(others)).to_numpy(zero_copy_only=False)
 
 
-def held_out(tasks: list[TaskData], samples: dict[Period, Part], until: Period) -> Hashes:
+def held_out(tasks: list[History], samples: dict[Period, Part], until: Period) -> Hashes:
     """The texts that a chain's round for `until` must leave out."""
     parts = [item for task in tasks for item in (*task.validation.items(), *task.test.items())]
     parts += samples.items()
@@ -73,7 +74,7 @@ def held_out(tasks: list[TaskData], samples: dict[Period, Part], until: Period) 
     return np.concatenate([np.empty(0, np.uint64), *keys])
 
 
-def load_corpus(entry: entries.Corpus, unit: Unit, cache: Path) -> Corpus:
+def load_corpus(entry: entries.CorpusEntry, unit: Unit, cache: Path) -> Corpus:
     source = Source(
         entry.file,
         text=entry.text,

@@ -1,7 +1,7 @@
 """A study's tasks as parts: train, validation, test and the unlabelled pool, period by period."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -14,57 +14,22 @@ from worthit.files.rows import Reading, Rows, Source, read_rows
 from worthit.study import entries
 from worthit.study.errors import InputError
 from worthit.study.periods import MONTHS, Period, Unit
-from worthit.study.recipe import Recipe
-from worthit.study.study import Study
 from worthit.tasks import splits
+from worthit.tasks.history import History, Parts
 from worthit.tasks.parts import Part
 from worthit.tasks.presets import load_preset
 from worthit.tasks.spans import check_resolution, in_unit, span
 from worthit.tasks.splits import TEST, TRAIN, VALIDATION
 
-When = Period | None  # None is the one period of an undated task
 
-
-@dataclass(frozen=True)
-class TaskData:
-    """Each mapping is in order of time, and holds only the periods that have such rows."""
-
-    name: str
-    metric: str
-    in_average: bool
-    train: dict[When, Part]
-    validation: dict[When, Part]
-    test: dict[When, Part]
-    recipes: tuple[Recipe | None, ...]  # the preset's and the task's; the later wins
-    notes: list[str]
-    pool: dict[When, Part] = field(default_factory=dict)
-    parent: str | None = None
-    train_until: Period | None = None
-    about: Period | None = None
-
-    def old(self, parts: dict[When, Part]) -> list[Part]:
-        """The parts whose labels the deployed classifier has."""
-        return [part for when, part in parts.items() if not self.is_later(when)]
-
-    def is_later(self, when: When) -> bool:
-        return when is not None and self.train_until is not None and when > self.train_until
-
-    @property
-    def judged(self) -> list[When]:
-        """The test periods behind the task's one overall score."""
-        return [when for when in self.test if self.is_later(when)] or list(self.test)
-
-
-def load_tasks(study: Study) -> list[TaskData]:
-    tasks: list[TaskData] = []
-    for entry in study.tasks:
-        metric = entry.metric or study.metric
+def load_tasks(listed: Sequence[entries.TaskEntry], usual_metric: str, unit: Unit) -> list[History]:
+    tasks: list[History] = []
+    for entry in listed:
+        metric = entry.metric or usual_metric
         if entry.preset:
             tasks += _preset(entry, entry.preset, metric)
         elif entry.form == "dated":
-            tasks.append(
-                _dated(entry, "macro-f1" if metric == "official" else metric, study.period)
-            )
+            tasks.append(_dated(entry, "macro-f1" if metric == "official" else metric, unit))
         else:
             tasks.append(_own_splits(entry, "macro-f1" if metric == "official" else metric))
     names = [task.name for task in tasks] + list({t.parent for t in tasks if t.parent})
@@ -83,7 +48,7 @@ def reading_notes(read: Rows | Reading) -> list[str]:
     return notes + read.warnings
 
 
-def _read(entry: entries.Task, files: Any, *roles: str) -> Rows:
+def _read(entry: entries.TaskEntry, files: Any, *roles: str) -> Rows:
     return read_rows(
         Source(
             files,
@@ -119,7 +84,7 @@ def _overlap(table: pa.Table, sides: NDArray[Any], labelled: NDArray[np.bool_]) 
     return notes
 
 
-def _dated(entry: entries.Task, metric: str, unit: Unit) -> TaskData:
+def _dated(entry: entries.TaskEntry, metric: str, unit: Unit) -> History:
     place = f"task {entry.name!r}"
     rows = _read(entry, entry.file, "date")
     check_resolution(place, rows.resolution, unit)
@@ -154,8 +119,8 @@ def _dated(entry: entries.Task, metric: str, unit: Unit) -> TaskData:
         if copies := int((labelled & ~kept).sum()):
             notes.append(f"{copies:,} row(s) dropped: a copy of a text on another side.")
 
-    parts: dict[int, dict[When, Part]] = {TRAIN: {}, VALIDATION: {}, TEST: {}}
-    pool: dict[When, Part] = {}
+    parts: dict[int, Parts] = {TRAIN: {}, VALIDATION: {}, TEST: {}}
+    pool: Parts = {}
     # Unlabelled text of a held-out group would teach a classifier its test authors.
     may_pool = (sides == TRAIN) | (table["group"].is_null().to_numpy() & (entry.split is None))
     for period in present:
@@ -182,7 +147,7 @@ def _dated(entry: entries.Task, metric: str, unit: Unit) -> TaskData:
         parts[VALIDATION] = dict(sorted(parts[VALIDATION].items(), key=lambda item: str(item[0])))
     if untested := [str(period) for period in present if period not in parts[TEST]]:
         notes.append(f"no test rows in {', '.join(untested)}, so no score there.")
-    return TaskData(
+    return History(
         str(entry.name),
         metric,
         entry.in_average is not False,
@@ -196,9 +161,7 @@ def _dated(entry: entries.Task, metric: str, unit: Unit) -> TaskData:
     )
 
 
-def _three_parts(
-    train: Rows, validation: Rows | None, test: Rows
-) -> tuple[list[dict[When, Part]], list[str]]:
+def _three_parts(train: Rows, validation: Rows | None, test: Rows) -> tuple[list[Parts], list[str]]:
     """Train, validation and test from files of their own, with one spelling for each label."""
     given = {TRAIN: train, VALIDATION: validation, TEST: test}
     files = {side: rows for side, rows in given.items() if rows is not None}
@@ -217,17 +180,17 @@ def _three_parts(
     parts = {side: Part.of(table, labelled & (sides == side)) for side in given}
     if validation is None:
         parts[TRAIN], parts[VALIDATION] = splits.hold_out_tenth(parts[TRAIN], stratified=True)
-    by_period: list[dict[When, Part]] = [{None: p} if len(p) else {} for p in parts.values()]
+    by_period: list[Parts] = [{None: p} if len(p) else {} for p in parts.values()]
     return by_period, notes + _overlap(table, sides, labelled)
 
 
-def _own_splits(entry: entries.Task, metric: str) -> TaskData:
+def _own_splits(entry: entries.TaskEntry, metric: str) -> History:
     (train, validation, test), notes = _three_parts(
         _read(entry, entry.train),
         None if entry.validation is None else _read(entry, entry.validation),
         _read(entry, entry.test),
     )
-    return TaskData(
+    return History(
         str(entry.name),
         metric,
         entry.in_average is not False,
@@ -240,12 +203,12 @@ def _own_splits(entry: entries.Task, metric: str) -> TaskData:
     )
 
 
-def _preset(entry: entries.Task, preset: str, metric: str) -> list[TaskData]:
+def _preset(entry: entries.TaskEntry, preset: str, metric: str) -> list[History]:
     tasks = []
     for task in load_preset(preset, entry.path, entry.only):
         (train, validation, test), notes = _three_parts(task.train, task.validation, task.test)
         tasks.append(
-            TaskData(
+            History(
                 task.name,
                 task.official if metric == "official" else metric,
                 entry.in_average is not False,

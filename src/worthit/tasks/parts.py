@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ class Part:
     table: pa.Table
     index: NDArray[np.intp]
     labelled: bool
+    subsets: dict[object, Any] = field(default_factory=dict)  # draws that many updates share
 
     @classmethod
     def of(cls, table: pa.Table, chosen: NDArray[Any], labelled: bool = True) -> "Part":

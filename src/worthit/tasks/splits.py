@@ -85,7 +85,13 @@ def lowest(places: NDArray[np.float64], count: int) -> NDArray[np.bool_]:
 
 def draw(part: Part, count: int, seed: int) -> Part:
     """A seeded sample that is blind to labels. A larger one holds every smaller one."""
-    return part.where(lowest(position(part.column("text_hash"), seed + 2), count))
+    if count >= len(part):
+        return part
+    if (count, seed) not in part.subsets:
+        places = position(part.column("text_hash"), seed + 2)
+        part.subsets[count, seed] = part.where(lowest(places, count))
+    drawn: Part = part.subsets[count, seed]
+    return drawn
 
 
 def hold_out_tenth(part: Part, stratified: bool) -> tuple[Part, Part]:

@@ -1,0 +1,1 @@
+"""Is an update worth it? Verdicts, the advice, and what drifted."""

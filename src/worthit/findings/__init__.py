@@ -1,1 +1,0 @@
-"""Stored predictions and energy to scores, trends, footprints and verdicts."""

@@ -1,0 +1,149 @@
+"""What every job offers to the runner. Building one runs nothing."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from worthit.engine.session import Session
+from worthit.store.files import key_of
+from worthit.store.store import Store
+from worthit.study.recipe import Precision
+from worthit.tasks.parts import Part, read_part
+
+if TYPE_CHECKING:
+    from worthit.engine.tokens import Tokens
+
+CHARACTERS_PER_TOKEN = 4.5
+
+Spec = dict[str, Any]
+Outputs = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A part, by content. The runner writes its rows where workers can read them."""
+
+    digest: str
+    count: int
+    lengths: tuple[float, ...]  # see `Part.lengths`
+
+    @classmethod
+    def of(cls, part: Part) -> "Texts":
+        return cls(part.digest, len(part), part.lengths)
+
+    def characters(self, tokens: float = math.inf, power: int = 1) -> float:
+        """About the sum of the texts' lengths, each cut to `tokens` and raised to a power."""
+        terms = [min(length, tokens * CHARACTERS_PER_TOKEN) ** power for length in self.lengths]
+        return self.count * sum(terms) / max(1, len(terms))
+
+
+Sampler = Callable[[Texts, int], Texts]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model by its revision, or what a chain's round made of it."""
+
+    revision: str
+    round: str | None = None  # the key of an Adapt job
+    parameters: int = field(default=1, compare=False)
+
+    @property
+    def identity(self) -> str:
+        return self.round or self.revision
+
+
+@dataclass(frozen=True)
+class Work:
+    """A job's size, counted and not timed."""
+
+    characters: float
+    effort: float  # for each character; fine-tuning's is the model's number of parameters
+    like: object = None  # jobs of one kind and effort are equally fast only if this is equal
+    kept_bytes: int = 0
+    cached_bytes: int = 0
+
+    @property
+    def total(self) -> float:
+        return self.characters * self.effort
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the runner lends to a job."""
+
+    key: str
+    store: Store
+    folder: Path  # of the job's checkpoint, if it has one
+    inputs: Path  # holds each part under its digest
+    draft: Path  # an empty folder for the result's files
+    session: Session
+
+    def rows(self, texts: Texts) -> pa.Table:
+        return read_part(self.inputs / texts.digest)
+
+    def tokens(self, texts: Texts, max_length: int) -> "Tokens":
+        from worthit.engine.tokens import tokenize
+
+        return tokenize(
+            self.folder,
+            self.rows(texts)["text"],
+            max_length,
+            cache=self.store.cache("tokens"),
+            name=texts.digest,
+            # Texts tokenized are not the job's steps, and would mislead the time left.
+            session=Session(tick=lambda done, total: self.session.tick(0, 0)),
+        )
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What must be in place before a job starts."""
+
+    texts: tuple[Texts, ...]
+    checkpoint: Checkpoint | None = None  # None: it imports no torch
+    max_length: int = 0
+    precision: Precision | None = None
+    results: tuple[str, ...] = ()  # of other jobs
+    classifier: str | None = None  # the job that it should follow at once
+    weights: bool = False  # whether it reads that job's cached weights
+
+
+class Job(ABC):
+    waits = False  # whether it runs only once another job needs it
+
+    @property
+    @abstractmethod
+    def spec(self) -> Spec:
+        """All that determines the result. Raise its `version` if stored results are wrong."""
+
+    @property
+    @abstractmethod
+    def needs(self) -> Needs: ...
+
+    @abstractmethod
+    def work(self) -> Work: ...
+
+    @abstractmethod
+    def run(self, context: Context) -> Outputs:
+        """Write the job's files into `context.draft`, and return its plain outputs."""
+
+    @abstractmethod
+    def smaller(self, some: Sampler, rows: int) -> list["Job"]:
+        """A copy on about so many rows, for the forecast to time, after the jobs that it needs."""
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self.spec)
+
+    @cached_property
+    def parents(self) -> tuple[str, ...]:
+        needs = self.needs
+        made = needs.checkpoint.round if needs.checkpoint else None
+        return tuple(key for key in (made, needs.classifier, *needs.results) if key)

@@ -1,0 +1,1 @@
+"""How to train and predict: one file for each learner."""

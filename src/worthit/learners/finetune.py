@@ -1,0 +1,100 @@
+"""Fine-tunes an encoder under a new head."""
+
+import math
+import time
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from worthit.jobs.job import Checkpoint, Context, Needs, Outputs, Spec, Texts, Work
+from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities
+from worthit.store import weights
+from worthit.study.errors import JobError
+from worthit.study.recipe import Recipe
+
+_FORWARD_SHARE = 0.25  # of a training step's time
+
+
+@dataclass(frozen=True)
+class FineTuned:
+    facts: Outputs
+    file: Path | None
+    max_length: int
+
+    def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
+        from worthit.engine.classifier import predict
+
+        if self.file is None:
+            raise JobError("its classifier has vanished from the store. Run again to rebuild it")
+        tokens, began = context.tokens(texts, self.max_length), time.perf_counter()
+        probabilities = predict(context.folder, self.file, tokens, context.session)
+        if not np.isfinite(probabilities).all():
+            raise JobError("the classifier gives NaN. Lower `learning_rate`")
+        return probabilities, {"cut": tokens.cut, "seconds": time.perf_counter() - began}
+
+
+@dataclass(frozen=True)
+class FineTuning(Learner):
+    model: Checkpoint
+    recipe: Recipe
+    deterministic = False
+    validates = True
+
+    def spec(self) -> Spec:
+        recipe = self.recipe.model_dump()
+        return {"kind": "finetune", "version": 1, "model": self.model.identity, "recipe": recipe}
+
+    def needs(self, texts: tuple[Texts, ...]) -> Needs:
+        return Needs(texts, self.model, self.recipe.max_length, self.recipe.precision, weights=True)
+
+    def work(self, train: list[tuple[Texts, float]], validation: tuple[Texts, ...]) -> Work:
+        recipe, size = self.recipe, self.model.parameters
+        steps = math.ceil(sum(share * texts.count for texts, share in train) / recipe.batch_size)
+        checks = math.ceil(recipe.epochs * steps / recipe.eval_steps)
+        epoch = sum(share * texts.characters(recipe.max_length) for texts, share in train)
+        check = _FORWARD_SHARE * sum(texts.characters(recipe.max_length) for texts in validation)
+        characters = recipe.epochs * epoch + checks * check
+        return Work(characters, size, train[0][0].digest, cached_bytes=4 * size)
+
+    def prediction_work(self, texts: Texts) -> Work:
+        return Work(texts.characters(self.recipe.max_length), 0.4 * self.model.parameters)
+
+    def briefly(self, rows: int) -> tuple[Learner, int]:
+        once = self.recipe.model_copy(update={"epochs": 1, "eval_steps": rows})
+        return replace(self, recipe=once), rows * once.batch_size
+
+    def fit(
+        self, train: list[Labelled], validation: list[Labelled], seed: int, context: Context
+    ) -> Classifier:
+        from worthit.engine.finetune import finetune
+        from worthit.engine.tokens import Tokens
+
+        length, file = self.recipe.max_length, context.draft / "weights.safetensors"
+        counts = Counter(label for some in train for label in some.labels)
+        codes = {label: code for code, label in enumerate(sorted(counts))}
+
+        def read(side: list[Labelled]) -> tuple[Tokens, np.ndarray]:
+            tokens = Tokens.join([context.tokens(s.texts, length).take(s.rows) for s in side])
+            labels = np.array([codes.get(label, -1) for some in side for label in some.labels])
+            # A label that the classifier does not have gives no loss to validate on.
+            return tokens.take(np.flatnonzero(labels >= 0)), labels[labels >= 0]
+
+        (tokens, labels), (held, answers) = read(train), read(validation)
+        settings = len(codes), self.recipe, seed, file, context.session
+        done = finetune(context.folder, tokens, labels, held, answers, *settings)
+        facts = {
+            **asdict(done),
+            "labels": list(codes),
+            "counts": [counts[label] for label in codes],
+            "texts": len(tokens),
+            "cut": tokens.cut,
+            "weights": weights.put(context.store, context.key, file),
+        }
+        return FineTuned(facts, weights.path(context.store, context.key), length)
+
+    def load(self, key: str, context: Context) -> Classifier:
+        record = context.store.result(key)
+        file = weights.path(context.store, key) if record else None
+        return FineTuned(record.outputs if record else {}, file, self.recipe.max_length)

@@ -1,0 +1,58 @@
+"""An option's name to its policy."""
+
+from collections.abc import Iterable
+
+from worthit.policies.adapt_once import AdaptOnce
+from worthit.policies.continuous import Continuous
+from worthit.policies.fresh_labels import FreshLabels
+from worthit.policies.policy import KEEP, Policy
+from worthit.policies.recalibrate import Recalibrate
+from worthit.policies.self_label import SelfLabel
+from worthit.policies.switch import Switch
+from worthit.policies.term import Term
+from worthit.study.errors import InputError, suggestion
+
+# In the order in which they are named and applied.
+TERMS: tuple[type[Term], ...] = (Recalibrate, Switch, AdaptOnce, Continuous, FreshLabels, SelfLabel)
+_BY_WORD = {term.word: term for term in TERMS}
+_EXAMPLE = "Options that work: fresh-labels:200, switch:MODEL+fresh-labels:all."
+
+
+def parse(option: str, names: Iterable[str] = ()) -> Policy:
+    """`names` are those of the study's models and chains, since a name may hold a plus."""
+    if option.strip() == "keep":
+        return KEEP
+    terms = [_term(piece, option) for piece in _pieces(option.strip(), set(names))]
+    terms.sort(key=lambda term: TERMS.index(type(term)))
+    for at, term in enumerate(terms):
+        for other in terms[at + 1 :]:
+            if term.slot in (other.slot, "alone"):
+                raise InputError(
+                    f"{option!r} is not an option: {term} cannot be joined with {other}. List "
+                    f"them apart. {_EXAMPLE}"
+                )
+    return Policy(tuple(terms))
+
+
+def _pieces(option: str, names: set[str]) -> list[str]:
+    pieces, rest = [], option.split("+")
+    while rest:
+        word, size = rest[0].partition(":")[0].strip(), 1
+        if word in _BY_WORD and _BY_WORD[word].slot == "model":
+            sizes = range(len(rest), 0, -1)
+            known = [n for n in sizes if "+".join(rest[:n]).partition(":")[2].strip() in names]
+            ends = [n for n in sizes[1:] if rest[n].strip().partition(":")[0] in _BY_WORD]
+            size = known[0] if known else min(ends, default=len(rest))
+        pieces.append("+".join(rest[:size]).strip())
+        del rest[:size]
+    return pieces
+
+
+def _term(piece: str, option: str) -> Term:
+    word, colon, argument = piece.partition(":")
+    kind = _BY_WORD.get(word)
+    if kind is not None and (term := kind.read(argument.strip() if colon else None)):
+        return term
+    examples = ["keep", *(term.example for term in TERMS)]
+    hint = f"Write it as in {kind.example}." if kind else suggestion(piece, examples)
+    raise InputError(f"{option!r} is not an option, for its term {piece!r}. {hint} {_EXAMPLE}")

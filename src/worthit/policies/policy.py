@@ -1,0 +1,83 @@
+"""A policy: what an option parses to. Other packages ask it for facts, never for its terms."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from worthit.policies.adapt_once import AdaptOnce
+from worthit.policies.continuous import Continuous
+from worthit.policies.fresh_labels import FreshLabels
+from worthit.policies.recalibrate import Recalibrate
+from worthit.policies.switch import Switch
+from worthit.policies.term import Labels, Term, Update
+from worthit.tasks.history import History
+
+AnyTerm = TypeVar("AnyTerm", bound=Term)
+
+
+@dataclass(frozen=True)
+class Policy:
+    terms: tuple[Term, ...] = ()
+
+    def __str__(self) -> str:
+        return "+".join(map(str, self.terms)) or "keep"
+
+    def _find(self, kind: type[AnyTerm]) -> AnyTerm | None:
+        return next((term for term in self.terms if isinstance(term, kind)), None)
+
+    def update(self, past: History, seed: int) -> Update:
+        """The classifier that it would train, knowing only `past`."""
+        periods = sorted({*past.train, *past.validation}, key=str)
+        old = [p for p in periods if not past.is_later(p)]
+        update = Update(
+            seed, tuple(Labels(p, past.train.get(p), past.validation.get(p)) for p in old)
+        )
+        for term in self.terms:
+            update = term.shape(update, past)
+        return update
+
+    def describe(self, unit: str) -> str:
+        phrases = [term.describe(unit) for term in self.terms]
+        return ", plus ".join(phrases) or "keeping the model as it is"
+
+    @property
+    def model(self) -> str | None:
+        """The model that it switches to."""
+        return term.model if (term := self._find(Switch)) else None
+
+    @property
+    def lineage(self) -> str | None:
+        return term.lineage if (term := self._find(Continuous) or self._find(AdaptOnce)) else None
+
+    @property
+    def budget(self) -> int | None:
+        """The fresh labels that it asks of each period, if that is a number."""
+        return term.count if (term := self._find(FreshLabels)) else None
+
+    @property
+    def retrains(self) -> bool:
+        """Whether its classifier changes as periods pass."""
+        return any(term.retrains for term in self.terms)
+
+    @property
+    def needs_dates(self) -> bool:
+        return self.retrains or self.lineage is not None
+
+    @property
+    def yardstick(self) -> "Policy | None":
+        """What continuous training must also beat: the same policy, adapted only once."""
+        term = self._find(Continuous)
+        return Policy((AdaptOnce(term.lineage), *self.terms[1:])) if term else None
+
+
+KEEP = Policy()
+
+
+def switch_to(model: str) -> Policy:
+    return Policy((Switch(model),))
+
+
+def usual_policies(lineages: list[str], models: list[str]) -> list[Policy]:
+    """What a study weighs if it lists no options."""
+    chained = [kind(name) for name in lineages for kind in (AdaptOnce, Continuous)]
+    terms = [Recalibrate(), FreshLabels("200"), *chained, *map(Switch, models)]
+    return [Policy((term,)) for term in terms]

@@ -1,0 +1,63 @@
+"""What a policy asks to have trained, and the terms that shape it."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import astuple, dataclass
+from typing import ClassVar, Self
+
+from worthit.study.periods import Period
+from worthit.tasks.history import History
+from worthit.tasks.parts import Part
+
+COUNT = "[1-9][0-9]{0,8}"
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What one period gives to a training set."""
+
+    period: Period | None
+    rows: Part | None
+    validation: Part | None = None
+    fresh: bool = False  # labels that `keep` does not have, and that someone must make
+    self_labelled: bool = False  # `keep` labels the rows that it is sure of
+
+
+@dataclass(frozen=True)
+class Update:
+    """A classifier to train. It starts as `keep`'s: the baseline on the old labels."""
+
+    seed: int
+    labels: tuple[Labels, ...]
+    model: str | None = None
+    lineage: tuple[str, Period] | None = None  # its newest checkpoint as of that period
+    priors: Period | None = None  # whose pool re-estimates the classes' shares
+
+
+@dataclass(frozen=True)
+class Term(ABC):
+    """One part of an option, written `word` or `word:ARGUMENT`."""
+
+    word: ClassVar[str]
+    example: ClassVar[str]
+    pattern: ClassVar[str | None] = None  # of its argument
+    slot: ClassVar[str]  # an option has at most one term for each
+    retrains: ClassVar[bool] = True  # whether it changes the classifier as periods pass
+
+    @classmethod
+    def read(cls, argument: str | None) -> Self | None:
+        """The term, or None if it takes no such argument."""
+        if cls.pattern is None or argument is None:
+            return cls() if cls.pattern is argument else None
+        return cls(*[argument]) if re.fullmatch(cls.pattern, argument) else None
+
+    def __str__(self) -> str:
+        return ":".join([self.word, *astuple(self)])
+
+    @abstractmethod
+    def shape(self, update: Update, past: History) -> Update:
+        """`past` holds only what existed before the period that the update serves."""
+
+    @abstractmethod
+    def describe(self, unit: str) -> str:
+        """A phrase that can be the subject of a sentence."""

@@ -1,0 +1,1 @@
+"""A study to its jobs, and which classifier serves which period."""

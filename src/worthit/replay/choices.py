@@ -1,0 +1,124 @@
+"""Which options a decision weighs, and on which periods."""
+
+from dataclasses import dataclass
+
+from worthit.policies.policy import KEEP, Policy, usual_policies
+from worthit.replay.lineage import Catalogue
+from worthit.study.errors import InputError, suggestion
+from worthit.study.periods import Period
+from worthit.tasks.history import History
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What one dated task's decision covers."""
+
+    policies: list[Policy]  # `keep` first
+    yardsticks: list[Policy]  # not judged, but needed to judge the others
+    served: list[Period]
+    judged: list[Period]
+    warnings: list[str]
+
+
+def check_names(policies: list[Policy], catalogue: Catalogue) -> None:
+    for policy in policies:
+        for name, known, what in [
+            (policy.model, list(catalogue.models), "model"),
+            (policy.lineage, list(catalogue.lineages), "chain"),
+        ]:
+            if name is not None and name not in known:
+                hint = suggestion(name, known) if known else "The study has no [[chains]]."
+                raise InputError(f"decision: in {str(policy)!r}, there is no such {what}. {hint}")
+
+
+def scope_of(
+    history: History, listed: list[Policy] | None, current: Policy | None, catalogue: Catalogue
+) -> Scope:
+    until, baseline = history.train_until, catalogue.baseline
+    assert until is not None
+    notes = []
+    later = [period for period in history.periods if period is not None and period > until]
+    served = [period for period in later if baseline.can_serve(period)]
+    if served != later:
+        notes.append(
+            f"the baseline {baseline.name} has seen text until {baseline.seen(until.unit)}, so "
+            "only later periods are replayed."
+        )
+    if not later:
+        notes.append("no period follows `train_until`, so its overall score is of the old ones.")
+    if listed is None:
+        chains = [name for name, lineage in catalogue.lineages.items() if not lineage.control_of]
+        others = [m for m in catalogue.outside_lineages if m is not baseline and m.checkpoint]
+        listed = usual_policies(chains, [model.name for model in others])
+
+    # What retrains first does so at the end of the period after `train_until`.
+    judged = [period for period in served if period >= until + 2]
+    policies = []
+    for policy in dict.fromkeys([KEEP, *listed, *filter(None, [current])]):
+        if (obstacle := _obstacle(policy, until, judged or served, catalogue)) is None:
+            policies.append(policy)
+        elif policy == current:
+            raise InputError(f"decision.current: {policy} cannot serve {history.name}: {obstacle}.")
+        else:
+            notes.append(f"{policy} is no option: {obstacle}.")
+    once = [policy for policy in policies[1:] if not policy.retrains]
+    if once and once == policies[1:]:
+        switched = [catalogue.models[policy.model] for policy in once if policy.model]
+        judged = [period for period in served if all(m.can_serve(period) for m in switched)]
+    if not judged:
+        notes.append(
+            f"more history is needed for a verdict. What retrains cannot differ from `keep` before "
+            f"{until + 2}, and there is no period to test from then on. Add newer data, choose an "
+            "earlier `train_until`, or a shorter `period`."
+            + (
+                f" {once[0]} can be judged now, if no such option is listed."
+                if once and served
+                else ""
+            )
+        )
+    yardsticks = dict.fromkeys(policy.yardstick for policy in policies)
+    notes += _shortfalls(history, policies, judged[-1], catalogue) if judged else []
+    return Scope(
+        policies,
+        [policy for policy in yardsticks if policy and policy not in policies],
+        served,
+        judged,
+        [f"Task {history.name}: {note}" for note in notes],
+    )
+
+
+def _obstacle(
+    policy: Policy, until: Period, periods: list[Period], catalogue: Catalogue
+) -> str | None:
+    if policy.model is not None:
+        model = catalogue.models[policy.model]
+        if model is catalogue.baseline:
+            return "that is the baseline"
+        if periods and not model.can_serve(periods[0]):
+            return f"it has seen text until {model.seen(until.unit)}, so cannot serve {periods[0]}"
+        return None if model.checkpoint else "the model has no `source`"
+    if policy.lineage is not None:
+        lineage = catalogue.lineages[policy.lineage]
+        if lineage.at(until) is None:
+            return f"its first checkpoint has seen text from after train_until ({until})"
+        return None if all(m.checkpoint for m in lineage.models) else "a checkpoint has no `source`"
+    return None
+
+
+def _shortfalls(
+    history: History, policies: list[Policy], last: Period, catalogue: Catalogue
+) -> list[str]:
+    notes = []
+    sizes = {period: len(part) for period, part in history.before(last).fresh.items()}
+    for count in dict.fromkeys(policy.budget for policy in policies if policy.budget):
+        if few := {period: size for period, size in sizes.items() if size < count}:
+            fewest = min(few, key=few.__getitem__)
+            notes.append(
+                f"{len(few)} period(s) have fewer than {count} training labels ({fewest} has "
+                f"{few[fewest]}). fresh-labels:{count} takes all of them there, and counts those."
+            )
+    for name in dict.fromkeys(str(policy.lineage) for policy in policies if policy.yardstick):
+        newest = catalogue.lineages[name].models[-1]
+        if (seen := newest.seen(last.unit)) and seen + 1 < last:
+            notes.append(f"{name} ends at {seen}, so {newest.name} serves every period after it.")
+    return notes

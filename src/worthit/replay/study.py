@@ -1,0 +1,200 @@
+"""A whole study: its tables, checked against each other, from a file or from code."""
+
+import tomllib
+import typing
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
+
+from worthit.policies.parse import parse
+from worthit.policies.policy import Policy
+from worthit.study import entries
+from worthit.study.errors import InputError, suggestion
+from worthit.study.periods import Unit
+from worthit.study.recipe import AdaptRecipe, Recipe, Table
+
+MAX_SEEDS = 1000
+MAX_STUDY_BYTES = 1_000_000
+
+
+def _seeds(value: object) -> object:
+    if isinstance(value, list | tuple) and len(value) <= MAX_SEEDS:
+        return value
+    if type(value) is int and 1 <= value <= MAX_SEEDS:
+        return tuple(range(1, value + 1))
+    raise ValueError(f"give a number of seeds from 1 to {MAX_SEEDS}, or a list of them")
+
+
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
+
+
+class Study(Table):
+    """What to train, test and weigh. Takes the keys of `study.toml`, with tables as dicts.
+
+    Wherever the file takes a data file, a pandas DataFrame will do. Raises InputError.
+    """
+
+    name: entries.Name = "Study"
+    period: Unit = "year"
+    seeds: Annotated[tuple[Seed, ...], BeforeValidator(_seeds), Field(min_length=1)] = (
+        1,
+        2,
+        3,
+        4,
+        5,
+    )
+    baseline: str | None = None
+    comparisons: tuple[tuple[str, str], ...] = ()
+    metric: entries.MetricName = "macro-f1"
+    scores: entries.Location | None = None
+    models: tuple[entries.ModelEntry, ...] = ()
+    chains: tuple[entries.ChainEntry, ...] = ()
+    tasks: tuple[entries.TaskEntry, ...] = ()
+    finetune: Recipe = Recipe()
+    adapt: AdaptRecipe = AdaptRecipe()
+    perplexity: entries.PerplexityEntry = entries.PerplexityEntry()
+    energy: entries.Energy = entries.Energy()
+    decision: entries.DecisionEntry = entries.DecisionEntry()
+    report: entries.Report = entries.Report()
+    cache: entries.Cache = entries.Cache()
+
+    _folder: Path = PrivateAttr()
+
+    def __init__(self, /, **keys: Any) -> None:
+        self._fill(keys, Path.cwd(), "Study")
+
+    # Without this, pydantic would call __init__ again from inside _fill.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a study file. Its paths are relative to the file."""
+        path = Path(path)
+        study = cls.__new__(cls)
+        study._fill(_read_toml(path), path.absolute().parent, str(path))
+        return study
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start, and where the store and the report go by default."""
+        return self._folder
+
+    def _fill(self, keys: dict[str, Any], folder: Path, origin: str) -> None:
+        try:
+            self.__pydantic_validator__.validate_python(
+                keys, self_instance=self, context={"folder": folder}
+            )
+            _check_names(self)
+            asked_for(self)
+        except ValidationError as error:
+            raise InputError(f"{origin}: {_explain(error)}") from None
+        except InputError as error:
+            raise InputError(f"{origin}: {error}") from None
+        self._folder = folder
+
+
+def asked_for(study: Study) -> tuple[list[Policy] | None, Policy | None]:
+    """The policies that the study lists, and its current one."""
+    decision = study.decision
+    names = [model.name for model in study.models] + [chain.name for chain in study.chains]
+    try:
+        listed = None if decision.options is None else [parse(o, names) for o in decision.options]
+        return listed, None if decision.current is None else parse(decision.current, names)
+    except InputError as error:
+        raise InputError(f"decision: {error}") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_STUDY_BYTES:
+            raise InputError(
+                f"{path} is over 1 MB, so it is no study file. "
+                f"If it is data, `worthit init {path}` writes a study for it."
+            )
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the study {path}: {error.strerror}. `worthit init FILE` writes one."
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not in the UTF-8 encoding. Save it as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a study.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text and periods such as 2020-Q1 need straight "
+            "quotation marks, and a path with backslashes needs single ones."
+        ) from None
+
+
+def _explain(error: ValidationError) -> str:
+    # A misspelt key also shows up as a missing one, and the spelling is the better message.
+    first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    steps = first["loc"]
+    place = "".join(f" #{s + 1}" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")
+    if first["type"] == "extra_forbidden":
+        key = str(steps[-1])
+        if key in Study.model_fields:
+            return f"{place}: {key!r} is a key of the whole study. Move it above the first table."
+        return f"{place}: unknown key. {suggestion(key, _keys_at(steps[:-1]))}"
+    if first["type"] == "missing":
+        return f"{place}: this key is required. Add it."
+    if first["type"] == "value_error":
+        cause = str(first["ctx"]["error"])
+        return f"{place}: {cause}{'' if cause.endswith(('.', '?')) else '.'}"
+    if first["type"] == "tuple_type" and isinstance(first["input"], dict):
+        return f"{place}: write [[{place}]] with double brackets, since it is a list."
+    return f"{place}: {first['msg']}, not {str(first['input'])[:80]!r}."
+
+
+def _keys_at(steps: tuple[int | str, ...]) -> list[str]:
+    table: type[BaseModel] = Study
+    for step in steps:
+        if isinstance(step, str):
+            kind = table.model_fields[step].annotation
+            table = next(
+                inner
+                for inner in (kind, *typing.get_args(kind))
+                if isinstance(inner, type) and issubclass(inner, BaseModel)
+            )
+    return list(table.model_fields)
+
+
+def _check_names(study: Study) -> None:
+    if not study.models and study.scores is None:
+        raise InputError("the study has no model. Add a [[models]] entry with a name and a source.")
+    if not (study.tasks or study.chains or study.scores):
+        raise InputError("there is nothing to do. Add [[tasks]], [[chains]] or `scores`.")
+    for what, names in [
+        ("seeds", [str(seed) for seed in study.seeds]),
+        ("models and chains", [m.name for m in study.models] + [c.name for c in study.chains]),
+    ]:
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(f"{what}: {twice[0]!r} stands twice. Each needs its own.")
+
+    models = {model.name: model for model in study.models}
+    for model in study.models:
+        if model.source is None and study.scores is None:
+            raise InputError(f"model {model.name!r} needs a `source`: a Hub id or a folder.")
+        _check_ancestors(model, models)
+    for chain in study.chains:
+        if chain.base not in models:
+            hint = suggestion(chain.base, models)
+            raise InputError(f"chain {chain.name!r}: base {chain.base!r} is no model. {hint}")
+        if models[chain.base].source is None:
+            raise InputError(f"chain {chain.name!r}: its base {chain.base!r} needs a `source`.")
+
+
+def _check_ancestors(model: entries.ModelEntry, models: dict[str, entries.ModelEntry]) -> None:
+    path = [model.name]
+    while model.parent is not None:
+        if model.parent not in models:
+            hint = suggestion(model.parent, models)
+            raise InputError(f"model {model.name!r}: parent {model.parent!r} is no model. {hint}")
+        if model.parent in path:
+            cycle = " -> ".join([*path, model.parent])
+            raise InputError(f"the parents form a cycle: {cycle}. Remove one `parent`.")
+        path.append(model.parent)
+        model = models[model.parent]

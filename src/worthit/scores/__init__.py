@@ -1,0 +1,1 @@
+"""Stored predictions and energy to measures, and the schema of `results.json`."""

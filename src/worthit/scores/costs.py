@@ -1,0 +1,188 @@
+"""Stored attempts and declared costs to footprints."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from worthit.energy import carbon
+from worthit.energy.attempts import Attempt
+from worthit.energy.carbon import UNKNOWN, Carbon, Grid
+from worthit.replay.lineage import Model
+from worthit.replay.plan import Plan
+from worthit.replay.versions import Served
+from worthit.scores.results import Footprint, Spent
+from worthit.store.store import Store
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What following an option takes. But for `work`, this is beyond what `keep` takes."""
+
+    carbon: Carbon = field(default_factory=Carbon)
+    labels: int = 0
+    updates: float = 0
+    work: tuple[float | None, float] = (0, 0)  # the kg that others declared, then our own count
+
+
+class Costs:
+    def __init__(self, plan: Plan, store: Store, unsaved: Iterable[Attempt]) -> None:
+        self._plan, self._store = plan, store
+        self.grid = Grid.of(plan.study.energy)
+        self.unreadable = 0
+        self._attempts: dict[str, dict[str, Attempt]] = {}
+        for key in plan.graph.jobs:
+            stored = store.attempts(key)
+            self.unreadable += stored.count(None)
+            self._attempts[key] = {found["name"]: Attempt(**found) for found in stored if found}
+        for attempt in unsaved:
+            self._attempts[attempt.job][attempt.name] = attempt
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        return [attempt for found in self._attempts.values() for attempt in found.values()]
+
+    def _of(self, attempts: list[Attempt]) -> Carbon:
+        methods = {method for attempt in attempts for method in attempt.methods.values()}
+        return self.grid.metered(sum(attempt.total_joules for attempt in attempts), methods)
+
+    def spent(self) -> Spent:
+        amount = self._of(self.attempts)
+        return Spent(
+            kg=amount.kg or 0,
+            kwh=amount.kwh or 0,
+            seconds=sum(attempt.seconds for attempt in self.attempts),
+            methods=sorted(amount.methods),
+        )
+
+    def job(self, key: str) -> Carbon:
+        """What a result cost to make: its attempt, and the earlier ones that it went on from."""
+        record, attempts = self._store.result(key), self._attempts[key]
+        if record is None or record.attempt not in attempts:
+            return UNKNOWN
+        resumed = record.outputs.get("resumed_from")
+        earlier = [a for name, a in attempts.items() if resumed and name < record.attempt]
+        return self._of([attempts[record.attempt], *(a for a in earlier if a.outcome != "done")])
+
+    def adaptation(self, models: Iterable[Model]) -> Carbon:
+        """The steps that made these models, each once."""
+        return carbon.total(self._step(model) for model in dict.fromkeys(models))
+
+    def _step(self, model: Model) -> Carbon:
+        if model.round is not None:
+            return self.job(model.round)
+        if model.entry.cost is not None:
+            return self.grid.declared(model.entry.cost)
+        return Carbon() if model.parent is None else UNKNOWN
+
+    def _finetuning(self, model: Model, tasks: list[str]) -> Carbon:
+        """The sum over tasks of the mean over seeds."""
+        declared = model.entry.finetune_cost
+        if declared is not None and model.round is None:
+            return self.grid.declared(declared)
+        if model.checkpoint is None or any(s.model == model.name for s in self._plan.imported):
+            return UNKNOWN
+        return carbon.total(
+            carbon.mean(
+                self.job(next(iter(served.values())).version.fit.key)
+                for served in self._plan.served[task, model.name].values()
+            )
+            for task in tasks
+        )
+
+    def footprint(self, model: Model) -> Footprint:
+        tasks = [task.name for task in self._plan.tasks if task.in_average]
+        adapt, finetune = self.adaptation(model.ancestry()), self._finetuning(model, tasks)
+        total = adapt + finetune
+        return Footprint(
+            adapt_kg=adapt.kg,
+            finetune_kg=finetune.kg,
+            total_kg=total.kg,
+            kwh=total.kwh,
+            km=total.km,
+            methods=sorted(total.methods),
+        )
+
+    def following(self, task: str, option: str, periods: int) -> Effort:
+        """What following an option on a dated task would cost, given that `keep` exists."""
+        graph, keep = self._plan.graph, self._plan.served[task, "keep"]
+        service = self._plan.served[task, option]
+        amounts, updates, work = [], [], []
+        for seed, served in service.items():
+            kept = graph.ancestry(*(each.job.key for each in keep[seed].values()))
+            versions = {each.version.keys for each in served.values()}
+            made = graph.ancestry(*(key for keys in versions for key in keys))
+            amounts.append(carbon.total(map(self.job, sorted(made - kept))))
+            updates.append(len(versions - {each.version.keys for each in keep[seed].values()}))
+            work.append(self._work(made, list(served.values())))
+        first = list(next(iter(service.values())).values())
+        if not first:
+            return Effort(UNKNOWN)
+        models = [each.version.model for each in first]
+        # The rounds that the study trains are among the jobs above.
+        declared = self._new_steps(models, only_declared=True)
+        extra = declared + carbon.mean(amounts) + self._inference(models[-1], [task]) * periods
+        labels = {period: n for each in first for period, n in each.version.labels.items()}
+        return Effort(extra, sum(labels.values()), fmean(updates), (declared.kg, fmean(work)))
+
+    def switching(self, model: Model) -> Effort:
+        """The same for the undated tasks, over one period."""
+        tasks = [t.name for t in self._plan.tasks if t.in_average and t.train_until is None]
+        tuning, declared = self._finetuning(model, tasks), self._new_steps([model], True)
+        extra = self._new_steps([model]) + tuning + self._inference(model, tasks)
+        work = 0.0
+        if model.checkpoint is None or "declared" in tuning.methods:
+            declared += tuning
+        else:
+            served = [
+                self._plan.served[t, model.name][self._plan.study.seeds[0]][None] for t in tasks
+            ]
+            work = self._work(
+                self._plan.graph.ancestry(*(s.version.fit.key for s in served)), served
+            )
+        if model is self._plan.baseline:
+            return Effort(work=(declared.kg, work))
+        return Effort(extra, 0, 1, (declared.kg, work))
+
+    def _work(self, made: set[str], served: list[Served]) -> float:
+        """Of making these classifiers and of their predictions, at the study's volume."""
+        volume = self._plan.study.decision.predictions_per_period
+        return sum(self._plan.graph.jobs[key].work().total for key in sorted(made)) + sum(
+            each.job.work().total * (volume / each.job.texts.count if volume else 1)
+            for each in served
+        )
+
+    def _new_steps(self, models: list[Model], only_declared: bool = False) -> Carbon:
+        paid = set(self._plan.baseline.ancestry())
+        steps = [m for model in models for m in model.ancestry() if m not in paid]
+        return self.adaptation(m for m in steps if not (only_declared and m.round))
+
+    def _inference(self, model: Model, tasks: list[str]) -> Carbon:
+        """What one period's predictions cost beyond the baseline's."""
+        count, baseline = self._plan.study.decision.predictions_per_period, self._plan.baseline
+        # A checkpoint is as large as its root, and metering the two would only add noise.
+        if not count or model.root is baseline.root:
+            return Carbon()
+        if not (tasks and model.checkpoint and baseline.checkpoint):
+            return UNKNOWN
+        extra = self._per_prediction(model, tasks) + self._per_prediction(baseline, tasks) * -1
+        return extra * count
+
+    def _per_prediction(self, model: Model, tasks: list[str]) -> Carbon:
+        jobs = [
+            served.job
+            for task in tasks
+            for by_period in self._plan.served[task, model.name].values()
+            for served in by_period.values()
+            if self.job(served.job.key).kg is not None
+        ]
+        if not jobs:
+            return UNKNOWN
+        texts = sum(job.texts.count for job in jobs)
+        return carbon.total(self._in_the_model(job.key) for job in jobs) * (1 / texts)
+
+    def _in_the_model(self, key: str) -> Carbon:
+        """A prediction job without its files and locks, which a million texts would not repeat."""
+        record = self._store.result(key)
+        assert record is not None
+        share = record.outputs["seconds"] / self._attempts[key][record.attempt].seconds
+        return self.job(key) * min(1.0, share)

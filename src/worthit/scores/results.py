@@ -1,0 +1,284 @@
+"""The findings of a study, field for field as `results.json` holds them.
+
+Scores and gains are points from 0 to 100. Unknown is None. A field that is added later needs a
+default, so that every file of this schema keeps opening.
+"""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from worthit.energy.carbon import Method as Method
+
+AVERAGE = "average"
+
+Verdict = Literal["worth it", "not worth it", "inconclusive"]
+Reason = Literal["gain", "finding", "saving", "evidence", "history", "missing"]
+
+
+class Row(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, serialize_by_alias=True)
+
+
+class Gain(Row):
+    """A difference in points, with its interval."""
+
+    gain: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Footprint(Row):
+    adapt_kg: float | None
+    finetune_kg: float | None
+    total_kg: float | None
+    kwh: float | None
+    km: float | None
+    methods: list[Method]
+
+
+class ModelRow(Row):
+    name: str
+    revision: str | None
+    parent: str | None
+    until: str | None
+    parameters: int | None
+    footprint: Footprint
+    source: str | None
+    root: str  # the first ancestor; the model itself if it has no parent
+    static: bool  # outside every line
+
+
+class LineageRow(Row):
+    """A chain, its control, or a lineage of ready checkpoints, oldest first."""
+
+    name: str
+    models: list[str]
+    control_of: str | None = None
+
+
+class TaskRow(Row):
+    name: str
+    parent: str | None  # "stance" for "stance/abortion"
+    metric: str | None
+    in_average: bool
+    imported: bool
+    periods: list[str]  # the test periods; empty for an undated task
+    train_until: str | None
+    about: str | None
+
+
+class Score(Row):
+    """`low` and `high` are the 95% interval over seeds."""
+
+    model: str
+    task: str
+    period: str | None
+    metric: str | None
+    mean: float
+    sd: float | None
+    low: float | None
+    high: float | None
+    seeds: dict[str, float] | None  # None for imported scores
+    examples: int | None
+
+
+class PerplexityRow(Row):
+    model: str
+    period: str
+    value: float
+    texts: int
+
+
+class ComparisonRow(Gain):
+    model: str
+    baseline: str
+    task: str
+    period: str | None
+    p: float | None
+    p_adjusted: float | None
+    p_boostsa: float | None
+
+
+class Trend(Row):
+    """Points per period along a line."""
+
+    line: str
+    task: str
+    slope: float
+    low: float | None
+    high: float | None
+
+
+class Alignment(Gain):
+    line: str
+    task: str
+    period: str
+    model: str
+    confounded: bool  # one test period, so amount of training is not told apart from timing
+
+
+class MeanAlignment(Gain):
+    """Alignment averaged over a task's periods."""
+
+    line: str
+    task: str
+    confounded: bool
+
+
+class StaticAgainstAdapted(Row):
+    """The best static model against every checkpoint on `average`, with Holm's correction.
+
+    `comparisons` holds each gain, with `static` as the baseline.
+    """
+
+    static: str
+    chosen_by: Literal["validation", "average"]
+    better: list[str]  # checkpoints shown to beat it
+    worse: list[str]
+    unclear: list[str]
+
+
+class PeriodGain(Gain):
+    """One period of an option, with a plain 95% interval."""
+
+    period: str
+    score: float
+
+
+class Settle(Row):
+    """What gives 80% power to detect a gain that is `min_gain` away from the bar."""
+
+    seeds: int
+    test_labels: int | None  # in all, over the periods of the verdict; None for imported scores
+    seeds_alone: bool  # the test labels at hand are enough
+
+
+class OptionRow(Gain):
+    """`low` and `high` are Bonferroni's interval over the task's options, against `keep`."""
+
+    name: str
+    extra_kg: float | None
+    labels: int
+    verdict: Verdict
+    score: float | None = None
+    bar: float
+    methods: list[Method] = []
+    frontier: bool = False  # no other option gains as much for no more labels, updates and work
+    against_adapt_once: Gain | None = None
+    by_period: list[PeriodGain] = []
+    settle: Settle | None = None
+    note: str | None = None  # a sentence, where the verdict needs one
+
+
+class ChainShare(Row):
+    """The three parts that add up to the gain of `continuous:CHAIN`."""
+
+    chain: str
+    first_round: Gain
+    more_training: Gain
+    newer_text: Gain
+
+
+class Decision(Row):
+    """For the undated tasks together, `task` is `average` and `periods` is empty."""
+
+    task: str
+    periods: list[str]
+    recommended: str
+    options: list[OptionRow]
+    # gain: the recommended option is worth it.
+    # finding: no update is worth it, or none is better or safely cheaper than `current`.
+    # saving: it is cheaper than `current` and shown to lose less than min_gain.
+    # evidence: too little of it. history: no period to judge on. missing: jobs have not run.
+    reason: Reason
+    min_gain: float
+    current: str | None
+    test_labels: int | None
+    chains: list[ChainShare] = []
+    unlearnt: bool = False  # a dated task's `keep` fails to beat guessing even before the drift
+
+
+class LabelDrift(Row):
+    """F1 of one label under `keep`: up to `train_until`, and in the last period."""
+
+    label: str
+    before: float | None
+    after: float | None
+
+
+class NewWord(Row):
+    word: str
+    period: str
+    texts: int
+
+
+class Drift(Row):
+    task: str
+    keep_before: float | None  # keep's score on the periods up to train_until
+    slope: Gain  # keep's points per period from train_until on
+    shares: dict[str, dict[str, float]]  # period -> label -> share from 0 to 1
+    labels: list[LabelDrift]  # largest loss first
+    new_words: list[NewWord] | None  # None when [report] new_words = false
+
+
+class Jobs(Row):
+    ran: int
+    reused: int
+    failed: int
+    missing: int
+
+
+class Spent(Row):
+    kg: float
+    kwh: float
+    seconds: float
+    methods: list[Method]
+
+
+class GridRow(Row):
+    g_per_kwh: float
+    source: str  # in words: "the world average", "GBR", "the study file"
+    pue: float
+
+
+class RecipeUsed(Row):
+    """Settings, and the models and tasks that they apply to (`all` for the study's own)."""
+
+    kind: Literal["finetune", "adapt"]
+    applies_to: str
+    settings: dict[str, Any]
+
+
+class Setup(Row):
+    period: str
+    seeds: list[int]
+    baseline: str
+    comparisons: list[tuple[str, str]]  # the [model, baseline] pairs that the study lists
+    recipes: list[RecipeUsed]
+    grid: GridRow
+    versions: dict[str, str]
+    hardware: list[str]
+    precisions: list[str]
+
+
+class Findings(Row):
+    schema_version: Literal[1] = Field(alias="schema")
+    name: str
+    setup: Setup
+    models: list[ModelRow]
+    lines: list[LineageRow]
+    tasks: list[TaskRow]  # without `average`
+    scores: list[Score]
+    perplexity: list[PerplexityRow]
+    comparisons: list[ComparisonRow]
+    trends: list[Trend]
+    alignment: list[Alignment]
+    mean_alignment: list[MeanAlignment]
+    static_against_adapted: StaticAgainstAdapted | None
+    decisions: list[Decision]
+    drift: list[Drift]
+    jobs: Jobs
+    missing: list[str]  # a line for each job that failed or has not run
+    spent: Spent
+    warnings: list[str]

@@ -1,0 +1,44 @@
+"""Runs on every term in `TERMS`, by the example that it gives."""
+
+import pandas as pd
+import pytest
+from worlds import history, keys, planned, rows
+
+from worthit.policies.parse import TERMS, parse
+from worthit.study.periods import Period
+
+DATA = history(120, range(2016, 2022))
+PRESENT = Period.parse("2020")
+
+
+def example(term):
+    return term.example.replace("MODEL", "other").replace("CHAIN", "dct").replace(":200", ":20")
+
+
+@pytest.mark.parametrize("term", TERMS, ids=lambda term: term.word)
+def test_a_term_reads_back_and_has_words(term):
+    policy = parse(example(term))
+    assert str(policy) == example(term) and term.word in str(policy)
+    assert policy.describe("year") != parse("keep").describe("year")
+
+
+@pytest.mark.parametrize("term", TERMS, ids=lambda term: term.word)
+def test_a_term_does_not_look_ahead(term, tmp_path, world_model):
+    """A key covers all that a job reads, so equal keys are equal classifiers."""
+
+    def classifiers(data):
+        models = [{"name": name, "source": str(world_model)} for name in ("tiny", "other")]
+        models[1]["finetune"] = {"epochs": 1}
+        decision = {"options": [example(term)]}
+        plan = planned(tmp_path, keys(world_model, data, True, models=models, decision=decision))
+        return [
+            plan.served["topic", name][1][PRESENT].version.keys for name in (example(term), "keep")
+        ]
+
+    future = [
+        rows(2030 + n, 90, rename={"sport": "new"}).assign(date=f"{2020 + n}-06-01")
+        for n in range(3)
+    ]
+    own, kept = classifiers(DATA)
+    assert own != kept
+    assert classifiers(pd.concat([DATA[DATA.date < "2020"], *future]))[0] == own
