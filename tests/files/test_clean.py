@@ -102,6 +102,6 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("worthit.files.writers._to_json", full)
-    with pytest.raises(InputError, match="No space left"):
-        clean(posts(tmp_path, [{"text": "a"}]), tmp_path / "out.jsonl")
+    with pytest.raises(InputError, match=r"out\.jsonl cannot be written: No space left"):
+        clean(posts(tmp_path, [{"text": "a"}]), tmp_path / "new" / "out.jsonl")
     assert [path.name for path in tmp_path.iterdir()] == ["raw.jsonl"]

@@ -225,5 +225,7 @@ def test_a_workbook_needs_one_sheet_with_a_table(tmp_path):
     assert "only the sheet 'Posts'" in found.warnings[0]
     with pytest.raises(InputError, match="'2019', '2020'"):
         looked_at(saved(tmp_path, "a.xlsx", workbook({"2019": table, "2020": table})))
+    assert texts(tmp_path / "a.xlsx", table="2020") == ["hello"]
+    assert texts(tmp_path / "a.xlsx", table="2020", header=False, text="#2") == ["label", "a"]
     with pytest.raises(InputError, match=r"limit of .* cells"):
         looked_at(saved(tmp_path, "a.xlsx", workbook({"Far": table | {"ZZ100000": "x"}})))

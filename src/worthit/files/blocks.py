@@ -1,13 +1,17 @@
 """A run of a table's rows, in the one shape that every form of file is read into."""
 
+import contextlib
 import datetime
 import decimal
+import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from worthit.files import paths
 from worthit.study.errors import InputError
 
 ROWS = 10_000
@@ -16,6 +20,9 @@ CHARACTERS = 8_000_000
 Warn = Callable[[str], None]
 Record = dict[str, Any]
 _Row = TypeVar("_Row")
+_TELLING = (".name", ".choices", ".label", ".labels", ".text", ".value", ".title")
+# A match starts only at the first of a run of returns, which keeps the search linear.
+WINDOWS_END = re.compile(r"\r(?<!\r\r)\r*\n")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -25,36 +32,91 @@ class Block:
     counted: str  # what `places` count: "line" or "row"
     places: Sequence[int]
     names: Sequence[str]
-    column: Callable[[str], list[Any]]
+    column: Callable[[str], list[Any]]  # by name or, if the names are fixed, as in "#3"
     records: Callable[[], list[Record]]
     fixed: bool = True  # whether every block of the file has these names
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # names of class numbers
+    table: str | None = None  # in a file that can hold several
 
     def place(self, index: int) -> str:
         return f"{self.origin}, {self.counted} {self.places[index]}"
 
+    def addresses(self) -> list[str]:
+        """For each column its name, or its position where the name is blank or repeated."""
+        counts = Counter(self.names)
+        return [
+            f"#{number}" if self.fixed and (not name or counts[name] > 1) else name
+            for number, name in enumerate(self.names, 1)
+        ]
+
+    def name_of(self, address: str) -> str:
+        number = position(address)
+        return self.names[number - 1] if number and address not in self.names else address
+
+    def cells(self, address: str) -> list[Any]:
+        """The values under a name, a position or a path."""
+        if address in self.names or (position(address) if self.fixed else "[" not in address):
+            return self.column(address)
+        if (root := paths.root_of(address, self.names)) is None:
+            return [None] * len(self.places)
+        return paths.follow(address, root, self.column(root))
+
+    def glimpse(self, address: str) -> list[Any]:
+        """`cells` of a column that nobody asked for, and whose faults must stop nothing."""
+        try:
+            return self.cells(address)
+        except InputError:
+            return [None] * len(self.places)
+
+    def reaches(self, path: str) -> bool:
+        """Whether a path leads to a value in any row."""
+        rooted = paths.root_of(path, self.names) is not None
+        return rooted and any(paths.unwrapped(cell) is not None for cell in self.cells(path))
+
+    def only(self, rows: Sequence[int]) -> "Block":
+        """The block with these of its rows."""
+        if len(rows) == len(self.places):
+            return self
+
+        def chosen(values: Sequence[_Row]) -> list[_Row]:
+            return [values[index] for index in rows]
+
+        return replace(
+            self,
+            places=chosen(self.places),
+            column=lambda name: chosen(self.column(name)),
+            records=lambda: chosen(self.records()),
+        )
+
     def strings(self, name: str, labels: bool = False) -> list[str]:
         """A column as trimmed text, with "" for a missing value."""
-        values = self.column(name)
+        values = self.cells(name)
         try:
             return list(map(str.strip, values))
         except TypeError:
-            strings = [as_string(_only(value)) for value in values]
+            strings = list(map(as_string, values))
+        if None in strings:
+            strings = [as_string(paths.unwrapped(value)) for value in values]
         if None in strings:
             index = strings.index(None)
-            if labels and isinstance(values[index], list) and len(values[index]) > 1:
-                raise InputError(several_labels(self.place(index), name, values[index]))
-            raise InputError(
-                f"{self.place(index)}: {name!r} holds {shown(values[index])}, where one text or "
-                "number is expected. Name another column, or a nested one as in user.id."
-            )
+            raise InputError(_not_one(self.place(index), name, values[index], labels))
         return [string or "" for string in strings]
 
 
-def _only(value: object) -> object:
-    """A list of one value is that value, and an empty list is none."""
-    while isinstance(value, list | tuple) and len(value) < 2:
-        value = value[0] if value else None
-    return value
+def position(address: str) -> int:
+    """3 for "#3", and 0 for a name."""
+    return int(address[1:]) if re.fullmatch("#[0-9]{1,9}", address) else 0
+
+
+def _not_one(place: str, name: str, cell: Any, labels: bool) -> str:
+    inner = [path for path in itertools.islice(paths.leaves(name, cell), 100) if path != name]
+    value = paths.unwrapped(cell)
+    if labels and isinstance(value, list | tuple):
+        problem = several_labels(place, name, value)
+    else:
+        problem = f"{place}: {name!r} holds {shown(cell)}, where one text or number is expected."
+    best = min(inner, key=lambda path: not path.endswith(_TELLING), default=f"{name}[0]")
+    return f"{problem} A path reads one part of it, as in {'--label ' if labels else ''}{best!r}."
 
 
 def several_labels(place: str, name: str, cell: object) -> str:
@@ -76,6 +138,9 @@ def as_string(value: object) -> str | None:
         return str(value)
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
+    if isinstance(value, bytes):
+        with contextlib.suppress(UnicodeError):
+            return value.decode().strip()
     return None
 
 
@@ -113,13 +178,13 @@ def batched(rows: Iterable[tuple[int, int, _Row]]) -> Iterator[tuple[list[int], 
 
 
 def grid(
-    origin: str, counted: str, names: list[str], places: list[int], rows: list[list[Any]]
+    origin: str, counted: str, names: list[str], places: list[int], rows: Sequence[Sequence[Any]]
 ) -> Block:
     """A block of rows that each have a cell for every name."""
 
     def column(name: str) -> list[Any]:
-        position = names.index(name)
-        return [row[position] for row in rows]
+        index = names.index(name) if name in names else position(name) - 1
+        return [row[index] for row in rows]
 
     def records() -> list[Record]:
         keys = distinct(names)
@@ -132,7 +197,7 @@ def distinct(names: Sequence[str]) -> list[str]:
     """The names with repeats numbered, so that no column of a record hides another."""
     seen: set[str] = set()
     keys = []
-    for position, name in enumerate(names, 1):
-        keys.append(f"{name} ({position})" if name in seen else name)
+    for number, name in enumerate(names, 1):
+        keys.append(f"{name} ({number})" if name in seen else name)
         seen.add(name)
     return keys

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from worthit.files import columns, duplicates, hashes, streams
 from worthit.files.blocks import Block, Record, Warn, shown, well_formed
-from worthit.files.sources import Source, find_columns
+from worthit.files.sources import Source, column_doubts, find_columns
 from worthit.files.writers import Writer
 from worthit.study.errors import InputError
 
@@ -63,7 +63,15 @@ def _blocks(
     for opener in source.openers(warn):
         found: dict[str, str] = {}
         for block in opener():
-            found = found or find_columns(source, block, opener)
+            if not found:
+                found = find_columns(source, block, opener)
+                if found["text"] not in block.names and (block.fixed or "[" in found["text"]):
+                    raise InputError(
+                        f"{block.origin}: `clean` writes the text back, so it needs a column with "
+                        f"a name of its own, which {found['text']!r} is not."
+                    )
+                for doubt in column_doubts(source, block, found):
+                    warn(doubt.message)
             if "author" not in found:
                 names, origin = block.names, block.origin
                 if author:

@@ -1,8 +1,11 @@
 """Which column holds the text, the label and the date."""
 
+import functools
+import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from worthit.files.blocks import Block, as_string, folded, shown
+from worthit.files.blocks import Block, as_string, folded, position, shown
 from worthit.files.dates import Calendar, UnreadableDate, order_shown
 from worthit.study.errors import InputError, suggestion
 
@@ -34,6 +37,16 @@ _USUAL = {
 _ENVELOPES = ("data.", "tweet.", "source.", "fields.")
 _NOT_LABELS = {"lang", "language", "source", "split", "subreddit", "year", "month", "day"}
 _SAMPLE = 500
+# Words in the names of columns that suit a role by their values, but rarely play it.
+_UNLIKELY = {
+    "text": "",
+    "date": "updated update modified edited changed last closed close resolved solved completed "
+    "finished end due annotated annotation labeled labelled reviewed exported export scraped "
+    "crawled fetched retrieved ingested loaded inserted imported extracted downloaded synced",
+    "label": "pred preds predicted prediction predictions hat yhat suggested",
+}
+_BOOKKEEPING = {"by", "annotator", "assignee", "requester", "reporter", "reviewer", "worker"}
+_BOOKKEEPING |= {"user", "author", "owner", "count", "total", "comments", "cancelled"}
 
 
 class MissingColumn(InputError):
@@ -46,17 +59,43 @@ def known_names(named: Iterable[str | None]) -> frozenset[str]:
     return frozenset(usual + [folded(name) for name in named if name])
 
 
+def is_usual(role: str, name: str) -> bool:
+    return folded(name.rpartition(".")[2]) in " ".join(_USUAL[role]).split()
+
+
+@functools.lru_cache(maxsize=1024)
+def words(name: str) -> frozenset[str]:
+    """Those of `sys_updated_on` or `updatedAt`."""
+    return frozenset(map(str.lower, re.findall("[A-Z]?[a-z]+|[A-Z]+", name[:200])))
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Whether a column says who did something, or how often."""
+    return bool(_BOOKKEEPING & words(name))
+
+
+def is_unlikely(role: str, name: str, values: Sequence[str]) -> bool:
+    """Such as a date of annotation, or a prediction."""
+    if role == "label" and (is_bookkeeping(name) or (name == "answer" and "accept" in values)):
+        return True
+    return bool(words(name).intersection(_UNLIKELY[role].split()))
+
+
 def _key(role: str) -> str:
     if role == "extra":
         return "the study"
     return f"`{role}`" if role in ("group", "split") else f"`{role}` (--{role})"
 
 
-def _the_one(matches: Sequence[str], role: str, origin: str) -> str:
+def _the_one(matches: Sequence[str], role: str, names: Sequence[str], origin: str) -> str:
     if len(matches) == 1:
         return matches[0]
     if len(set(matches)) == 1:
-        raise InputError(f"{origin} has {len(matches)} columns named {matches[0]!r}. Rename one.")
+        places = [f"'#{n}'" for n, name in enumerate(names, 1) if name == matches[0]]
+        raise InputError(
+            f"{origin} has {len(places)} columns named {matches[0]!r}. Set {_key(role)} to "
+            f"another name, or to the position of one of them: {' or '.join(places[:10])}."
+        )
     listed = " or ".join(map(shown, matches[:5]))
     raise InputError(f"{origin}: the {role} could be {listed}. Name its column with {_key(role)}.")
 
@@ -66,13 +105,17 @@ def find_named(name: str, role: str, names: Sequence[str], origin: str) -> str:
         each for each in names if folded(each) == folded(name)
     ]
     if not matches:
+        hint = "A position counts from '#1', in a table." if position(name) else ""
         raise MissingColumn(
-            f"{origin} has no column {name!r} for {_key(role)}. {suggestion(name, names)}"
+            f"{origin} has no column {name!r} for {_key(role)}. {hint or suggestion(name, names)}"
         )
-    return _the_one(matches, role, origin)
+    return _the_one(matches, role, names, origin)
 
 
-def guess_by_name(role: str, names: Sequence[str], origin: str) -> str | None:
+def guess_by_name(
+    role: str, names: Sequence[str], origin: str, among: Sequence[str] | None = None
+) -> str | None:
+    """The column of `names` with a usual name for the role. `among` are all of the file's."""
     # An object is no column: `user` stands aside for `user.id`, and `tweet` for `tweet.text`.
     objects = {name.rpartition(".")[0] for name in names}
     by_fold = [(folded(name), name) for name in names if name not in objects or name == "text"]
@@ -83,11 +126,11 @@ def guess_by_name(role: str, names: Sequence[str], origin: str) -> str | None:
             if matches and role == "author":  # any of them tells authors apart
                 return min(matches, key=lambda name: wanted.index(folded(name)))
             if matches:
-                return _the_one(matches, role, origin)
+                return _the_one(matches, role, among or names, origin)
     return None
 
 
-def _are_dates(values: Sequence[str]) -> bool:
+def are_dates(values: Sequence[str]) -> bool:
     calendar = Calendar(None, lambda: order_shown(values) or "day")
     try:
         return all(calendar.day(value) for value in values)
@@ -95,18 +138,19 @@ def _are_dates(values: Sequence[str]) -> bool:
         return False
 
 
-def _fits(role: str, name: str, values: list[str]) -> bool:
+def fits(role: str, name: str, values: list[str]) -> bool:
     """Whether a column with a name of its own holds what the role needs."""
     if not name or not values:
         return False
     if role == "text":
         long = sum(
-            value.count(" ") >= 3 or len(value.encode()) > 2 * len(value) for value in values
+            value.count(" ") >= 3 or len(value.encode(errors="replace")) > 2 * len(value)
+            for value in values
         )
         return 2 * long > len(values) and 10 * len(set(values)) > len(values)
     if role == "date":
         # Any id or count could pass for a year or a number of seconds.
-        return not any(value.replace(".", "", 1).isdigit() for value in values) and _are_dates(
+        return not any(value.replace(".", "", 1).isdigit() for value in values) and are_dates(
             values
         )
     kinds = len(set(values))
@@ -119,33 +163,52 @@ def _fits(role: str, name: str, values: list[str]) -> bool:
     )
 
 
-def guess_by_content(role: str, block: Block, free: Sequence[str], needed: bool) -> str | None:
+def sampled(cells: list[Any]) -> list[Any]:
+    return cells[:: 1 + len(cells) // _SAMPLE]
+
+
+def is_value(name: str, values: Sequence[str]) -> bool:
+    """Whether a column's name looks like one more of its values."""
+    return name in values or fits("date", "?", [name])
+
+
+def no_header(block: Block) -> str:
+    return (
+        f"{block.origin} seems to have no header: its first row is "
+        f"{shown(', '.join(block.names))}. If so, set `header = false` (--no-header), and name "
+        "columns by position, as in --text '#2'. If not, name them with --text, --label and --date."
+    )
+
+
+def guess_by_content(
+    role: str, block: Block, free: Sequence[str], needed: bool, strict: bool
+) -> str | None:
     """The column among `free` whose values suit the role, for a file with names of its own."""
-    samples = {}
-    for name in free[:200]:
-        column = block.column(name)
-        strings = map(as_string, column[:: 1 + len(column) // _SAMPLE])
-        samples[name] = [string for string in strings if string]
-    matches = [name for name, values in samples.items() if _fits(role, name, values)]
+    samples = {
+        name: list(filter(None, map(as_string, sampled(block.glimpse(name)))))
+        for name in free[:200]
+    }
+    matches = [name for name, values in samples.items() if fits(role, name, values)]
     if role != "date":
-        matches = [name for name in matches if not _fits("date", name, samples[name])]
+        matches = [name for name in matches if not fits("date", name, samples[name])]
+    likely = [name for name in matches if not is_unlikely(role, name, samples[name])]
+    # A study that ran on its only candidate keeps it, with a warning.
+    if (likely and len(matches) > 1) or (strict and role == "label"):
+        matches = likely
     if not matches or (len(matches) > 1 and not needed):
         return None
     if block.fixed and any(
-        _fits("date", "?", [name]) or name in values[:_SAMPLE] or len(name.split()) > 5
-        for name, values in samples.items()
+        is_value(name, values) or len(name.split()) > 5 for name, values in samples.items()
     ):
-        raise InputError(
-            f"{block.origin} seems to have no header: its first row is "
-            f"{shown(', '.join(block.names))}. Add a row that names the columns, as in "
-            f"date,text,label, or name them with {_key(role)}."
-        )
-    return _the_one(matches, role, block.origin)
+        raise InputError(no_header(block))
+    if strict and block.names.count(matches[0]) > 1:
+        matches = [name for name in block.names if name == matches[0]]
+    return _the_one(matches, role, block.names, block.origin)
 
 
-def not_found(role: str, names: Sequence[str], origin: str) -> MissingColumn:
+def not_found(role: str, names: Sequence[str], origin: str, hint: str) -> MissingColumn:
     listed = ", ".join(map(shown, names[:20])) + (", ..." if len(names) > 20 else "")
+    remedy = f"Name it with {_key(role)}, and if the first row is data, add --no-header."
     return MissingColumn(
-        f"{origin}: no column looks like the {role}. Name it with {_key(role)}, and check that "
-        f"the file has a header. Its columns: {listed}."
+        f"{origin}: no column looks like the {role}. {hint or remedy} Its columns: {listed}."
     )

@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
 from worthit.files.blocks import as_string
+from worthit.files.paths import unwrapped
 from worthit.study.errors import InputError
 from worthit.study.periods import Unit
 
@@ -91,7 +92,9 @@ class Calendar:
             if isinstance(value, date):
                 self.resolutions.add("week")
                 return _ordinal(value)
-            text = value.strip() if isinstance(value, str) else as_string(value)
+            text = value.strip() if isinstance(value, str) else as_string(unwrapped(value))
+            if isinstance(value, dict) and text and text.lstrip("-").isdigit():
+                return self._wrapped_number(value, text)
             if text is None or len(text) > 100:
                 raise ValueError
             if len(text) < 5 and text.lower() in _MISSING:
@@ -102,11 +105,20 @@ class Calendar:
         except UnreadableDate:
             raise
         except (ValueError, OverflowError, KeyError):
+            if str(value).startswith("0000-00-00"):  # MySQL's date that is not set
+                return None
             if self._format:
                 problem = f"does not fit {self._format!r}. Mend the value, or change {_KEY}."
             else:
                 problem = f"is not a date. Mend the value (as in 2020-03-31), or set {_KEY}."
             raise UnreadableDate(problem) from None
+
+    def _wrapped_number(self, value: dict[str, object], digits: str) -> int | None:
+        """MongoDB's `$date` counts milliseconds, whatever the year."""
+        if "$date" not in value and not digits.startswith("-"):
+            return self.day(digits)
+        self.resolutions.add("week")
+        return _ordinal(_EPOCH + timedelta(milliseconds=int(digits)))
 
     def _formatted(self, text: str, form: str) -> tuple[date, Unit]:
         if form not in NAMED_FORMATS:

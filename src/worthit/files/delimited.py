@@ -4,17 +4,19 @@ import csv
 import io
 import itertools
 import re
+import statistics
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from worthit.files import limits, streams
-from worthit.files.blocks import Block, Warn, batched, grid
-from worthit.files.headers import SEARCHED, familiarity, find_header, header_names, width
+from worthit.files.blocks import WINDOWS_END, Block, Warn, batched, grid
+from worthit.files.headers import SEARCHED, familiarity, find_header, header_names, positions, width
 from worthit.study.errors import InputError
 
 _DELIMITERS = ",\t;|"
 _TABLES = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
+_DECLARED = re.compile(r'"?sep=(.)"?[\r\n]', re.IGNORECASE)
 _ZEROS = str.maketrans("123456789", "0" * 9)
 _QUOTING = 'Put the whole text in quotation marks, and double those inside it ("").'
 
@@ -37,13 +39,18 @@ class _Layout:
         return len(self.top[self.header])
 
 
-def _layout(start: str, delimiter: str, known: Set[str]) -> _Layout | None:
+def _layout(start: str, delimiter: str, known: Set[str], has_header: bool) -> _Layout | None:
     reader = csv.reader(io.StringIO(start, newline=None), delimiter=delimiter)
     numbered = [(row, reader.line_num) for row in itertools.islice(reader, SEARCHED)]
     top = [row for row, _ in numbered]
     header = find_header(top, known)
     if header is None:
         return None
+    if not has_header:
+        declared = int(bool(_DECLARED.match(start)))
+        rows = [row for row in top[declared:] if row] or [[""]]
+        names = positions(statistics.median_high(map(len, rows)))
+        return _Layout(delimiter, [names, *rows], 0, declared, spaced=False)
     spaced = len(top[header]) > 1 and all(name.startswith(" ") for name in top[header][1:])
     if spaced:
         top[header] = [name.strip().strip('"') for name in top[header]]
@@ -55,13 +62,13 @@ def _evenness(layout: _Layout) -> float:
     return sum(len(row) == layout.width > 1 for row in rows) / len(rows)
 
 
-def _best_layout(path: Path, start: str, known: Set[str]) -> _Layout | None:
-    declared = re.match(r'"?sep=(.)"?[\r\n]', start, re.IGNORECASE)
+def _best_layout(path: Path, start: str, known: Set[str], has_header: bool) -> _Layout | None:
+    declared = _DECLARED.match(start)
     delimiters = declared[1] if declared else _TABLES.get(streams.form_suffix(path), "\t")
     # With "\r\r\n", which Python writes on Windows, lines must count as `streams.lines` does.
-    start = re.sub(r"\r+\n", "\n", start.removeprefix("\ufeff"))
+    start = WINDOWS_END.sub("\n", start.removeprefix("\ufeff"))
     tried = dict.fromkeys(delimiters + ("" if declared else _DELIMITERS))
-    layouts = [layout for delimiter in tried if (layout := _layout(start, delimiter, known))]
+    layouts = filter(None, (_layout(start, delimiter, known, has_header) for delimiter in tried))
     return max(
         layouts,
         key=lambda layout: (familiarity(layout.top[layout.header], known), _evenness(layout)),
@@ -120,8 +127,9 @@ def _is_quoted(path: Path, encoding: str | None, layout: _Layout) -> bool:
 
     One row that no writer would make settles it, wherever it is, so this takes a pass of its own.
     """
-    header = next(itertools.islice(streams.lines(path, encoding), layout.skipped - 1, None), "")
-    if header.startswith('"'):
+    lines_above = max(0, layout.skipped - 1)
+    header = next(itertools.islice(streams.lines(path, encoding), lines_above, None), "")
+    if header.startswith('"') and (layout.skipped or '"\t"' in header):
         return True
     needed = False
     try:
@@ -205,10 +213,10 @@ def _rows(
 
 
 def read_delimited(
-    path: Path, start: str, encoding: str | None, known: Set[str], warn: Warn
+    path: Path, start: str, encoding: str | None, known: Set[str], warn: Warn, has_header: bool
 ) -> Iterator[Block]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
-    layout = _best_layout(path, start, known)
+    layout = _best_layout(path, start, known if has_header else set(), has_header)
     if layout is None:
         return
     rows: Iterator[tuple[int, int, list[str]]]

@@ -1,11 +1,11 @@
-"""Finds the header of a sheet of cells, below any title rows."""
+"""Finds the sheet that holds the table, and its header below any title rows."""
 
 import statistics
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 
 from worthit.files import limits
 from worthit.files.blocks import Warn, folded
-from worthit.study.errors import InputError
+from worthit.study.errors import InputError, suggestion
 
 SEARCHED = 200  # rows
 _TITLE_ROWS = 30
@@ -49,3 +49,32 @@ def header_names(rows: Sequence[Sequence[str]], header: int, origin: str, warn: 
     if titles := sum(1 for row in rows[:header] if width(row)):
         warn(f"{origin}: skipped {titles} title row(s) above the header.")
     return [name.strip() for name in rows[header]]
+
+
+def positions(count: int) -> list[str]:
+    """The names of the columns of a sheet that has no header."""
+    return [f"#{number}" for number in range(1, count + 1)]
+
+
+def choose_table(
+    scores: Mapping[str, int], wanted: str | None, kind: str, origin: str, warn: Warn
+) -> str:
+    """The sheet or table that is named, or else the only one with familiar columns."""
+    if wanted is not None:
+        matches = [name for name in scores if folded(name) == folded(wanted)]
+        if wanted not in scores and len(matches) != 1:
+            raise InputError(f"{origin} has no {kind} {wanted!r}. {suggestion(wanted, scores)}")
+        return wanted if wanted in scores else matches[0]
+    best = max(scores, key=scores.__getitem__)
+    rivals = [name for name, score in scores.items() if score >= min(scores[best], 2)]
+    if len(rivals) > 1:
+        raise InputError(
+            f"{origin} has rows in several {kind}s ({', '.join(map(repr, rivals[:10]))}). Name "
+            "one with `table` (--table)."
+        )
+    if others := [name for name in scores if name != best]:
+        warn(
+            f"{origin}: only the {kind} {best!r} was read. For another, such as {others[0]!r}, "
+            "set `table` (--table)."
+        )
+    return best

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 from worthit.files.hashes import text_hash
 from worthit.files.labels import family
 from worthit.files.rows import Reading, Source
+from worthit.files.sources import text_columns
 from worthit.study.periods import Period, Unit, finer
 
 
@@ -56,7 +58,7 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
 
     names = reading.unified()
     counts: Counter[str] = Counter()
-    for (spelling, _), count in reading.spellings.items():
+    for (spelling, _), count in reading.classes.spellings.items():
         counts[names[spelling]] += count
     warnings = list(reading.warnings)
     if finer(unit, reading.resolution):
@@ -81,9 +83,30 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
         labelled_months={p.index: rows for p, rows in _by_period(labelled, "month").items()},
         days=_in_order(days),
         labelled_days=_in_order(labelled),
-        keys=reading.keys(),
+        keys=_keys(reading),
         resolution=reading.resolution,
     )
+
+
+def _keys(reading: Reading) -> dict[str, Any]:
+    source, tables = reading.source, reading.tables - {None}
+    named = source.named()
+    texts = text_columns(named) or [reading.columns["text"]]
+    where = {name: _one_or_list(values) for name, values in source.conditions().items()}
+    keys = {role: named.get(role, name) for role, name in reading.columns.items()} | {
+        "text": _one_or_list(texts),
+        "date_format": source.date_format,
+        "encoding": source.encoding,
+        "header": None if source.header else False,
+        "table": source.table or (tables.pop() if len(tables) == 1 else None),
+        "where": where or None,
+        "unlabelled": list(source.unlabelled) or None,
+    }
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _one_or_list(values: Sequence[str]) -> str | list[str]:
+    return values[0] if len(values) == 1 else list(values)
 
 
 def _tally(counts: Counter[int | None], days: pa.Array) -> None:

@@ -1,6 +1,5 @@
 """What the user asked to have read, and the columns that this comes to in each file."""
 
-import glob
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,9 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from worthit.files import columns, streams
-from worthit.files.blocks import Block, Warn, folded
+from worthit.files import columns, folders, paths
+from worthit.files.blocks import Block, Warn, folded, position
 from worthit.files.columns import MissingColumn
+from worthit.files.rivals import Doubt, Rivals
 from worthit.files.tables import frame_blocks, read_blocks
 from worthit.study.errors import InputError
 
@@ -20,7 +20,7 @@ Opener = Callable[[], Iterator[Block]]
 
 @dataclass(frozen=True)
 class Source:
-    """Files (or globs of them) or a DataFrame, and the columns to read.
+    """Files (or globs or folders of them) or a DataFrame, and the columns to read.
 
     A role in `needs` must be found, and one in `wants` may be; either is guessed unless it is
     named. Any other role is read only if it is named. The columns in `extras` must exist, and
@@ -49,15 +49,27 @@ class Source:
         listed = isinstance(self.files, tuple | list)
         return ", ".join(map(str, self.files)) if listed else "the DataFrame"
 
-    def paths(self) -> list[Path]:
-        """Each file once, with globs expanded. Empty for a DataFrame."""
+    def _files(self) -> list[tuple[Path, folders.Partition]]:
         if not isinstance(self.files, tuple | list):
             return []
-        found: dict[Path, Path] = {}
-        for pattern in self.files:
-            for path in _expanded(Path(pattern)):
-                found.setdefault(path.resolve(), path)
+        named = {folded(name) for name in (*self.named().values(), *self.optional)}
+        found: dict[Path, tuple[Path, folders.Partition]] = {}
+        for pattern in map(Path, self.files):
+            # A study that reads a glob must go on guessing among the files' own columns.
+            offered = self.strict or pattern.is_dir()
+            for path, partition in folders.expanded(pattern).items():
+                added = folders.as_columns(partition, named, offered)
+                found.setdefault(path.resolve(), (path, added))
         return list(found.values())
+
+    def paths(self) -> list[Path]:
+        """Each file once, with globs and folders expanded. Empty for a DataFrame."""
+        return [path for path, _ in self._files()]
+
+    def conditions(self) -> dict[str, tuple[str, ...]]:
+        """The values that `where` allows in each of its columns."""
+        where = self.where or {}
+        return {name: (v,) if isinstance(v, str) else tuple(v) for name, v in where.items()}
 
     def named(self) -> dict[str, str]:
         """The name of each column that must exist, by its use: a role, or `role:which`."""
@@ -72,51 +84,64 @@ class Source:
     def openers(self, warn: Warn) -> list[Opener]:
         """For each file, a function that reads it from its start."""
         known = columns.known_names(self.named().values())
-        files: list[Opener] = [
-            partial(read_blocks, path, self.encoding, known, warn) for path in self.paths()
-        ]
+
+        def read(path: Path, partition: folders.Partition) -> Iterator[Block]:
+            blocks = read_blocks(
+                path, self.encoding, known, warn, header=self.header, table=self.table
+            )
+            return folders.with_partition(blocks, partition)
+
+        files: list[Opener] = [partial(read, *file) for file in self._files()]
         return files or [partial(frame_blocks, self.files)]
-
-
-def _expanded(pattern: Path) -> list[Path]:
-    if pattern.exists() or not glob.has_magic(str(pattern)):
-        streams.require_file(pattern)
-        return [pattern]
-    # Brackets in the name of a folder that exists are not a pattern.
-    root = next(parent for parent in pattern.parents if parent.exists())
-    found = root.glob(str(pattern.relative_to(root)))
-    matches = sorted(path for path in found if path.is_file() and not streams.is_hidden(path.name))
-    if not matches:
-        raise InputError(f"{pattern}: no such file, and none that matches. Check the path.")
-    return matches
 
 
 def text_columns(found: Mapping[str, str]) -> list[str]:
     return [name for use, name in found.items() if use.partition(":")[0] == "text"]
 
 
+def _names(source: Source, block: Block) -> list[str]:
+    """A block's columns, and then the paths that the user named and that lead somewhere in it."""
+    folds = set(map(folded, block.names))
+    given = [name for name in dict.fromkeys(source.named().values()) if folded(name) not in folds]
+    return [*block.names, *filter(block.reaches, given)]
+
+
 def find_columns(source: Source, block: Block, opener: Opener) -> dict[str, str]:
     """The column of each use, from a file's first block."""
-    needed, names = source.needs | {"text"}, list(block.names)
+    needed, names = source.needs | {"text"}, _names(source, block)
+    unreached = [name for name in source.named().values() if name not in names]
+    may_come = not block.fixed or any(paths.root_of(name, names) for name in unreached)
     try:
-        found = columns_by_name(source, names, block.origin)
+        found = _by_name(source, names, block)
     except MissingColumn:
-        if block.fixed:
+        if not may_come:
             raise
         found = {}
-    if not block.fixed and not needed <= found.keys():
+    if may_come and not needed <= found.keys():
         # A field of JSON may first appear on any line, as labels do below unlabelled rows.
-        names = list(dict.fromkeys(itertools.chain.from_iterable(b.names for b in opener())))
-        found = columns_by_name(source, names, block.origin)
+        later = dict.fromkeys(itertools.chain.from_iterable(_names(source, b) for b in opener()))
+        seen = set(names)
+        names += [name for name in later if name not in seen]
+        found = _by_name(source, names, block)
     for role in _unnamed(source):
         if role not in found:
             free = free_names(source, found, block.names)
-            guess = columns.guess_by_content(role, block, free, role in needed)
+            guess = columns.guess_by_content(role, block, free, role in needed, source.strict)
             if guess is not None:
                 found[role] = guess
             elif role in needed:
-                raise columns.not_found(role, names, block.origin)
+                hint = Rivals(block, found, free).hint(role)
+                raise columns.not_found(role, names, block.origin, hint)
     return found
+
+
+def column_doubts(source: Source, block: Block, found: Mapping[str, str]) -> list[Doubt]:
+    """What to say of the columns that were guessed, or that were not."""
+    rivals = Rivals(block, found, free_names(source, found, block.names))
+    doubts = [rivals.doubt(role) for role in _unnamed(source)]
+    if source.header:
+        doubts.append(rivals.lost_row(list(source.named().values())))
+    return list(filter(None, doubts))
 
 
 def free_names(source: Source, found: Mapping[str, str], names: Sequence[str]) -> list[str]:
@@ -131,17 +156,19 @@ def _unnamed(source: Source) -> list[str]:
     return [role for role in ("text", "date", "label") if role in asked - source.named().keys()]
 
 
-def columns_by_name(source: Source, names: list[str], origin: str) -> dict[str, str]:
+def _by_name(source: Source, names: list[str], block: Block) -> dict[str, str]:
     """The columns that the user named, and those whose own names give them away."""
-    found = {
-        use: columns.find_named(name, use.partition(":")[0], names, origin)
-        for use, name in source.named().items()
-    }
+    origin, found = block.origin, {}
+    for use, name in source.named().items():
+        if block.fixed and name not in names and 0 < position(name) <= len(block.names):
+            found[use] = block.addresses()[position(name) - 1]
+        else:
+            found[use] = columns.find_named(name, use.partition(":")[0], names, origin)
     if found.get("label") in text_columns(found):
         raise InputError(f"{origin}: {found['label']!r} cannot be both the text and the label.")
     for role in _unnamed(source):
         taken = {use: name for use, name in found.items() if use not in ("group", "split")}
-        guess = columns.guess_by_name(role, free_names(source, taken, names), origin)
+        guess = columns.guess_by_name(role, free_names(source, taken, names), origin, names)
         if guess is not None:
             found[role] = guess
     return found

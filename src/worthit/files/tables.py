@@ -1,13 +1,14 @@
 """Any file of rows, or a DataFrame, as blocks."""
 
+import shutil
+import tempfile
 from collections.abc import Iterator, Set
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
-from worthit.files import limits, streams
-from worthit.files.blocks import CHARACTERS, ROWS, Block, Warn, grid
+from worthit.files import columnar, databases, streams
+from worthit.files.blocks import ROWS, Block, Warn, grid
 from worthit.files.delimited import read_delimited
 from worthit.files.documents import is_json, read_documents
 from worthit.study.errors import InputError
@@ -15,73 +16,58 @@ from worthit.study.errors import InputError
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
-def read_blocks(path: Path, encoding: str | None, known: Set[str], warn: Warn) -> Iterator[Block]:
-    """`known` holds folded names of columns, by which a header is told from a title."""
-    with streams.open_bytes(path, unpack=False) as file:
-        magic = file.read(4)
-    if magic == b"PAR1" or path.suffix.lower() == ".parquet":
-        return _read_parquet(path)
-    if path.suffix.lower() in _WORKBOOKS and magic in {b"PK\x03\x04", b"\xd0\xcf\x11\xe0"}:
+def _magic(path: Path, unpack: bool) -> bytes:
+    with streams.open_bytes(path, unpack) as file:
+        return file.read(32)
+
+
+@contextmanager
+def _seekable(path: Path, packed: bool) -> Iterator[Path]:
+    if not packed:
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        with streams.open_bytes(path) as file, (copy := Path(scratch) / "rows").open("wb") as out:
+            shutil.copyfileobj(file, out)
+        yield copy
+
+
+def read_blocks(
+    path: Path,
+    encoding: str | None,
+    known: Set[str],
+    warn: Warn,
+    *,
+    header: bool = True,
+    table: str | None = None,
+) -> Iterator[Block]:
+    """`known` holds folded names of columns, by which a header is told from a title.
+
+    `header` and `table` bear only on the forms that have such a thing, so that forms can be mixed.
+    """
+    outer = _magic(path, unpack=False)
+    if path.suffix.lower() in _WORKBOOKS and outer.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from worthit.files.workbooks import read_workbook
 
-        return read_workbook(path, known, warn)
-    start = streams.head(path, encoding)
-    if start.startswith("version https://git-lfs"):
+        yield from read_workbook(path, known, warn, header, table)
+        return
+    magic = _magic(path, unpack=True)
+    if magic.startswith(databases.MAGIC):
+        with _seekable(path, magic != outer) as file:
+            yield from databases.read_database(file, path, known, warn, table)
+    elif magic.startswith(b"version https://git-lfs"):
         raise InputError(f"{path} is only a pointer to the data. Fetch it with `git lfs pull`.")
-    if start.lstrip()[:14].lower().startswith(("<!doctype html", "<html", "<?xml")):
-        raise InputError(f"{path} is a web page or XML, not a table. Save its rows as CSV.")
-    if is_json(path, start):
-        return read_documents(path, encoding, known)
-    return read_delimited(path, start, encoding, known, warn)
-
-
-def _plain(column: pa.ChunkedArray) -> list[Any]:
-    if pa.types.is_timestamp(column.type):
-        # Arrow stores UTC, so dropping the zone converts to it, and spares a look-up for each row.
-        column = column.cast(pa.timestamp("us"), safe=False)
-    elif pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type):
-        column = column.cast(pa.large_string())
-    elif pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    values: list[Any] = column.to_pylist()
-    return values
-
-
-def _arrow_block(path: Path, first: int, table: pa.Table) -> Block:
-    flat = table
-    while any(pa.types.is_struct(field.type) for field in flat.schema):
-        flat = flat.flatten()
-
-    def column(name: str) -> list[Any]:
-        try:
-            return _plain(flat[name])
-        except (pa.ArrowException, OverflowError, ValueError) as error:
-            raise InputError(f"{path}: the column {name!r} cannot be read ({error}).") from None
-
-    places = range(first + 1, first + len(table) + 1)
-    return Block(str(path), "row", places, flat.column_names, column, table.to_pylist)
-
-
-def _read_parquet(path: Path) -> Iterator[Block]:
-    import pyarrow.parquet as pq
-
-    try:
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
-            groups = [file.metadata.row_group(n) for n in range(file.num_row_groups)]
-            widest = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=1)
-            if widest > 4 * limits.ROW_CHARACTERS:
-                raise InputError(
-                    f"{path}: its rows are longer than the limit of {limits.ROW_CHARACTERS:,} "
-                    "characters. Check that the file has one text to a row."
-                )
-            first = 0
-            for batch in file.iter_batches(min(ROWS, 1 + CHARACTERS // max(widest, 1))):
-                yield _arrow_block(path, first, pa.Table.from_batches([batch]))
-                first += len(batch)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(
-            f"{path} is cut short, damaged or not Parquet ({error}). Download or copy it again."
-        ) from None
+    elif magic.startswith(columnar.MAGIC) or streams.form_suffix(path) in (".parquet", ".feather"):
+        with _seekable(path, magic != outer) as file:
+            yield from columnar.read_columnar(file, path, magic)
+    else:
+        start = streams.head(path, encoding)
+        if start.lstrip()[:14].lower().startswith(("<!doctype html", "<html", "<?xml")):
+            raise InputError(f"{path} is a web page or XML, not a table. Save its rows as CSV.")
+        if is_json(path, start):
+            yield from read_documents(path, encoding, known)
+        else:
+            yield from read_delimited(path, start, encoding, known, warn, header)
 
 
 def frame_blocks(frame: Any) -> Iterator[Block]:
@@ -103,6 +89,8 @@ def _native(cell: Any) -> Any:
         return str(cell) if cell.freqstr == "M" else cell.start_time
     if getattr(cell, "ndim", None) == 0:  # a NumPy scalar
         return str(cell) if cell.dtype.kind == "M" else cell.item()
+    if isinstance(cell, dict):
+        return {str(key): _native(inner) for key, inner in cell.items()}
     if getattr(cell, "ndim", None) == 1:  # a list, as pandas reads one from Parquet
-        return cell.tolist()
+        return list(map(_native, cell.tolist()))
     return cell

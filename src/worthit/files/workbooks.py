@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Set
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,14 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from worthit.files import limits
 from worthit.files.blocks import Block, Warn, as_string, batched, grid
-from worthit.files.headers import SEARCHED, familiarity, find_header, header_names
+from worthit.files.headers import (
+    SEARCHED,
+    choose_table,
+    familiarity,
+    find_header,
+    header_names,
+    positions,
+)
 from worthit.study.errors import InputError
 
 _CELL = re.compile(rb"""\sr=["']([A-Z]{1,3})([0-9]{1,9})["']""")
@@ -48,7 +56,7 @@ def _check_size(path: Path) -> None:
             )
 
 
-def _sheets(path: Path) -> list[CalamineSheet]:
+def _sheets(path: Path, hidden: bool) -> list[CalamineSheet]:
     try:
         _check_size(path)
         with path.open("rb") as file:
@@ -56,7 +64,7 @@ def _sheets(path: Path) -> list[CalamineSheet]:
         return [
             book.get_sheet_by_name(sheet.name)
             for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
+            if hidden or sheet.visible == SheetVisibleEnum.Visible
         ]
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(
@@ -68,26 +76,21 @@ def _strings(row: list[Any]) -> list[str]:
     return [as_string(cell) or "" for cell in row]
 
 
-def read_workbook(path: Path, known: Set[str], warn: Warn) -> Iterator[Block]:
-    tables = []
-    for sheet in _sheets(path):
+def read_workbook(
+    path: Path, known: Set[str], warn: Warn, has_header: bool, table: str | None
+) -> Iterator[Block]:
+    tables, scores = {}, {}
+    for sheet in _sheets(path, hidden=table is not None):
         if sheet.height:
             top = [_strings(row) for row in itertools.islice(sheet.iter_rows(), SEARCHED)]
             if (header := find_header(top, known)) is not None:
-                tables.append((familiarity(top[header], known), sheet, top, header))
+                tables[sheet.name] = sheet, top, header
+                scores[sheet.name] = familiarity(top[header], known) if has_header else 0
     if not tables:
         return
-    best, sheet, top, header = max(tables, key=lambda table: table[0])
-    rivals = [table[1].name for table in tables if table[0] >= min(best, 2)]
-    if len(rivals) > 1:
-        raise InputError(
-            f"{path} has tables on several sheets ({', '.join(map(repr, rivals[:10]))}). Save "
-            "each one that the study needs as a file of its own."
-        )
-    if len(tables) > 1:
-        warn(f"{path}: only the sheet {sheet.name!r} was read.")
-    names = header_names(top, header, str(path), warn)
-    below = itertools.islice(enumerate(sheet.iter_rows(), 1), header + 1, None)
+    sheet, top, header = tables[choose_table(scores, table, "sheet", str(path), warn)]
+    names = header_names(top, header, str(path), warn) if has_header else positions(len(top[0]))
+    below = itertools.islice(enumerate(sheet.iter_rows(), 1), header + 1 if has_header else 0, None)
     filled = ((number, len(row), row) for number, row in below if any(_strings(row)))
     for places, rows in batched(filled):
-        yield grid(str(path), "row", names, places, rows)
+        yield replace(grid(str(path), "row", names, places, rows), table=sheet.name)

@@ -80,8 +80,9 @@ class Writer:
 
     def write(self, runs: Iterable[list[Record]]) -> None:
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._path.parent, prefix=".clean-") as scratch:
+            # A missing folder is made last, so that a failure leaves none behind.
+            nearest = next(folder for folder in self._path.absolute().parents if folder.exists())
+            with tempfile.TemporaryDirectory(dir=nearest, prefix=".draft-") as scratch:
                 draft = Path(scratch) / self._path.name
                 if self._form == ".parquet":
                     self._write_parquet(draft, runs)
@@ -90,6 +91,7 @@ class Writer:
                     # Half an emoji in another field becomes the escape that JSON had it as.
                     with io.TextIOWrapper(packed, "utf-8", "backslashreplace", "") as file:
                         self._write_text(file, runs)
+                self._path.parent.mkdir(parents=True, exist_ok=True)
                 draft.replace(self._path)
         except OSError as error:
             raise InputError(

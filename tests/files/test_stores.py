@@ -1,0 +1,162 @@
+"""Parquet and Feather with their metadata, partitioned folders, SQLite and sheets."""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pyarrow import feather
+
+from worthit.files.inspection import inspect
+from worthit.files.rows import Source, read_rows
+from worthit.study.errors import InputError
+
+BOTH = frozenset({"label", "date"})
+TABLE = pa.table({"date": ["2020-01-31", "2021-02-01"], "text": ["a", "é"], "label": ["x", "y"]})
+
+
+def read(*files, columns=("text", "label"), **keys):
+    table = read_rows(Source(files, wants=BOTH, **keys)).table
+    return [tuple(row.values()) for row in table.select(columns).to_pylist()]
+
+
+def stream(table, path):
+    with pa.ipc.new_stream(path, table.schema) as writer:
+        writer.write_table(table)
+
+
+def packed(table, path):
+    pq.write_table(table, path)
+    path.write_bytes(gzip.compress(path.read_bytes()))
+
+
+WRITERS = {
+    "a.parquet": pq.write_table,
+    "a.parquet.gz": packed,
+    "a.feather": feather.write_feather,
+    "a.arrow": stream,
+}
+
+
+def numbered(labels, names, **others):
+    features = {"label": {"names": names, "_type": "ClassLabel"}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    texts = [f"t{n}" for n in range(len(labels))]
+    return pa.table({"text": texts, "label": labels, **others}, metadata=metadata)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("kind", [pa.string(), pa.binary(), pa.string_view(), pa.binary_view()])
+def test_columnar_files(tmp_path, name, kind):
+    WRITERS[name](TABLE.cast(pa.schema(dict.fromkeys(TABLE.column_names, kind))), tmp_path / name)
+    assert read(tmp_path / name) == [("a", "x"), ("é", "y")]
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-20])
+    with pytest.raises(InputError, match="cut short"):
+        read(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_classes_take_their_names(tmp_path, name):
+    table = numbered([1, -1, 0], ["no", "yes"], said=[0, 1, -1])
+    WRITERS[name](table, path := tmp_path / name)
+    pairs = [("yes", "no"), (None, "yes"), ("no", None)]
+    assert read(path, columns=("label", "extra:said"), extras=("said",)) == pairs
+    assert read(path, where={"label": "yes"}) == [("t0", "yes")]
+    rows = read_rows(Source((path,), label="label"))
+    assert rows.renamed == {"0": "no", "1": "yes"}
+    assert "jobs that ran on those are repeated" in rows.warnings[0]
+    assert inspect(Source((path,), label="label", strict=True), None).warnings == []
+
+
+def test_a_file_without_the_names_borrows_them(tmp_path):
+    pq.write_table(numbered([1], ["no", "yes"]), first := tmp_path / "a.parquet")
+    (plain := tmp_path / "b.csv").write_text("text,label\nb,1\nc,0\n")
+    assert read(first, plain) == [("t0", "yes"), ("b", "yes"), ("c", "no")]
+    pq.write_table(numbered([1], ["yes", "no"]), other := tmp_path / "c.parquet")
+    with pytest.raises(InputError, match="different names"):
+        read(first, plain, other, strict=True)
+
+
+def test_a_class_without_a_name_is_refused(tmp_path):
+    pq.write_table(numbered([0, 9], ["no", "yes"]), path := tmp_path / "a.parquet")
+    with pytest.raises(InputError, match=r"class 9.*--unlabelled"):
+        read(path)
+    assert read(path, unlabelled=("9",)) == [("t0", "no"), ("t1", None)]
+
+
+def test_an_unreadable_column_that_nobody_named_stops_nothing(tmp_path):
+    pq.write_table(TABLE.append_column("status", [[b"\xff", b"\xfe"]]), tmp_path / "a.parquet")
+    assert read(tmp_path / "a.parquet") == [("a", "x"), ("é", "y")]
+
+
+def saved(folder, names, content="text\nhello\n"):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
+    return folder
+
+
+def test_folders_give_their_names_as_columns(tmp_path):
+    parts = ["year=2020/month=3/label=a%2Fb/0.csv", "_temporary/0.csv", "_SUCCESS", ".0.csv.crc"]
+    saved(tmp_path, [*parts, "year=2021/month=11/label=__HIVE_DEFAULT_PARTITION__/0.csv"])
+    found = inspect(Source((tmp_path,), wants=BOTH), "month")
+    assert (found.periods, found.labels) == ({"2020-03": 1, "2021-11": 1}, {"a/b": 1})
+    glob = (tmp_path / "*/*/*/*.csv",)
+    assert inspect(Source(glob, wants=BOTH, strict=True), None).digest == found.digest
+    assert inspect(Source(glob, **found.keys), None).digest == found.digest
+    assert inspect(Source(glob, wants=BOTH), None).columns == {"text": "text"}
+
+
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [
+        (["part-0.csv", "notes.csv"], "notes.csv is not a part"),
+        (["part-0.csv", "_delta_log/0.json"], "deleted rows"),
+        (["_SUCCESS"], "no files"),
+    ],
+)
+def test_a_folder_that_is_not_one_table_is_refused(tmp_path, names, words):
+    with pytest.raises(InputError, match=words):
+        read(saved(tmp_path, names))
+
+
+def database(path, script):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
+    return path
+
+
+POSTS = """CREATE TABLE "my ""posts" (text, label); INSERT INTO "my ""posts" VALUES ('a', 1);"""
+
+
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+def test_a_database_is_left_as_it_was(tmp_path, journal):
+    path = database(tmp_path / "a?b#.db", f"PRAGMA journal_mode = {journal}; {POSTS}")
+    before = path.read_bytes()
+    assert read(path) == [("a", "1")]
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
+    path.write_bytes(before[:-4096])
+    with pytest.raises(InputError, match="cut short"):
+        read(path)
+
+
+def test_rows_that_are_still_in_the_log_are_read(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as live:
+        live.executescript(f"PRAGMA journal_mode = WAL; {POSTS}")
+        assert read(tmp_path / "a.db") == [("a", "1")]
+
+
+def test_a_table_is_chosen_aloud_or_named(tmp_path):
+    path = database(tmp_path / "a.db", POSTS + "CREATE TABLE users (id, name);")
+    found = inspect(Source((path,)), None)
+    assert found.keys["table"] == 'my "posts'
+    assert "'users', set `table`" in found.warnings[0]
+    database(path, "CREATE TABLE old (text, label); CREATE VIEW v AS SELECT 'b' text, 2 label;")
+    with pytest.raises(InputError, match=r"'old'.*--table"):
+        read(path)
+    assert read(path, table="V") == [("b", "2")]
+    with pytest.raises(InputError, match=r"no table 'user'.*'users'"):
+        read(path, table="user")
