@@ -1,11 +1,14 @@
 """What only a GPU does. The comparisons with transformers run on one too, where there is one."""
 
 import gc
+import time
 
 import numpy as np
+import pynvml
 import pytest
 import torch
 
+from worthit.energy.meter import meter_for
 from worthit.engine import models
 from worthit.engine.batches import labelled
 from worthit.engine.classifier import predict
@@ -58,3 +61,19 @@ def test_running_out_of_memory_gives_the_same_gradient(model):
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert gradients.micro_batch_size < count
+
+
+def test_a_gpus_readings_add_up_to_its_own_counter():
+    uuid = gpu_uuid(choose_device())
+    meter, ours = meter_for(uuid), 0.0
+    handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+    sharers = max(1, len(pynvml.nvmlDeviceGetComputeRunningProcesses(handle)))
+    meter.start()
+    before = pynvml.nvmlDeviceGetTotalEnergyConsumption(handle)
+    for _ in range(16):
+        time.sleep(0.25)
+        ours += meter.read().joules["gpu"]
+    counted = (pynvml.nvmlDeviceGetTotalEnergyConsumption(handle) - before) / 1000
+    meter.stop()
+    assert meter.methods["gpu"] == "measured"
+    assert 0 < ours * sharers == pytest.approx(counted, rel=0.1)

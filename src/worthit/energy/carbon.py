@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from worthit.energy.tables import energy_mixes
 from worthit.study.entries import Cost, Energy
 from worthit.study.errors import InputError, suggestion
 
@@ -85,11 +86,9 @@ class Grid:
 
 
 def _intensity(code: str) -> float:
-    from codecarbon.input import DataSource
-
     grids = {
         known: grid
-        for known, grid in DataSource().get_global_energy_mix_data().items()
+        for known, grid in energy_mixes().items()
         if grid.get("carbon_intensity") is not None
     }
     if code in grids:
