@@ -1,13 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+LOWEST ?= .venv/lowest
+
+.PHONY: demo test test-lowest lint bench
 
 demo: .venv/demo-installed
 	$(BIN)/worthit demo
 
 test: .venv/dev-installed
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+
+# Installs exactly each dependency's lower bound. TESTS=tests/files runs some of the tests, and
+# TORCH=2.13.0 takes that torch instead, where the lowest comes only with gigabytes of CUDA.
+test-lowest:
+	test -x $(LOWEST)/bin/python || $(PYTHON) -m venv $(LOWEST)
+	sed -n '/^dependencies/,/^]/s/^ *"\([^>]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
+		$(if $(TORCH),| sed 's/^torch==.*/torch==$(TORCH)/') > $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/python -m pip install -q -c $(LOWEST)/lowest.txt -e ".[demo,dev]"
+	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
