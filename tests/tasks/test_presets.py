@@ -152,7 +152,7 @@ def test_grimm_from_its_zip_or_its_folder(tmp_path):
         [task] = load_preset("grimm", path, None)
         assert (task.name, task.validation, task.about) == ("grimm", None, "2020-Q4")
         assert task.test.table["label"].to_pylist() == ["Non-Hateful", "Hateful"]
-        assert task.train.table["text"][0].as_py() == '"Go and vote [NEWLINE]today'
+        assert task.train.table["text"][0].as_py() == '"Go and vote \ntoday'
 
 
 def test_grimm_is_cached_only_when_whole(tmp_path, server, monkeypatch):
