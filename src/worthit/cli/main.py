@@ -1,5 +1,6 @@
 """The `worthit` command: its subcommands, and how it ends."""
 
+import io
 import signal
 import sys
 
@@ -37,8 +38,19 @@ for command in (
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        # Windows gives a pipe or a file cp1252, which has no CO₂ and few of users' labels.
+        if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app(prog_name="worthit")
+    except SystemExit as ended:  # typer turns Ctrl-C into one
+        if ended.code not in (128 + signal.SIGINT, 128 + signal.SIGTERM):
+            raise
+        resumes = sys.argv[1:2] in (["demo"], ["run"], ["export"])
+        advice = " Finished jobs are in the store: run the same command again to resume."
+        _end(f"Stopped.{advice if resumes else ''}", ended.code)
     except InputError as error:
         _end(str(error), 2)
     except JobError as error:
