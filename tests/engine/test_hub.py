@@ -28,7 +28,10 @@ class Hub(BaseHTTPRequestHandler):
         self.server.requests.append(path)
         revision, _, name = path.partition("/resolve/")[2].partition("/")
         revision = revision or path.partition("/revision/")[2] or "main"
-        if "/org/model" not in path:
+        if not name and self.server.troubles:
+            trouble = self.server.troubles.pop()
+            self.server.closing.wait() if trouble == "silence" else self.answer(trouble, b"")
+        elif "/org/model" not in path:
             self.answer(404, b"", {"X-Error-Code": "RepoNotFound"})
         elif revision not in ("main", COMMIT):
             self.answer(404, b"", {"X-Error-Code": "RevisionNotFound"})
@@ -38,8 +41,9 @@ class Hub(BaseHTTPRequestHandler):
         elif name in self.server.failing:
             self.answer(403, b"")
         else:
+            commit = self.server.main if revision == "main" else COMMIT
             tag = hashlib.sha256(files[name]).hexdigest()
-            self.answer(200, files[name], {"X-Repo-Commit": COMMIT, "ETag": f'"{tag}"'})
+            self.answer(200, files[name], {"X-Repo-Commit": commit, "ETag": f'"{tag}"'})
 
     do_HEAD = do_GET
 
@@ -60,6 +64,8 @@ def hub(monkeypatch, tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     names = NEEDED | UNNEEDED | {"model.safetensors", "pytorch_model.bin"}
     server.files, server.failing, server.requests = {n: n.encode() for n in names}, set(), []
+    server.troubles, server.main, server.closing = [], COMMIT, threading.Event()
+    monkeypatch.setattr("worthit.engine.hub.RETRY_SECONDS", (0, 0))
     address = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setattr(constants, "ENDPOINT", address)
     monkeypatch.setattr(hf_api.api, "endpoint", address)
@@ -70,6 +76,7 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
+    server.closing.set()
     server.shutdown()
     server.server_close()
 
@@ -101,6 +108,29 @@ def test_a_broken_download_is_explained_and_later_completed(hub, name):
         locate("org/model")
     hub.failing.clear()
     assert names(locate("org/model")) == NEEDED | {"model.safetensors"}
+
+
+def test_a_branch_that_moves_meanwhile_does_not_mix_two_commits(hub):
+    hub.main = "cd" * 20
+    located = locate("org/model")
+    assert (names(located), located.revision) == (NEEDED | {"model.safetensors"}, COMMIT)
+
+
+def test_a_snapshot_without_its_tokenizers_settings_is_completed(hub):
+    hub.files["tokenizer_config.json"] = b'{"do_lower_case": false}'
+    (locate("org/model").folder / "tokenizer_config.json").unlink()
+    assert names(locate("org/model")) == NEEDED | {"model.safetensors", "tokenizer_config.json"}
+
+
+def test_a_silent_or_busy_hub_is_asked_three_times_and_one_that_refuses_once(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 0.5)
+    for troubles, left in ([503] * 4, 1), ([403] * 4, 3):
+        hub.troubles = troubles
+        with pytest.raises(InputError, match="could not be downloaded"):
+            locate("org/model")
+        assert len(hub.troubles) == left
+    hub.troubles = [429, "silence"]
+    assert locate("org/model").revision == COMMIT
 
 
 def test_a_missing_shard_is_fetched(hub):

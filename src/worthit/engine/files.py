@@ -9,9 +9,10 @@ from pathlib import Path
 from worthit.store.files import checksum
 
 CONFIG = "config.json"
+TOKENIZER_SETTINGS = "tokenizer_config.json"
 TOKENIZER = (
     "tokenizer.json",
-    "tokenizer_config.json",
+    TOKENIZER_SETTINGS,
     "special_tokens_map.json",
     "added_tokens.json",
     "vocab.txt",
@@ -68,6 +69,11 @@ def digest(*values: object) -> str:
 
 def content_digest(folder: Path, names: list[str]) -> str:
     return digest({name: checksum(folder / name, digits=64) for name in names})
+
+
+def tokenizer_settings(folder: Path) -> dict[str, object]:
+    path = folder / TOKENIZER_SETTINGS
+    return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
 def copy_tokenizer(source: Path, target: Path) -> None:

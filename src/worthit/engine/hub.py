@@ -2,12 +2,16 @@
 
 import json
 import os
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from worthit.engine import files
 from worthit.study.errors import InputError
+
+RETRY_SECONDS = (0.5, 2.0)
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,9 @@ def _cached(source: str, revision: str | None) -> Path | None:
     names = files.names_in(snapshot)
     weights = files.weight_names(names)
     vocabulary = [name for name in files.matching(names, files.TOKENIZER) if _is_vocabulary(name)]
-    if not weights or not vocabulary:
+    # Without its settings a cased tokenizer lower-cases. The cache notes where a model has none.
+    settings = try_to_load_from_cache(source, files.TOKENIZER_SETTINGS, revision=snapshot.name)
+    if not weights or not vocabulary or settings is None:
         return None
     if weights[-1].endswith(".json"):
         shards = json.loads((snapshot / weights[-1]).read_bytes())["weight_map"].values()
@@ -94,11 +100,44 @@ def _is_vocabulary(name: str) -> bool:
 
 
 def _download(source: str, revision: str | None) -> Path:
-    from huggingface_hub import hf_hub_download, model_info
+    from huggingface_hub import hf_hub_download
 
-    names = [sibling.rfilename for sibling in model_info(source, revision=revision).siblings or []]
+    commit, names = _listing(source, revision)
     if lacking := _lacking(names):
         raise InputError(f"The Hub model {source!r} has no {lacking}. Choose a PyTorch encoder.")
-    # One at a time and the weights last, so that a snapshot with its weights is complete.
-    paths = [hf_hub_download(source, name, revision=revision) for name in files.model_names(names)]
-    return Path(paths[-1]).parent
+    # By the name given, so that the cache learns which commit that name means.
+    hf_hub_download(source, files.CONFIG, revision=revision)
+    # The rest by commit, since a branch may move meanwhile. The tokenizer's settings, or the note
+    # that there are none, come last: a snapshot that has them is complete.
+    wanted = sorted(files.model_names(names), key=lambda name: name == files.TOKENIZER_SETTINGS)
+    paths = [hf_hub_download(source, name, revision=commit) for name in wanted]
+    snapshot = Path(paths[-1]).parent
+    if files.TOKENIZER_SETTINGS not in names:
+        note = snapshot.parents[1] / ".no_exist" / commit / files.TOKENIZER_SETTINGS
+        with suppress(OSError):  # a shared cache may be read-only
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.touch()
+    return snapshot
+
+
+def _listing(source: str, revision: str | None) -> tuple[str, list[str]]:
+    """The commit and its files. The client gives this one request no timeout and no retry."""
+    from huggingface_hub import constants, model_info
+
+    waits = list(RETRY_SECONDS)
+    while True:
+        try:
+            info = model_info(source, revision=revision, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
+            return str(info.sha), [sibling.rfilename for sibling in info.siblings or []]
+        except Exception as error:
+            if not waits or not _may_pass(error):
+                raise
+            time.sleep(waits.pop(0))
+
+
+def _may_pass(error: Exception) -> bool:
+    from huggingface_hub import errors
+
+    if isinstance(error, errors.HfHubHTTPError):
+        return error.response.status_code == 429 or error.response.status_code >= 500
+    return not isinstance(error, errors.OfflineModeIsEnabled | errors.HFValidationError)
