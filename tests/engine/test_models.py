@@ -131,12 +131,23 @@ def test_an_export_predicts_in_a_pipeline_as_we_do(model, texts, labels, tmp_pat
     folder, names = model(architecture), ["None", "ja", "新"]
     weights = trained(folder, texts, labels, tmp_path / "weights")
     export_classifier(folder, weights, names, 16, tmp_path / "out")
-    unseen = [*texts[:5], "", "x [SEP] y </s>", "z " * 40]
+    unseen = [*texts[:5], "", "x [SEP] y </s>", "z " * 40, "@ann isn't"]
     pipeline = transformers.pipeline("text-classification", str(tmp_path / "out"), device="cpu")
     found = pipeline(unseen, top_k=None, truncation=True)
     shares = [{entry["label"]: entry["score"] for entry in row} for row in found]
     expected = predict(folder, weights, tokenize(folder, unseen, 16))
     np.testing.assert_allclose([[row[n] for n in names] for row in shares], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("architecture", ["convbert", "fnet"])
+def test_a_model_that_reads_padding_gets_none(model, texts, labels, tmp_path, architecture):
+    folder = model(architecture, embedding_size=32)
+    weights, tokens = trained(folder, texts, labels, tmp_path / "w"), tokenize(folder, texts, 16)
+    some = tokens.take(range(8))
+    alone = [predict(folder, weights, some.take([n]))[0] for n in range(8)]
+    np.testing.assert_allclose(predict(folder, weights, tokens)[:8], alone, atol=1e-5)
+    alone = [pseudo_likelihood(folder, some.take([n]))[0][0] for n in range(8)]
+    np.testing.assert_allclose(pseudo_likelihood(folder, some)[0], alone, rtol=1e-5)
 
 
 def test_a_replaced_or_damaged_classifier_is_noticed(model, texts, labels, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 from tiny import PACKED, PADDED
+from torch.nn import functional
 
 from worthit.engine import classifier, models, training
 from worthit.engine.adapt import adapt, mask
@@ -61,7 +62,11 @@ def plain_training(plain, inputs, recipe):
     warmup = math.ceil(len(inputs) * recipe.warmup)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, warmup, len(inputs))
     for batch in inputs:
-        plain(**batch).loss.backward()
+        weights, found = batch.pop("weights", None), plain(**batch)
+        if weights is not None:
+            losses = functional.cross_entropy(found.logits, batch["labels"], reduction="none")
+            found.loss = (weights * losses).mean()
+        found.loss.backward()
         torch.nn.utils.clip_grad_norm_(plain.parameters(), 1.0)
         optimizer.step()
         schedule.step()
@@ -127,6 +132,33 @@ def test_weights_after_fine_tuning(model, texts, labels, device, architecture, t
     np.testing.assert_allclose(found, expected.logits.softmax(1), atol=1e-4)
 
 
+@pytest.mark.parametrize(("architecture", "micro"), [("bert", None), ("bert", 3), (PADDED, 3)])
+def test_rows_count_by_their_weights(model, texts, labels, device, architecture, micro, tmp_path):
+    folder, out = model(architecture, dropout=False), tmp_path / "weights"
+    # 17 texts in a batch are rounded up to 18 picks.
+    settings = SETTINGS | {"batch_size": 17, "micro_batch_size": micro}
+    recipe, tokens = Recipe(**settings, precision="fp32"), tokenize(folder, texts, 64)
+    # So small that, unscaled, their gradients would not be clipped.
+    weights = np.arange(len(texts), dtype=np.float32) % 5 / 1000
+    data = tokens, labels, tokens, labels
+    trained = finetune(folder, *data, 3, recipe, 1, out, Session(device), weights=weights)
+
+    plain = plain_classifier(folder, 1)
+    inputs = [
+        {
+            **padded(folder, np.array(texts)[rows].tolist()),
+            "labels": torch.tensor(labels[rows]),
+            "weights": torch.tensor(weights[rows] / weights.mean()),
+        }
+        for rows in (training.batch_indices(len(texts), 17, 1, n) for n in range(trained.steps))
+    ]
+    plain_training(plain, inputs, recipe)
+
+    assert_same_weights(classifier.read(folder, out), plain)
+    expected = plain(**padded(folder, texts), labels=torch.tensor(labels)).loss.item()
+    assert trained.validation_loss == pytest.approx(expected, abs=1e-4)
+
+
 @every_architecture
 def test_weights_after_masked_lm(model, texts, device, architecture, tmp_path):
     folder = model(architecture, dropout=False)
@@ -152,7 +184,8 @@ def test_weights_after_masked_lm(model, texts, device, architecture, tmp_path):
 @every_architecture
 def test_pseudo_likelihood_is_the_one_mask_loop(model, texts, device, architecture):
     folder, sample = model(architecture), [*texts[:4], "", "good ☃"]
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    settings = {"normalization": True} if architecture == "bertweet" else {}
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **settings)
     plain = transformers.AutoModelForMaskedLM.from_pretrained(folder)
     expected = []
     for text in sample:

@@ -1,12 +1,13 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+import sentencepiece
 import transformers
-from tiny import PACKED
+from tiny import PACKED, tiny_model
 
 from worthit.engine.perplexity import pseudo_likelihood
 from worthit.engine.session import Session, Stop
-from worthit.engine.tokens import Tokens, tokenize
+from worthit.engine.tokens import TWEET_CHARACTERS, Tokens, tokenize
 from worthit.engine.vocabulary import vocabulary
 
 
@@ -17,7 +18,8 @@ def rows(tokens):
 @pytest.mark.parametrize("architecture", PACKED)
 def test_ids_and_truncation_are_those_of_transformers(model, texts, architecture):
     folder, texts = model(architecture), [*texts, "", "naïve 🙂\n"]
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    settings = {"normalization": True} if architecture == "bertweet" else {}
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **settings)
     tokens = tokenize(folder, texts, 12)
     assert rows(tokens) == tokenizer(texts, truncation=True, max_length=12)["input_ids"]
     assert tokens.cut == sum(len(row) > 12 for row in tokenizer(texts)["input_ids"]) > 0
@@ -39,6 +41,40 @@ def test_a_typed_special_token_stays_text(model, architecture):
     assert not {tokenizer.mask_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id} & {
         *row[1:-1]
     }
+
+
+def test_bertweet_reads_tweets_as_it_learned_them_unless_its_folder_says_not_to(tmp_path):
+    words = ["@USER", "HTTPURL", ":red_heart:", "is", "n't"]
+    folder, tweet = tiny_model(tmp_path, "bertweet", words=words), "@ann isn't https://a.b/c ❤"
+    ids = vocabulary(folder).tokenizer.convert_tokens_to_ids
+    expected = ids(["<s>", "@USER", "is", "n't", "HTTPURL", ":red_heart:", "</s>"])
+    assert rows(tokenize(folder, [tweet], 64)) == [expected]
+    assert rows(tokenize(folder, [" " * TWEET_CHARACTERS + tweet], 64)) == [ids(["<s>", "</s>"])]
+    (folder / "tokenizer_config.json").write_text('{"normalization": false}')
+    assert ids("@USER") not in rows(tokenize(folder, [tweet], 64))[0]
+
+
+def test_a_tokenizer_that_comes_only_as_a_sentencepiece_file(texts, tmp_path):
+    """As DeBERTa-v3's does. transformers needs sentencepiece and protobuf to read it."""
+    with (tmp_path / "spm.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(texts),
+            model_writer=file,
+            vocab_size=32,
+            hard_vocab_limit=False,
+            minloglevel=2,
+            pad_id=0,
+            bos_id=1,
+            eos_id=2,
+            unk_id=3,
+            pad_piece="[PAD]",
+            bos_piece="[CLS]",
+            eos_piece="[SEP]",
+            unk_piece="[UNK]",
+        )
+    transformers.DebertaV2Config(vocab_size=40, num_hidden_layers=1).save_pretrained(tmp_path)
+    plain = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "spm.model"))
+    assert rows(tokenize(tmp_path, ["good film"], 64)) == [[1, *plain.encode("good film"), 2]]
 
 
 def test_arrow_and_chunks_give_the_same(model, texts, monkeypatch):

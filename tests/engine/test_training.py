@@ -10,7 +10,7 @@ import transformers
 from safetensors.torch import load_file
 from tiny import PADDED
 
-from worthit.engine import models, state, training
+from worthit.engine import devices, models, speed, state, training
 from worthit.engine.adapt import adapt, mask
 from worthit.engine.finetune import finetune
 from worthit.engine.network import Network
@@ -28,11 +28,12 @@ def tune(model, texts, labels, tmp_path):
     """Fine-tunes for 8 steps, and gives the outcome and the file."""
     numbers = count()
 
-    def run(folder=None, *, seed=1, session=None, against=labels, **settings):
+    def run(folder=None, *, seed=1, session=None, against=labels, weights=None, **settings):
         folder, out = folder or model(), tmp_path / f"{next(numbers)}.safetensors"
         tokens, recipe = tokenize(folder, texts, 64), Recipe(**SETTINGS | settings)
         session = session or Session()
-        return finetune(folder, tokens, labels, tokens, against, 3, recipe, seed, out, session), out
+        data = tokens, labels, tokens, against
+        return finetune(folder, *data, 3, recipe, seed, out, session, weights), out
 
     return run
 
@@ -195,6 +196,53 @@ def test_labels_that_do_not_fit_are_refused(tune, labels):
         tune(against=labels[1:])
     with pytest.raises(InputError, match="from 0 to 2"):
         tune(against=labels + 1)
+
+
+@pytest.mark.parametrize("weights", [[1] * 29, [0] * 30, [-1] + [1] * 29, [np.nan] + [1] * 29])
+def test_weights_that_do_not_fit_are_refused(tune, weights):
+    with pytest.raises(InputError, match="weights"):
+        tune(weights=np.array(weights, np.float32))
+
+
+@pytest.fixture
+def speedup(monkeypatch):
+    """Makes this a processor that has bf16, and multiplies in it so many times as fast."""
+    monkeypatch.setattr(devices, "has_bf16", lambda device: True)
+    return lambda times: monkeypatch.setattr(devices, "bf16_speedup", lambda: times)
+
+
+@pytest.mark.parametrize(("times", "chosen"), [(84 / 155, "fp32"), (1.1, "fp32"), (2, "bf16")])
+def test_auto_takes_bf16_only_where_it_is_clearly_faster(tune, speedup, times, chosen):
+    speedup(times)
+    assert tune(epochs=1)[0].precision == chosen
+
+
+def test_the_speedup_is_that_of_each_precisions_best_round(monkeypatch):
+    taken = [90, 70, *[3, 2] * (speed.ROUNDS - 2), 50, 2]  # fp32's, then bf16's
+    readings = iter([time for seconds in taken for time in (0, seconds)])
+    monkeypatch.setattr(speed, "_clock", lambda: next(readings))
+    assert speed.bf16_speedup.__wrapped__() == 1.5
+
+
+@pytest.mark.parametrize(("first", "then"), [(2, 0.5), (0.5, 2)])
+def test_a_resumed_or_rebuilt_job_keeps_its_precision(tune, speedup, tmp_path, first, then):
+    speedup(first)
+    whole, expected = tune()
+    with pytest.raises(Stop):
+        tune(session=stopping(tmp_path / "state", 6))
+    speedup(then)
+    resumed, found = tune(session=Session(state=tmp_path / "state"))
+    assert resumed == replace(whole, resumed_from=5)
+    rebuilt = tune(session=Session(precision=whole.precision))[1]
+    assert found.read_bytes() == rebuilt.read_bytes() == expected.read_bytes()
+    assert devices.resolve_precision("auto", "cpu", earlier="fp16") != "fp16"
+
+
+def test_deberta_v1_trains_in_fp32(tune, model, speedup):
+    speedup(2)
+    assert tune(model("deberta"), epochs=1)[0].precision == "fp32"
+    with pytest.raises(InputError, match="fails with deberta"):
+        tune(model("deberta"), precision="bf16")
 
 
 @pytest.mark.parametrize("classes", [3, 5])

@@ -7,8 +7,6 @@ import numpy as np
 
 from worthit.engine import models, training
 from worthit.engine.batches import Examples
-from worthit.engine.devices import resolve_precision
-from worthit.engine.network import Network
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.tokens import OnDemand, Tokens
 from worthit.engine.vocabulary import Vocabulary, vocabulary
@@ -56,7 +54,7 @@ def adapt(
     if steps is None:
         steps = recipe.epochs * training.steps_per_epoch(len(texts), recipe.batch_size)
     model, words = models.load_masked_lm(folder), vocabulary(folder)
-    network = Network(model, session.device, resolve_precision(recipe.precision, session.device))
+    network = training.for_training(model, recipe, session)
 
     def batch(done: int) -> Examples:
         chosen = training.batch_indices(len(texts), recipe.batch_size, seed, done)

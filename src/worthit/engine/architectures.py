@@ -1,4 +1,4 @@
-"""Which architectures the packed path knows, and where their positions start."""
+"""What sets some architectures apart from the rest."""
 
 from typing import Any
 
@@ -10,6 +10,16 @@ def packs(config: Any) -> bool:
     return config.model_type == "modernbert" or (
         absolute and config.model_type in ("bert", "distilbert", *ROBERTAS)
     )
+
+
+def reads_padding(config: Any) -> bool:
+    """Its convolutions, pooling or transforms pass over the mask, so padding changes its output."""
+    return config.model_type in ("convbert", "fnet", "funnel", "nystromformer", "yoso")
+
+
+def needs_fp32(config: Any) -> bool:
+    """transformers' code for it fails under autocast."""
+    return config.model_type in ("deberta", "xmod")
 
 
 def first_position(config: Any) -> int:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from worthit.engine.tokens import Integers, Tokens, offsets
@@ -29,6 +30,8 @@ class Examples:
     picks: Integers
     """Ascending indices into `ids`."""
     targets: Integers
+    weights: NDArray[np.float32] | None = None
+    """What each pick's loss is multiplied by in training."""
 
     def split(self, size: int) -> Iterator["Examples"]:
         """At most `size` texts at a time, leaving out parts with nothing to predict."""
@@ -42,6 +45,7 @@ class Examples:
                     self.lengths[first : first + size],
                     self.picks[inside] - start,
                     self.targets[inside],
+                    None if self.weights is None else self.weights[inside],
                 )
 
 
@@ -116,7 +120,8 @@ class Batch:
         return torch.from_numpy(slots), torch.from_numpy(places)
 
     def to(self, device: str) -> "Batch":
-        return Batch(self.data.to(device, non_blocking=True), self.shape)
+        # Only CUDA is sure to have read the source before that is freed.
+        return Batch(self.data.to(device, non_blocking=device.startswith("cuda")), self.shape)
 
 
 def pad(examples: Examples, pad_id: int) -> Batch:

@@ -1,13 +1,21 @@
 """Devices, and the precision that each can train in."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 
+from worthit.engine.architectures import needs_fp32
+from worthit.engine.speed import bf16_speedup
 from worthit.study.errors import InputError
 from worthit.study.recipe import Precision
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+MPS = "mps"
+# Products are only part of a step, and bf16 adds conversions to the rest.
+BF16_MARGIN = 1.3
 
 
 def gpu_count() -> int:
@@ -15,12 +23,19 @@ def gpu_count() -> int:
 
 
 def choose_device(name: str = "auto") -> str:
-    """`cpu` or `cuda:N`."""
+    """`cpu`, `cuda:N` or `mps`. Apple's GPU is taken only by name: it has never run for real."""
+    if name == MPS:
+        if not torch.backends.mps.is_available():
+            raise InputError(
+                f"The device 'mps' is not there: it needs Apple silicon, and torch "
+                f"{torch.__version__} sees none. Choose another with --device."
+            )
+        return MPS
     if name == "cpu" or (name == "auto" and not gpu_count()):
         return "cpu"
     match = re.fullmatch(r"auto|cuda(?::([0-9]+))?", name)
     if not match:
-        raise InputError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N.")
+        raise InputError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N, mps.")
     index = int(match[1] or 0)
     if index >= gpu_count():
         raise InputError(
@@ -34,17 +49,23 @@ def gpu_uuid(device: str) -> str | None:
     """NVML's name for the device. Its index there ignores CUDA_VISIBLE_DEVICES."""
     if device == "cpu":
         return None
+    if device == MPS:
+        return MPS
     return f"GPU-{torch.cuda.get_device_properties(device).uuid}"
 
 
 def has_bf16(device: str) -> bool:
     """Whether the hardware multiplies in bf16. Emulated, it is slower than fp32."""
+    if device == MPS:
+        return False
     if device != "cpu":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
 def check_precision(precision: Precision, device: str) -> None:
+    if precision in ("bf16", "fp16") and device == MPS:
+        raise InputError(f'precision = "{precision}" is not offered on mps. Use "auto" or "fp32".')
     if precision == "fp16" and device == "cpu":
         raise InputError('precision = "fp16" needs a GPU. On a CPU use "auto", "bf16" or "fp32".')
     if precision == "bf16" and device != "cpu" and not has_bf16(device):
@@ -52,11 +73,55 @@ def check_precision(precision: Precision, device: str) -> None:
         raise InputError(f'precision = "bf16" is beyond the {name}. Use "auto" or "fp16".')
 
 
-def resolve_precision(precision: Precision, device: str) -> str:
-    """A key of `DTYPES`."""
+def resolve_precision(
+    precision: Precision, device: str, config: Any = None, earlier: str | None = None
+) -> str:
+    """A key of `DTYPES`, for the model with this `config`.
+
+    "auto" keeps what it came to in an `earlier` attempt at the job, if the device can do that.
+    """
     check_precision(precision, device)
+    if config is not None and needs_fp32(config):
+        if precision not in ("auto", "fp32"):
+            raise InputError(
+                f'precision = "{precision}" fails with {config.model_type} models. '
+                'Use "auto" or "fp32".'
+            )
+        return "fp32"
     if precision != "auto":
         return precision
-    if has_bf16(device):
+    cuda = device.startswith("cuda")
+    native = {"bf16": has_bf16(device), "fp16": cuda, "fp32": True}
+    if earlier is not None and native.get(earlier):
+        return earlier
+    if native["bf16"] and (cuda or bf16_speedup() >= BF16_MARGIN):
         return "bf16"
-    return "fp32" if device == "cpu" else "fp16"
+    return "fp16" if cuda else "fp32"
+
+
+def lacks_memory(error: RuntimeError) -> bool:
+    """On mps, torch raises a plain RuntimeError."""
+    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
+
+
+@contextmanager
+def borrowed(device: str) -> Iterator[None]:
+    """Make the device the current one, and leave its random numbers as they were."""
+    if device == MPS:
+        before = torch.mps.get_rng_state()
+        try:
+            yield
+        finally:
+            torch.mps.set_rng_state(before)
+    else:
+        gpus = [] if device == "cpu" else [device]
+        with torch.random.fork_rng(devices=gpus), torch.cuda.device(gpus[0] if gpus else -1):
+            yield
+
+
+def seed_device(device: str, seed: int) -> None:
+    """Inside `borrowed`."""
+    if device == "cpu":
+        torch.default_generator.manual_seed(seed)
+    else:
+        (torch.mps if device == MPS else torch.cuda).manual_seed(seed)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from worthit.engine import classifier, models, training
 from worthit.engine.batches import Examples, by_length, labelled
-from worthit.engine.devices import resolve_precision
 from worthit.engine.network import Network
 from worthit.engine.optimizer import learning_rate
 from worthit.engine.session import PLAIN, Session
@@ -41,12 +41,17 @@ def finetune(
     seed: int,
     out: Path,
     session: Session = PLAIN,
+    weights: NDArray[np.float32] | None = None,
 ) -> Trained:
-    """Write the weights with the best validation loss to `out`. Labels count from 0."""
+    """Write the model with the best validation loss to `out`. Labels count from 0.
+
+    `weights` multiply the training rows' losses, once scaled to a mean of 1. Validation has none.
+    """
     _check("training", train, train_labels, classes)
     _check("validation", validation, validation_labels, classes)
+    scaled = None if weights is None else _scaled(weights, len(train))
     model = models.load(folder, classes, training.torch_seed(seed, training.HEAD))
-    network = Network(model, session.device, resolve_precision(recipe.precision, session.device))
+    network = training.for_training(model, recipe, session)
     rows, renumbered = _keep_used_rows(network, [train, validation])
 
     def examples(texts: Tokens, labels: Integers, chosen: Integers) -> Examples:
@@ -55,7 +60,8 @@ def finetune(
 
     def batch(done: int) -> Examples:
         chosen = training.batch_indices(len(train), recipe.batch_size, seed, done)
-        return examples(train, train_labels, chosen)
+        found = examples(train, train_labels, chosen)
+        return found if scaled is None else replace(found, weights=scaled[chosen])
 
     def validate(tick: Callable[[], None]) -> float:
         losses = []
@@ -87,6 +93,15 @@ def _check(part: str, texts: Tokens, labels: Integers, classes: int) -> None:
         raise InputError(f"The {part} part has {len(texts)} texts and {len(labels)} labels.")
     if labels.min() < 0 or labels.max() >= classes:
         raise InputError(f"The {part} labels must be numbers from 0 to {classes - 1}.")
+
+
+def _scaled(weights: NDArray[np.float32], rows: int) -> NDArray[np.float32]:
+    wide = np.asarray(weights, np.float64)
+    if wide.shape != (rows,):
+        raise InputError(f"The training part has {rows} texts and {wide.size} weights.")
+    if not np.isfinite(wide).all() or wide.min() < 0 or not wide.any():
+        raise InputError("The training rows' weights must be finite, 0 or more, and not all 0.")
+    return np.asarray(wide / wide.mean(), np.float32)
 
 
 def _keep_used_rows(network: Network, parts: list[Tokens]) -> tuple[Integers, Integers]:

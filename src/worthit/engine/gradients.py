@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from worthit.engine.batches import IGNORED, Batch, Examples
+from worthit.engine.batches import IGNORED, Examples
+from worthit.engine.devices import lacks_memory
 from worthit.engine.network import Network, out_of_memory
 from worthit.engine.optimizer import Optimizer
 
@@ -24,7 +25,9 @@ class Gradients:
         while True:
             try:
                 return self._in_parts(examples)
-            except torch.OutOfMemoryError:
+            except RuntimeError as error:
+                if not lacks_memory(error):
+                    raise
                 size = min(self.micro_batch_size, len(examples.lengths))
                 if size == 1:
                     raise out_of_memory(self.network.device) from None
@@ -35,14 +38,22 @@ class Gradients:
     def _in_parts(self, examples: Examples) -> Tensor:
         loss = torch.zeros_like(self._share)
         for number, part in enumerate(examples.split(self.micro_batch_size)):
-            batch = self.network.lay_out(part).to(self.network.device)
-            loss += self._pass(batch, accumulate=number > 0)
+            loss += self._pass(part, accumulate=number > 0)
         return loss
 
-    def _pass(self, batch: Batch, *, accumulate: bool) -> Tensor:
+    def _pass(self, examples: Examples, *, accumulate: bool) -> Tensor:
+        batch = self.network.lay_out(examples).to(self.network.device)
         logits_NC = self.network.logits(batch).float()
-        loss = self._share * functional.cross_entropy(
-            logits_NC, batch.targets_N, ignore_index=IGNORED, reduction="sum"
-        )
+        if examples.weights is None:
+            total = functional.cross_entropy(
+                logits_NC, batch.targets_N, ignore_index=IGNORED, reduction="sum"
+            )
+        else:
+            losses_N = functional.cross_entropy(
+                logits_NC, batch.targets_N, ignore_index=IGNORED, reduction="none"
+            )
+            weights_N = torch.tensor(examples.weights, device=self.network.device)
+            total = (losses_N[: len(weights_N)] * weights_N).sum()
+        loss = self._share * total
         self.optimizer.backward(loss, accumulate=accumulate)
         return loss.detach()

@@ -1,6 +1,7 @@
 """Reading a model's folder: its weights under a head, and the facts about it."""
 
 import copy
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -130,6 +131,10 @@ def save(model: Model, weights: Mapping[str, Tensor], source: Path, out: Path) -
     model.config.dtype = torch.float32
     model.config.save_pretrained(out)
     files.copy_tokenizer(source, out)
+    # A classifier must get text as it did in training. A checkpoint stays like its base.
+    if model.get_output_embeddings() is None and vocabulary(source).normalizes_tweets:
+        settings = files.tokenizer_settings(source) | {"normalization": True}
+        (out / files.TOKENIZER_SETTINGS).write_text(json.dumps(settings, indent=2), "utf-8")
     tensors.write_plain(weights, out / "model.safetensors", {"format": "pt"})
 
 

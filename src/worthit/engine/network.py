@@ -1,6 +1,7 @@
 """A model on a device, in a precision: examples in, logits out, by the packed or padded path."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from worthit.engine import batches, layers, packed
-from worthit.engine.architectures import packs
+from worthit.engine.architectures import packs, reads_padding
 from worthit.engine.batches import FILLER, Batch, Examples
-from worthit.engine.devices import DTYPES
+from worthit.engine.devices import DTYPES, lacks_memory
 from worthit.engine.models import Model
 from worthit.study.errors import JobError
 
@@ -73,18 +74,31 @@ class Network:
         )
 
     def _padded_logits(self, batch: Batch) -> Tensor:
+        attended_RL = (batch.texts_RL != FILLER).long()
+        if not reads_padding(self.model.config):
+            return self._forward(batch.ids_RL, attended_RL, batch.picks_N)
+        # One pass for each length, so that a text's logits do not depend on the others.
+        lengths_R = attended_RL.sum(1)
+        rows_N, places_N = batch.picks_N // batch.shape.length, batch.picks_N % batch.shape.length
+        parts = []
+        for length in lengths_R[rows_N].unique().tolist():
+            alike_R = lengths_R == length
+            picks_N = ((alike_R.cumsum(0) - 1)[rows_N] * length + places_N)[alike_R[rows_N]]
+            ids_RL = batch.ids_RL[alike_R, :length]
+            parts.append(self._forward(ids_RL, torch.ones_like(ids_RL), picks_N))
+        return torch.cat(parts)[lengths_R[rows_N].argsort(stable=True).argsort()]
+
+    def _forward(self, ids_RL: Tensor, attended_RL: Tensor, picks_N: Tensor) -> Tensor:
         def pick(module: nn.Module, inputs: Any, output: Any) -> None:
             # The head then runs at the masked positions only, whatever its design.
-            output["last_hidden_state"] = output[0].flatten(0, 1)[None, batch.picks_N]
+            output["last_hidden_state"] = output[0].flatten(0, 1)[None, picks_N]
 
         masked_lm = type(self.model).__name__.endswith(("MaskedLM", "LMHeadModel"))
         hook = self.model.base_model.register_forward_hook(pick) if masked_lm else None
+        mixed = self.precision != "fp32"
         try:
-            with torch.autocast(batch.data.device.type, self.dtype, self.precision != "fp32"):
-                attended_RL = (batch.texts_RL != FILLER).long()
-                logits: Tensor = self.model(
-                    input_ids=batch.ids_RL, attention_mask=attended_RL
-                ).logits
+            with torch.autocast(ids_RL.device.type, self.dtype) if mixed else nullcontext():
+                logits: Tensor = self.model(input_ids=ids_RL, attention_mask=attended_RL).logits
         finally:
             if hook:
                 hook.remove()
@@ -96,7 +110,9 @@ class Network:
             with torch.no_grad():
                 logits_NC = self.logits(self.lay_out(examples).to(self.device))
                 logits_NC = logits_NC[: len(examples.picks)].float()
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not lacks_memory(error):
+                raise
             if len(examples.lengths) == 1:
                 raise out_of_memory(self.device) from None
         else:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+from worthit.engine.devices import MPS
 from worthit.engine.network import Network
 from worthit.study.recipe import Recipe
 
@@ -32,6 +33,7 @@ class Optimizer:
     def __init__(self, network: Network, weight_decay: float) -> None:
         self.weight_decay = weight_decay
         self.scales_loss = network.precision == "fp16"
+        self._on_mps = network.device == MPS
         named = dict(network.model.named_parameters())
         lowered = {id(weight) for weight in network.lowered()}
         decayed = {name for name, weight in named.items() if _decays(name, weight)}
@@ -99,10 +101,13 @@ class Optimizer:
         """Update the weights. Gives the gradient's norm, or 0 where fp16 skipped an overflow."""
         # Block by block and then in fp64, the norm is the same for any number of threads.
         blocks = torch.linalg.vector_norm(self.gradient.view(-1, BLOCK), dim=1)
-        norm: Tensor = torch.linalg.vector_norm(blocks, dtype=torch.float64).float() / self.scale
+        wide = torch.float32 if self._on_mps else torch.float64  # Metal has no fp64
+        norm: Tensor = torch.linalg.vector_norm(blocks, dtype=wide).float() / self.scale
         overflow = (~norm.isfinite()).float() if self.scales_loss else None
         # Clipping and unscaling are one division, which the update does on its own pass.
         divisor = ((norm + 1e-6) / MAX_NORM).clamp(min=1.0) * self.scale
+        if self._on_mps:  # not every release of its kernel applies a divisor
+            self.gradient /= divisor
         runs = [(slice(self._decay_end), self.weight_decay), (slice(self._decay_end, None), 0.0)]
         for steps, (run, decay) in zip(self.steps, runs, strict=True):
             adamw(
@@ -113,7 +118,7 @@ class Optimizer:
                 [],
                 [steps],
                 fused=True,
-                grad_scale=divisor,
+                grad_scale=None if self._on_mps else divisor,
                 found_inf=overflow,
                 amsgrad=False,
                 beta1=0.9,

@@ -26,7 +26,8 @@ def pseudo_likelihood(
     model, words = models.load_masked_lm(folder), vocabulary(folder)
     if precision == "auto" and model.config.hidden_size < WIDE:
         precision = "fp32"
-    network = for_inference(model, session.device, resolve_precision(precision, session.device))
+    chosen_precision = resolve_precision(precision, session.device, model.config)
+    network = for_inference(model, session.device, chosen_precision)
     counts = np.maximum(tokens.lengths.astype(np.int64) - words.leading - words.trailing, 0)
     # One copy of a text for each of its tokens.
     texts = np.repeat(np.arange(len(tokens)), counts)

@@ -15,7 +15,7 @@ def _ignore(done: int, total: int) -> None:
 
 @dataclass(frozen=True)
 class Session:
-    """Nothing here changes a result on CPU."""
+    """Nothing here but `precision` changes a result on CPU."""
 
     device: str = "cpu"
     tick: Callable[[int, int], None] = _ignore
@@ -23,6 +23,8 @@ class Session:
     state: Path | None = None
     """A folder in which training saves its state, and from which it resumes."""
     save_seconds: float = 120
+    precision: str | None = None
+    """What "auto" came to when this result was first made, if it is being rebuilt."""
 
 
 PLAIN = Session()

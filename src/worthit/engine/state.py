@@ -10,13 +10,20 @@ from worthit.engine import tensors
 FILE = "state.safetensors"
 
 
-def save(folder: Path, run: str, live: dict[str, Tensor], progress: dict[str, Any]) -> None:
+def save(
+    folder: Path, run: str, precision: str, live: dict[str, Tensor], progress: dict[str, Any]
+) -> None:
     """`run` names the settings under which this state can be resumed."""
     # What a killed run left half written may be gigabytes.
     for pattern in (f".{FILE}.*", ".tmp*"):
         for partial in folder.glob(pattern):
             partial.unlink(missing_ok=True)
-    tensors.write(live, {"run": run, "progress": progress}, folder / FILE)
+    tensors.write(live, {"run": run, "precision": precision, "progress": progress}, folder / FILE)
+
+
+def precision(folder: Path) -> str | None:
+    """That of the state in the folder, which can be resumed in no other."""
+    return tensors.peek(folder / FILE).get("precision")
 
 
 def restore(folder: Path, run: str, live: dict[str, Tensor]) -> dict[str, Any] | None:

@@ -48,6 +48,15 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
     return (tensors, header["record"]) if whole else None
 
 
+def peek(path: Path) -> dict[str, Any]:
+    """The record alone, unchecked, or an empty one."""
+    try:
+        with safe_open(path, "pt") as file:
+            return dict(json.loads(file.metadata()["worthit"])["record"])
+    except (OSError, SafetensorError, ValueError, KeyError, TypeError):
+        return {}
+
+
 def _checksum(tensors: Mapping[str, Tensor], record: dict[str, Any]) -> int:
     layout = {name: (str(tensor.dtype), tensor.shape) for name, tensor in tensors.items()}
     checksum = zlib.crc32(json.dumps([record, layout], sort_keys=True).encode())

@@ -25,6 +25,8 @@ Integers = NDArray[np.integer[Any]]
 FOOTER = struct.Struct("<QI")
 CHUNK_TEXTS = 4096
 CHUNK_CHARACTERS = 1_000_000
+# Far more than BERTweet's 128 tokens. Its normalizer's time is quadratic in a text without spaces.
+TWEET_CHARACTERS = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,8 +145,9 @@ def _chunks(texts: pa.Array | pa.ChunkedArray | Sequence[str]) -> Iterator[list[
 def _encode(words: Vocabulary, texts: list[str]) -> list[list[int]]:
     if words.tokenizer.is_fast:
         return [text.ids for text in words.tokenizer.backend_tokenizer.encode_batch_fast(texts)]
+    end = TWEET_CHARACTERS if words.normalizes_tweets else None
     with quietly():
-        return [words.tokenizer.encode(text) for text in texts]
+        return [words.tokenizer.encode(text[:end]) for text in texts]
 
 
 def _write(

@@ -14,9 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from worthit.engine import files, state
+from worthit.engine import devices, files, state
 from worthit.engine.batches import Examples
 from worthit.engine.gradients import Gradients
+from worthit.engine.models import Model
 from worthit.engine.network import Network, out_of_memory
 from worthit.engine.optimizer import Optimizer, learning_rate
 from worthit.engine.session import Session, Stop
@@ -84,16 +85,20 @@ class Outcome:
     resumed_from: int
 
 
+def for_training(model: Model, recipe: Recipe, session: Session) -> Network:
+    """In the precision that the job began in, if it is being resumed or rebuilt."""
+    earlier = (state.precision(session.state) if session.state else None) or session.precision
+    precision = devices.resolve_precision(recipe.precision, session.device, model.config, earlier)
+    return Network(model, session.device, precision)
+
+
 def train(network: Network, plan: Plan, session: Session) -> Outcome:
-    gpus = [] if network.device == "cpu" else [network.device]
-    with (
-        torch.random.fork_rng(devices=gpus),
-        torch.cuda.device(gpus[0] if gpus else -1),
-        torch.enable_grad(),
-    ):
+    with devices.borrowed(network.device), torch.enable_grad():
         try:
             return _Run(network, plan, session).finish()
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not devices.lacks_memory(error):
+                raise
             raise out_of_memory(network.device) from None
 
 
@@ -148,8 +153,7 @@ class _Run:
     def _step(self) -> None:
         plan, done = self.plan, self.progress.step
         on_cpu = self.network.device == "cpu"
-        seed = torch_seed(plan.seed, DROPOUT, done)
-        (torch.default_generator.manual_seed if on_cpu else torch.cuda.manual_seed)(seed)
+        devices.seed_device(self.network.device, torch_seed(plan.seed, DROPOUT, done))
         examples = plan.examples(done)
         loss = self.gradients(examples)
         norm = self.optimizer.step(learning_rate(plan.recipe, done, plan.steps))
@@ -195,4 +199,5 @@ class _Run:
     def _save(self) -> None:
         if self.session.state:
             self._read_losses()
-            state.save(self.session.state, self.name, self.tensors, asdict(self.progress))
+            precision, progress = self.network.precision, asdict(self.progress)
+            state.save(self.session.state, self.name, precision, self.tensors, progress)

@@ -26,6 +26,7 @@ class Vocabulary:
     leading: int
     """The number of special tokens before a text, and `trailing` after it."""
     trailing: int
+    normalizes_tweets: bool = False
 
 
 @contextmanager
@@ -110,6 +111,12 @@ def _vocabulary(source: _Source) -> Vocabulary:
             raise InputError(
                 f"The model in {folder} has no tokenizer files. Save its tokenizer there too."
             )
+        # BERTweet learned from normalized tweets, but its tokenizer does not do that unasked.
+        tweets = type(tokenizer).__name__ == "BertweetTokenizer" and bool(
+            files.tokenizer_settings(folder).get("normalization", True)
+        )
+        if tweets:
+            tokenizer.normalization = True
         special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
     # Some tokenizers list spare special tokens beyond the model's table. No text yields those.
     spare = {number for number in tokenizer.all_special_ids if number >= config.vocab_size}
@@ -125,7 +132,7 @@ def _vocabulary(source: _Source) -> Vocabulary:
         backend.encode_special_tokens = True
         digest = files.digest(backend.to_str())
     else:
-        digest = files.digest(type(tokenizer).__name__, files.content_digest(folder, names))
+        digest = files.digest(type(tokenizer).__name__, files.content_digest(folder, names), tweets)
     return Vocabulary(
         tokenizer=tokenizer,
         size=min(len(tokenizer), config.vocab_size),
@@ -133,6 +140,7 @@ def _vocabulary(source: _Source) -> Vocabulary:
         max_length=_max_length(config, tokenizer),
         leading=special.index(0),
         trailing=special[::-1].index(0),
+        normalizes_tweets=tweets,
     )
 
 
