@@ -18,6 +18,7 @@ from filelock import Timeout
 
 from worthit.energy.attempts import Attempt
 from worthit.energy.meter import Meter, meter_for
+from worthit.energy.sharing import Census, sharing
 from worthit.engine.session import Session, Stop
 from worthit.jobs.job import Context, Job
 from worthit.jobs.outputs import checkpoint_folder
@@ -46,7 +47,6 @@ class Assignment:
     device: str
     needs_weights: bool = False
     slot: int = 0  # this worker's number among those of its machine
-    slots: int = 1
 
 
 @dataclass(frozen=True)
@@ -96,11 +96,11 @@ class _Pulse:
         assignment: Assignment,
         store: Store,
         meter: Meter,
-        gpu_sharers: int,
+        census: Census,
         beat: Beat | None,
     ) -> None:
         self._run, self._store, self._meter = assignment.run, store, meter
-        self._gpu_sharers, self._beat = gpu_sharers, beat
+        self._census, self._beat = census, beat
         self._last = time.monotonic()
         self.attempt = Attempt(
             name=f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}",
@@ -120,9 +120,10 @@ class _Pulse:
                 raise Stop
 
     def save(self) -> None:
-        reading, before = self._meter.read(self._gpu_sharers), self.attempt
+        reading, before = self._meter.read(*self._census()), self.attempt
         joules = {part: before.joules.get(part, 0) + j for part, j in reading.joules.items()}
-        self.attempt = replace(before, seconds=before.seconds + reading.seconds, joules=joules)
+        seconds, methods = before.seconds + reading.seconds, self._meter.methods
+        self.attempt = replace(before, seconds=seconds, joules=joules, methods=methods)
         self._last = time.monotonic()
         with suppress(OSError):  # a full disk must not end a job that may yet fit
             self._store.write_attempt(before.job, before.name, asdict(self.attempt))
@@ -138,28 +139,31 @@ def _warm_up(model: Path) -> None:
     describe(model)
 
 
-def equip(base: Path | None, asked: str, slot: int = 0, slots: int = 1) -> tuple[str, Meter, int]:
-    """A job's device, its meter, and the workers that share its GPU. No model, no torch."""
+def equip(base: Path | None, asked: str, slot: int = 0) -> tuple[str, Meter, str | None]:
+    """A job's device, its meter, and its GPU's UUID. No model, no torch."""
     if base is None:
-        return "cpu", meter_for(None), slots
+        return "cpu", meter_for(None, threads=1), None
     from worthit.engine import devices
 
-    device, gpu_sharers = devices.choose_device(asked), slots
-    if asked in ("auto", "cuda") and device != "cpu" and slots > 1:
-        gpus = devices.gpu_count()
-        device, gpu_sharers = f"cuda:{slot % gpus}", len(range(slot % gpus, slots, gpus))
+    device = devices.choose_device(asked)
+    if asked in ("auto", "cuda") and device.startswith("cuda"):
+        device = f"cuda:{slot % devices.gpu_count()}"
     _warm_up(base)
-    return device, meter_for(devices.gpu_uuid(device)), gpu_sharers
+    gpu = devices.gpu_uuid(device)
+    return device, meter_for(gpu), gpu
 
 
 def _attempt(assignment: Assignment, store: Store, beat: Beat | None) -> Outcome:
-    job, key, base = assignment.job, assignment.job.key, assignment.base
-    device, meter, gpu_sharers = equip(base, assignment.device, assignment.slot, assignment.slots)
+    device, meter, gpu = equip(assignment.base, assignment.device, assignment.slot)
     if not assignment.run.going:
         return Outcome("stopped")
+    with sharing(assignment.run.folder, gpu) as census:
+        return _perform(assignment, store, device, _Pulse(assignment, store, meter, census, beat))
 
+
+def _perform(assignment: Assignment, store: Store, device: str, pulse: _Pulse) -> Outcome:
+    job, key, base = assignment.job, assignment.job.key, assignment.base
     earlier = store.claimed(key)
-    pulse = _Pulse(assignment, store, meter, gpu_sharers, beat)
     draft = assignment.run.folder / f"draft-{pulse.attempt.name}"
     made_by = job.needs.checkpoint and job.needs.checkpoint.round
     model = checkpoint_folder(store, made_by) if made_by else base or draft
@@ -167,7 +171,8 @@ def _attempt(assignment: Assignment, store: Store, beat: Beat | None) -> Outcome
     error, differs = None, False
     try:
         draft.mkdir()
-        session = Session(device, pulse.tick, store.state(key), SAVE_SECONDS)
+        precision = earlier.outputs.get("precision") if earlier else None
+        session = Session(device, pulse.tick, store.state(key), SAVE_SECONDS, precision)
         made = job.run(Context(key, store, model, assignment.run.folder / "inputs", draft, session))
         if store.result(key) is None:
             store.commit(key, draft, job.spec, made, pulse.attempt.name)
@@ -185,5 +190,4 @@ def _attempt(assignment: Assignment, store: Store, beat: Beat | None) -> Outcome
         shutil.rmtree(draft, ignore_errors=True)
         pulse.attempt = replace(pulse.attempt, outcome=status, error=error, differs=differs)
         pulse.save()
-        meter.stop()
     return Outcome(status, pulse.attempt, error)

@@ -4,17 +4,18 @@ import logging
 import os
 import signal
 import threading
+import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, Future, KilledWorker, LocalCluster, WorkerPlugin
+from distributed import Client, Future, KilledWorker, LocalCluster, Status, Worker, WorkerPlugin
 
 from worthit.energy.attempts import Attempt
 from worthit.runner.attempt import BEAT_SECONDS, Assignment, Beat, Outcome, attempt_job, explain
@@ -23,6 +24,7 @@ from worthit.study.errors import InputError
 
 _CONNECT_SECONDS = 10
 _MOST_DEATHS = 3
+_NFS_SECONDS = 90  # by default, its clients trust what they know of a folder for up to 60
 
 
 class _LeaveSignalsToTheClient(WorkerPlugin):
@@ -38,6 +40,8 @@ class Cluster:
         self._client, self._store, self._say = client, store, say
         self._running: dict[Future[Outcome], tuple[Assignment, str]] = {}
         self._workers: list[str] = []
+        self._prepared: set[str] = set()
+        self._unseen_since: dict[str, float] = {}
         self._deaths: Counter[str] = Counter()
         self._waiting, self._ended = False, threading.Event()
         self._look()
@@ -61,9 +65,12 @@ class Cluster:
         worker = next(address for address in self._workers if address not in taken)
         host = worker.rpartition(":")[0]
         neighbours = [address for address in self._workers if address.rpartition(":")[0] == host]
+        if worker not in self._prepared:
+            self._prepared.add(worker)
+            self._client.run(_never_pause, workers=[worker], on_error="ignore")
         future = self._client.submit(
             _on_worker,
-            replace(assignment, slot=neighbours.index(worker), slots=len(neighbours)),
+            replace(assignment, slot=neighbours.index(worker)),
             key=f"worthit-{uuid.uuid4().hex}",
             workers=[worker],
         )
@@ -83,15 +90,28 @@ class Cluster:
             ]
             if ours:
                 beat(Attempt(**ours[-1]))
-            if over:
+            if over and (outcome := self._outcome(future, assignment, worker)):
                 del self._running[future]
-                ended.append((assignment.job.key, self._outcome(future, assignment, worker)))
+                ended.append((assignment.job.key, outcome))
         return ended
 
-    def _outcome(self, future: "Future[Outcome]", assignment: Assignment, worker: str) -> Outcome:
+    def _once_seen(self, outcome: Outcome, assignment: Assignment) -> Outcome | None:
+        """A job has not ended until its result shows here too."""
+        key = assignment.job.key
+        if outcome.status not in ("done", "reused") or _in_sight(self._store, key):
+            return outcome
+        since = self._unseen_since.setdefault(key, time.monotonic())
+        if time.monotonic() - since < _NFS_SECONDS and assignment.run.folder.exists():
+            return None
+        cause = f"a worker finished it, but its result does not show in {self._store.root} here"
+        return replace(outcome, status="failed", error=cause)
+
+    def _outcome(
+        self, future: "Future[Outcome]", assignment: Assignment, worker: str
+    ) -> Outcome | None:
         if future.done():
             try:
-                return future.result()
+                return self._once_seen(future.result(), assignment)
             except KilledWorker:
                 pass
             except Exception as error:
@@ -110,7 +130,25 @@ def _on_worker(assignment: Assignment) -> Outcome:
     if not (assignment.run.folder / "inputs").exists():
         error = f"the worker cannot see {assignment.store}. Put the store on a shared file system"
         return Outcome("failed", error=error)
+    store, deadline = Store(assignment.store), time.monotonic() + _NFS_SECONDS
+    for parent in assignment.job.parents:
+        while not _in_sight(store, parent) and assignment.run.going and time.monotonic() < deadline:
+            time.sleep(BEAT_SECONDS)
     return attempt_job(assignment)
+
+
+def _in_sight(store: Store, key: str) -> bool:
+    """NFS remembers that a name was absent. Opening its folder makes it ask the server again."""
+    with suppress(OSError):
+        os.scandir(store.folder(key).parent).close()
+    return store.claimed(key) is not None
+
+
+def _never_pause(dask_worker: Worker) -> None:
+    """Dask pauses a worker until its memory falls, and the memory of a model never does."""
+    dask_worker.memory_manager.memory_pause_fraction = False
+    if dask_worker.status == Status.paused:
+        dask_worker.status = Status.running
 
 
 @contextmanager
