@@ -179,6 +179,11 @@ def test_whatever_a_csv_writer_writes_is_read_back(tmp_path, delimiter):
         assert texts(saved(tmp_path, "a.csv", buffer.getvalue())) == given
 
 
+def test_rows_may_end_in_returns_while_cells_hold_line_feeds(tmp_path):
+    content = 'text,label\r"a\nb\nc",x\r"d\ne",y\r'
+    assert texts(saved(tmp_path, "a.csv", content)) == ["a\nb\nc", "d\ne"]
+
+
 def test_plain_text_is_one_text_to_a_line(tmp_path):
     given = ["First, a comma", '"Then a quote', "and the last"]
     assert texts(saved(tmp_path, "a.txt", "\r\n".join(given) + "\r\n\r\n")) == given

@@ -91,6 +91,7 @@ def test_several_labels_are_told_from_one_with_a_mark(labels, cell):
     ("name", "content"),
     [
         ("a.csv", "text,label\nx,a\ny,b\nz,a|b\n"),
+        ("a.txt", "one __label__a\ntwo __label__b\nthree __label__a\n"),
         ("a.txt", "__label__a one, two\n__label__a __label__b three\n__label__b four\n"),
     ],
 )

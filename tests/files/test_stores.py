@@ -110,6 +110,11 @@ def test_folders_give_their_names_as_columns(tmp_path):
     assert inspect(Source(glob, wants=BOTH), None).columns == {"text": "text"}
 
 
+def test_a_month_s_folder_may_repeat_its_year(tmp_path):
+    saved(tmp_path, ["year=2020/month=2020-03/0.csv"])
+    assert inspect(Source((tmp_path,), wants=BOTH), "month").periods == {"2020-03": 1}
+
+
 @pytest.mark.parametrize(
     ("names", "words"),
     [

@@ -81,10 +81,10 @@ def as_columns(partition: Partition, named: Set[str], offered: bool) -> Partitio
     keys = {folded(key): key for key in partition}
     parts = [keys[unit] for unit in ("year", "month", "day") if unit in keys]
     columns = dict(partition)
-    if not {"year", "month"} <= keys.keys():
+    values = [partition[key] or "" for key in parts]
+    if not {"year", "month"} <= keys.keys() or any(len(value) > 2 for value in values[1:]):
         parts = []
     else:
-        values = [partition[key] or "" for key in parts]
         columns["/".join(parts)] = "-".join(v.zfill(2) for v in values) if all(values) else None
     return {
         key: value

@@ -142,8 +142,8 @@ class Reading:
     def _check_form(self, block: Block) -> None:
         if not block.fixed or not block.names:
             return
-        first = block.column("#1")[0] if block.names[0] in ("text", "#1") else block.names[0]
-        if str(first).startswith("__label__") and len(block.names) < 3:
+        lines = block.glimpse("#1")[:1] if block.names == ["text"] else []
+        if block.names[0].startswith("__label__") or any("__label__" in str(x) for x in lines):
             problem = (
                 f"{block.origin} is in fastText's form. It has no dates, and several labels to a "
                 "row are not supported. Save it as a table with the columns date, text and label."

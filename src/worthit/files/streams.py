@@ -165,9 +165,11 @@ def too_long(path: Path, line: int) -> InputError:
 
 
 def lines(path: Path, encoding: str | None) -> Iterator[str]:
-    """Lines with their ends. A lone carriage return ends one only where nothing else does."""
+    """Lines with their ends. A lone carriage return ends one only if that is the file's custom."""
     start = head(path, encoding)
     old_mac = start.count("\r") > 2 * start.count("\n") + start.count("\r\n")
+    if form_suffix(path) in (".csv", ".tsv"):  # whose cells may hold any number of line feeds
+        old_mac |= bool(re.match(r"[^\r\n]*\r[^\r\n]", start)) and start.count("\r") > 1
     with open_text(path, encoding, None if old_mac else "\n") as text:
         number = 0
         while line := text.readline(limits.ROW_CHARACTERS + 1):
