@@ -80,6 +80,7 @@ def test_a_repeated_name_needs_its_position(tmp_path):
     [
         ("a.csv", "2020-01-01,text,label\n\n2020-01-02,b,y\n"),
         ("a.csv", "sep=;\n2020-01-01;text;label\n2020-01-02;b;y\n"),
+        ("a.csv", "2020-01-01;a, b;label\n2020-01-02;c, d;y\n"),
         ("a.txt", "2020-01-01\ttext\tlabel\n2020-01-02\tb\ty\n"),
         ("a.tsv", '"2020-01-01"\t"text"\t"label"\n"2020-01-02"\t"b"\t"y"\n'),
     ],

@@ -69,11 +69,13 @@ def _best_layout(path: Path, start: str, known: Set[str], has_header: bool) -> _
     start = WINDOWS_END.sub("\n", start.removeprefix("\ufeff"))
     tried = dict.fromkeys(delimiters + ("" if declared else _DELIMITERS))
     layouts = filter(None, (_layout(start, delimiter, known, has_header) for delimiter in tried))
-    return max(
-        layouts,
-        key=lambda layout: (familiarity(layout.top[layout.header], known), _evenness(layout)),
-        default=None,
-    )
+
+    def rank(layout: _Layout) -> tuple[int, float, int]:
+        # With no names to go by, a comma in every text splits as evenly as the real delimiter.
+        columns = 0 if has_header else layout.width
+        return familiarity(layout.top[layout.header], known), _evenness(layout), columns
+
+    return max(layouts, key=rank, default=None)
 
 
 def _is_table(layout: _Layout, known: Set[str]) -> bool:
