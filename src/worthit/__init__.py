@@ -7,19 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from worthit.api.asking import ask
     from worthit.api.results import Results
     from worthit.api.scoring import compare
     from worthit.api.studies import run
     from worthit.replay.study import Study
     from worthit.study.errors import InputError
 
-__all__ = ["InputError", "Results", "Study", "compare", "run"]
+__all__ = ["InputError", "Results", "Study", "ask", "compare", "run"]
 
 # Imported on first use, so that `worthit --help` waits for none of it.
 _HOMES = {
     "InputError": "study.errors",
     "Results": "api.results",
     "Study": "replay.study",
+    "ask": "api.asking",
     "compare": "api.scoring",
     "run": "api.studies",
 }

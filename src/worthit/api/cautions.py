@@ -7,9 +7,11 @@ import numpy as np
 from worthit.learners.jobs import SELF_LABEL_PROBABILITY
 from worthit.replay.plan import Plan
 from worthit.scores.costs import Costs
-from worthit.scores.guessing import Guess
+from worthit.scores.guessing import Commonest
 from worthit.scores.scoreboard import Scoreboard
 from worthit.store.store import Store
+
+_MOST_UNKNOWN, _ENOUGH_TEXTS = 0.05, 10
 
 
 def cautions(plan: Plan, board: Scoreboard, costs: Costs, store: Store) -> list[str]:
@@ -17,7 +19,7 @@ def cautions(plan: Plan, board: Scoreboard, costs: Costs, store: Store) -> list[
         *_no_better_than_guessing(plan, board),
         *_nothing_self_labelled(plan, store),
         *_of_the_store(plan, costs, store),
-        *_of_the_method(plan),
+        *_of_the_method(plan, board),
         *_of_the_engine(plan, store),
     ]
 
@@ -28,17 +30,19 @@ def _listed(names: list[str]) -> str:
 
 def _no_better_than_guessing(plan: Plan, board: Scoreboard) -> Iterator[str]:
     for task in plan.tasks:
-        guess = Guess(task, board)
+        guess = Commonest(task, board)
         weak = {model: poor for model in plan.models if (poor := guess.unbeaten_in(model))}
         if not weak:
             continue
         periods = sorted({str(when) for poor in weak.values() for when in poor})
         some = "" if all(len(poor) == len(periods) for poor in weak.values()) else "some of "
         where = f", in {some}{_listed(periods)}" if task.train_until else ""
+        tuned = any(plan.models[name].entry.kind == "finetune" for name in weak)
+        remedy = "try more epochs or another learning_rate" if tuned else "check the columns"
         yield (
             f"Task {task.name}: {_listed(list(weak))}: no better than always guessing the "
             f"commonest label, {guess.label!r}{where}. Unless drift explains that, the "
-            "classifier has not learnt: try more epochs or another learning_rate."
+            f"classifier has not learnt: {remedy}."
         )
 
 
@@ -81,9 +85,11 @@ def _of_the_store(plan: Plan, costs: Costs, store: Store) -> Iterator[str]:
         yield f"{costs.unreadable} energy record(s) are damaged, so `spent` is too low."
 
 
-def _of_the_method(plan: Plan) -> Iterator[str]:
+def _of_the_method(plan: Plan, board: Scoreboard) -> Iterator[str]:
     study = plan.study
-    if len(study.seeds) == 1 and plan.tasks:
+    systems = {system for _, system in board.predictions.served}
+    by_chance = any(not a.exact for (_, name, _), a in board.answers.items() if name in systems)
+    if len(study.seeds) == 1 and by_chance:
         yield "With one seed the intervals leave out the noise of seeds, and there is no verdict."
     if plan.imported:
         yield (
@@ -108,7 +114,7 @@ def _of_the_method(plan: Plan) -> Iterator[str]:
 
 def _of_the_engine(plan: Plan, store: Store) -> Iterator[str]:
     cut: dict[tuple[str, str], tuple[int, int]] = {}
-    padded = set()
+    padded, unknown = set(), dict[str, float]()
     names = {
         m.checkpoint.revision: m.name for m in plan.models.values() if m.checkpoint and not m.round
     }
@@ -118,9 +124,18 @@ def _of_the_engine(plan: Plan, store: Store) -> Iterator[str]:
         model = names[job.needs.checkpoint.revision]
         if record.outputs.get("packed") is False:
             padded.add(model)
+        if record.outputs.get("texts", 0) >= _ENOUGH_TEXTS:
+            unknown[model] = max(unknown.get(model, 0), record.outputs.get("unknown", 0))
         # The first classifier on some labels stands for them: the others read much the same.
-        counts = record.outputs["cut"], record.outputs["texts"]
-        cut.setdefault((model, job.needs.texts[0].digest), counts)
+        if "cut" in record.outputs:
+            counts = record.outputs["cut"], record.outputs["texts"]
+            cut.setdefault((model, job.needs.texts[0].digest), counts)
+    for model, share in unknown.items():
+        if share > _MOST_UNKNOWN:
+            yield (
+                f"The tokenizer of {model} reads up to {share:.0%} of the tokens as unknown, so "
+                "the model misses much of the text. Choose a model that knows its language."
+            )
     for model in dict.fromkeys(model for model, _ in cut):
         count, texts = np.sum([n for (name, _), n in cut.items() if name == model], axis=0)
         if count:

@@ -14,8 +14,9 @@ from worthit.jobs.graph import Graph
 from worthit.jobs.outputs import read_probabilities
 from worthit.policies.parse import parse
 from worthit.policies.policy import KEEP, Policy, switch_to
+from worthit.replay.learners import recipe_for
 from worthit.replay.plan import Plan, make_plan, named
-from worthit.replay.versions import Replay, Version, recipe_for
+from worthit.replay.versions import Replay, Version
 from worthit.report.card import Card, model_card
 from worthit.runner.run import RunFlags, Tally, run_jobs
 from worthit.scores.costs import Costs
@@ -89,7 +90,7 @@ def _classifier(
     option = _option(plan, findings, task, asked)
     periods = [p for p in (*task.train, *task.test, *task.pool, task.train_until) if p]
     graph = Graph(dict(plan.graph.jobs), dict(plan.graph.titles), dict(plan.graph.parts))
-    replay, seed = Replay(task, plan.study.finetune, plan, graph), plan.study.seeds[0]
+    replay, seed = Replay(task, plan, plan.learners[name], graph), plan.study.seeds[0]
     classifier = replay.version(option, max(periods) + 1 if periods else None, seed)
     key, pool, plan = classifier.fit.key, classifier.priors, replace(plan, graph=graph)
     graph = graph.only(graph.ancestry(*classifier.keys))
@@ -140,7 +141,7 @@ def _option(plan: Plan, findings: Findings, task: History, asked: str | None) ->
         hint = suggestion(asked, map(str, options))
         raise InputError(f"--option: the study does not weigh {asked!r} for {task.name}. {hint}")
     model = plan.models.get(str(option.model), plan.baseline)
-    if model.checkpoint is None:
+    if not model.entry.runs:
         raise InputError(f"{model.name!r} has imported scores only. Give it a `source`.")
     return option
 

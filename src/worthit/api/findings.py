@@ -9,8 +9,8 @@ from worthit.api.cautions import cautions
 from worthit.decision.decisions import decisions
 from worthit.decision.drift import drift
 from worthit.paper import questions
+from worthit.replay.learners import recipe_for
 from worthit.replay.plan import Plan
-from worthit.replay.versions import recipe_for
 from worthit.runner.run import Tally
 from worthit.runner.schedule import lacking
 from worthit.scores import results
@@ -62,11 +62,7 @@ def assemble(plan: Plan, store: Store, tally: Tally) -> tuple[results.Findings, 
         mean_alignment=mean_alignment,
         static_against_adapted=static,
         decisions=decisions(plan, board, costs),
-        drift=[
-            drift(task, board, plan.baseline.name, study.report.new_words)
-            for task in plan.tasks
-            if task.train_until is not None
-        ],
+        drift=[drift(plan, task, board) for task in plan.tasks if task.train_until is not None],
         jobs=results.Jobs(
             ran=len(tally.ran),
             reused=len(done - tally.ran - tally.failed.keys()),
@@ -77,7 +73,7 @@ def assemble(plan: Plan, store: Store, tally: Tally) -> tuple[results.Findings, 
         spent=costs.spent(),
         warnings=[*notices, *plan.warnings, *cautions(plan, board, costs, store)],
     )
-    return findings, board.table()
+    return findings, board.predictions.table()
 
 
 def _models(plan: Plan, costs: Costs) -> list[results.ModelRow]:
@@ -94,6 +90,7 @@ def _models(plan: Plan, costs: Costs) -> list[results.ModelRow]:
             source=None if model.round else model.entry.source,
             root=model.root.name,
             static=model in static,
+            learner=model.entry.kind,
         )
         for model in plan.models.values()
     ]
@@ -116,7 +113,11 @@ def _recipes(plan: Plan) -> list[results.RecipeUsed]:
     rows = [
         results.RecipeUsed(kind="finetune", applies_to="all", settings=study.finetune.model_dump())
     ]
-    models = [m for m in plan.models.values() if m.checkpoint and not m.round]
+    models = [
+        m
+        for m in plan.models.values()
+        if m.checkpoint and not m.round and m.entry.kind == "finetune"
+    ]
     differing: dict[str, list[str]] = {}
     for task in plan.tasks:
         for model in models:
@@ -132,6 +133,8 @@ def _recipes(plan: Plan) -> list[results.RecipeUsed]:
         )
         for recipe, names in differing.items()
     ]
+    if not models and not plan.imported:
+        rows.clear()
     if study.chains:
         settings = study.adapt.model_dump(exclude={"eval_steps", "patience"})
         rows.append(results.RecipeUsed(kind="adapt", applies_to="all", settings=settings))

@@ -1,113 +1,96 @@
-"""What `init` chooses for a newcomer's file: period, history, model and recipe."""
+"""What `ask` and `init` choose for a file's texts: an encoder, a recipe and the options."""
 
 import math
-from collections import Counter
+import re
 from dataclasses import dataclass
 from importlib.metadata import version
+from statistics import median
 
 import numpy as np
-import pynvml
 
-from worthit.files.inspection import Inspection
-from worthit.study.periods import MONTHS, Period, Unit, finer
+from worthit.api.timeline import Timeline
+from worthit.study.periods import Unit
 from worthit.study.recipe import Recipe
 
-_UNITS: tuple[Unit, ...] = ("decade", "year", "quarter", "month")
-_LATER_PERIODS = 4  # the first cannot differ from `keep`, which leaves three to judge on
-_OLD_LABELS = 3000
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_LAYERS = {ENGLISH: 6, MULTILINGUAL: 12}
+_MOST_TOKEN_LAYERS = 5_000_000  # about a minute and a half on two cores
+_LENGTHS = (128, 64, 48, 32)
+_BYTES_PER_TOKEN = 5
+
+# Common in English, and no common word in another language.
+_ENGLISH_WORDS = frozenset(
+    "the of and for with that this from you my it are not have has at by on be but".split()  # noqa: SIM905
+)
+_LEAST_ENGLISH = 0.05
+
 _STEPS = 300  # about the fewest in which a classifier learns
 _VALIDATIONS = 6
+_BUDGETS = (50, 200, 800)
+_CADENCES: dict[Unit, tuple[int, int]] = {"week": (4, 13), "month": (3, 6)}
 
-_Counts = list[tuple[Period, int]]  # rows by period, in order of time
+
+def is_english(texts: list[str]) -> bool:
+    sample = " ".join(text[:500] for text in texts[:: 1 + len(texts) // 1000]).lower()
+    words = re.findall(r"[^\W\d_]+", sample)
+    letters = sum(map(len, words))
+    foreign = sum(len(word) for word in words if not word.isascii())
+    english = sum(word in _ENGLISH_WORDS for word in words)
+    return foreign <= 0.1 * letters and english >= _LEAST_ENGLISH * len(words)
 
 
 @dataclass(frozen=True)
-class Timeline:
-    unit: Unit
-    start: Period
-    train_until: Period
-    end: Period
-    old_labels: int
+class Encoder:
+    source: str | None
+    max_length: int | None
+    why: str
+
+
+def encoder_for(texts: list[str]) -> Encoder:
+    """By counted tokens and not by a clock, so that every machine writes the same study."""
+    source = ENGLISH if is_english(texts) else MULTILINGUAL
+    why = "the text is English" if source == ENGLISH else "the text does not look English"
+    tokens = 2 + np.array([len(text.encode()) for text in texts]) / _BYTES_PER_TOKEN
+    for length in _LENGTHS:
+        if np.minimum(tokens, length).sum() * _LAYERS[source] <= _MOST_TOKEN_LAYERS:
+            short = f"; it reads {length} tokens of each, to save minutes" * (length < _LENGTHS[0])
+            return Encoder(source, length, why + short)
+    return Encoder(None, None, f"an encoder would take minutes here; --model {source} adds one")
 
 
 @dataclass(frozen=True)
 class Starter:
+    """A model to fine-tune."""
+
     name: str
     source: str
     learning_rate: str
-    adapt_rate: str
+    adapt_rate: str | None  # None: it has no masked-LM head, and so gets no chain
     texts_per_period: int
     why: str
     max_length: int = Recipe().max_length
+    old_labels: int = 30_000  # beyond which periods are sampled
 
 
-def timelines(found: Inspection) -> list[Timeline]:
-    """The best guess first, then ever more old labels in case its parts turn out too thin."""
-    months = usual(found.labelled_months or found.months)
-    units = [unit for unit in _UNITS if not finer(unit, found.resolution)]
-    periods = {unit: _counted(months, unit) for unit in units}
-    # The longest period that leaves enough of them, since each then has the most test rows.
-    # Where early rows are scarce, a shorter one may be needed to leave enough old labels too.
-    enough = [unit for unit in units if _solid(periods[unit]) >= 4]
-    fair = [unit for unit in enough if _fair(periods[unit])]
-    unit = next(iter(fair or enough), max(units, key=lambda unit: _solid(periods[unit])))
-    return list(dict.fromkeys(_fair(periods[unit]) + _cuts(periods[unit])))
-
-
-def usual(months: dict[int, int]) -> dict[int, int]:
-    """Rows by month, less a few whose dates lie beyond a long gap, as 1970 and 2099 do."""
-    times, below = np.array(list(months)), np.cumsum(list(months.values())) / sum(months.values())
-    spread = np.ptp(times[np.searchsorted(below, [0.25, 0.75])])
-    gaps = np.flatnonzero(np.diff(times) > max(12, spread))
-    first = max((times[at + 1] for at in gaps if below[at] < 0.1), default=times[0])
-    last = min((times[at] for at in gaps if below[at] > 0.9), default=times[-1])
-    return {month: rows for month, rows in months.items() if first <= month <= last}
-
-
-def _counted(months: dict[int, int], unit: Unit) -> _Counts:
-    counts: Counter[int] = Counter()
-    for month, rows in months.items():
-        counts[month // MONTHS[unit]] += rows
-    return [(Period(unit, index), counts[index]) for index in sorted(counts)]
-
-
-def _solid(periods: _Counts) -> int:
-    """Periods, without those that only a few stray dates fall in."""
-    rows = [count for _, count in periods]
-    return sum(count >= 0.05 * sum(rows) / len(rows) for count in rows)
-
-
-def _cuts(periods: _Counts) -> list[Timeline]:
-    """Ways to part the periods into old and later ones, the longest history first."""
-    cuts, end = [], periods[-1][0]
-    for until in range(max(0, len(periods) - 1 - _LATER_PERIODS), len(periods)):
-        for enough in (_OLD_LABELS, math.inf):
-            first = until
-            while first > 0 and sum(rows for _, rows in periods[first : until + 1]) < enough:
-                first -= 1
-            old = sum(rows for _, rows in periods[first : until + 1])
-            cuts.append(Timeline(end.unit, periods[first][0], periods[until][0], end, old))
-    return cuts
-
-
-def _fair(periods: _Counts) -> list[Timeline]:
-    """The cuts that leave a fair number of old labels, and two periods to judge on."""
-    least = min(_OLD_LABELS / 3, sum(rows for _, rows in periods) / 5)
-    judged = [c for c in _cuts(periods) if len(periods) > 3 and c.train_until <= periods[-4][0]]
-    return [cut for cut in judged if cut.old_labels >= least]
-
-
-def starter_model() -> Starter:
-    if _has_gpu():
+def starter_model(english: bool) -> Starter:
+    if has_gpu():
+        name = "roberta-base" if english else "xlm-roberta-base"
+        why = "there is a GPU" + ("" if english else ", and the text does not look English")
+        return Starter(name, f"FacebookAI/{name}", "2e-5", "5e-5", 50_000, why)
+    why = "there is no GPU that torch can use"
+    if english:
         return Starter(
-            "roberta-base", "FacebookAI/roberta-base", "2e-5", "5e-5", 50_000, "there is a GPU"
+            "small", "google/bert_uncased_L-2_H-128_A-2", "3e-4", "2e-4", 4000, why, 128, 5000
         )
-    source, why = "google/bert_uncased_L-2_H-128_A-2", "there is no GPU that torch can use"
-    return Starter("small", source, "3e-4", "2e-4", 4000, why, max_length=128)
+    why += ", and the text does not look English"
+    return Starter("multilingual", MULTILINGUAL, "1e-4", None, 4000, why, 64, 3000)
 
 
-def _has_gpu() -> bool:
+def has_gpu() -> bool:
     """Asks the driver, since torch takes seconds to import."""
+    import pynvml
+
     try:
         pynvml.nvmlInit()
         return bool(pynvml.nvmlDeviceGetCount()) and not version("torch").endswith("+cpu")
@@ -119,3 +102,22 @@ def epochs_and_eval_steps(old_labels: int) -> tuple[int, int]:
     steps = math.ceil(0.7 * max(old_labels, 1) / Recipe().batch_size)
     epochs = min(20, max(2, round(_STEPS / steps)))
     return epochs, max(10, epochs * steps // _VALIDATIONS)
+
+
+def cheap_options(timeline: Timeline, sampled: int | None, abilities: set[str]) -> list[str]:
+    """Label budgets, forgetting, cadences and a trigger: at most 12, for a quick learner."""
+    later = [min(count, sampled or count) for count in timeline.later]
+    budgets = [str(count) for count in _BUDGETS if count < 0.8 * median(later)]
+    middle = f"fresh-labels:{budgets[:2][-1] if budgets else 'all'}"
+    often, seldom = _CADENCES.get(timeline.unit, (2, 4))
+    options = [f"fresh-labels:{count}" for count in (*budgets, "all")]
+    options += [f"{middle}+uncertain"] * bool(budgets and "probabilities" in abilities)
+    options += [f"fresh-labels:all+window:{often}"]
+    options += [f"fresh-labels:all+half-life:{often}"] * ("weights" in abilities)
+    options += [
+        f"{labels}+every:{cadence}"
+        for labels in dict.fromkeys([middle, "fresh-labels:all"])
+        for cadence in (often, seldom)
+        if cadence < len(later)
+    ]
+    return options + [f"{middle}+when:2"] * (len(later) > 2)

@@ -18,9 +18,9 @@ from worthit.replay.plan import make_plan, named
 from worthit.stats.perplexity import perplexity_of
 from worthit.store.store import Store
 from worthit.study.errors import InputError
-from worthit.study.periods import MONTHS, Period, Unit
+from worthit.study.periods import Period, Unit, indexes
 from worthit.study.recipe import AdaptRecipe
-from worthit.tasks.load import reading_notes
+from worthit.tasks.reading import reading_notes
 from worthit.tasks.spans import check_resolution
 
 
@@ -83,8 +83,8 @@ def perplexity_of_file(
 
     periods = {}
     if by is not None:
-        indexes = rows.table["month"].to_numpy() // MONTHS[by]
-        periods = {str(Period(by, int(i))): value(indexes == i) for i in np.unique(indexes)}
+        own = indexes(rows.table["day"].to_numpy(), by)
+        periods = {str(Period(by, int(i))): value(own == i) for i in np.unique(own)}
     warnings = reading_notes(rows)
     if tokens.cut:
         warnings.append(f"{tokens.cut:,} text(s) were too long, and were cut.")

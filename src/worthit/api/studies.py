@@ -57,7 +57,10 @@ def open_study(source: Study | str | Path, store: Place) -> tuple[Study, Store]:
 def run_study(source: Study | str | Path, out: Place, place: Place, settings: RunFlags) -> Reported:
     study, store = open_study(source, place)
     folder = _report_folder(study, out)
-    plan = make_plan(study, store)
+    return run_plan(make_plan(study, store), store, folder, settings)
+
+
+def run_plan(plan: Plan, store: Store, folder: Path, settings: RunFlags) -> Reported:
     return _report(plan, store, run_jobs(plan, store, settings), folder)
 
 

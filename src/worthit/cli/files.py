@@ -2,57 +2,23 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from worthit.cli.options import (
     DataFile,
-    Date,
-    DateFormat,
     Encoding,
     Json,
-    Label,
     Metric,
     Text,
     print_json,
     print_table,
     print_warnings,
 )
-from worthit.study.errors import InputError
 
 _Gold = Annotated[Path, typer.Argument(metavar="GOLD", help="The true labels, one to a line.")]
 _SIDE = "A file of labels, or a folder with one for each seed."
-
-
-def init(
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Dated texts.")] = None,
-    example: Annotated[
-        Literal["demo", "paper", "published"] | None, typer.Option(help="Write a ready study.")
-    ] = None,
-    out: Annotated[Path, typer.Option(metavar="STUDY", help="Never overwritten.")] = Path(
-        "study.toml"
-    ),
-    text: Text = None,
-    label: Label = None,
-    date: Date = None,
-    date_format: DateFormat = None,
-    encoding: Encoding = None,
-) -> None:
-    """Write a study for a data file, or a ready example."""
-    from worthit.api import starters
-    from worthit.files.rows import Source
-
-    if example is not None and file is None:
-        starters.write_example(example, out)
-    elif file is not None and example is None:
-        source = Source((file,), text, label, date, date_format=date_format, encoding=encoding)
-        guesses, warnings = starters.write_study(source, out)
-        print_warnings(warnings)
-        print("\n".join(guesses))
-    else:
-        raise InputError("Give either a data file or --example demo, paper or published.")
-    print(f"Wrote {out}. `worthit plan {out}` forecasts its cost; `worthit run {out}` runs it.")
 
 
 def score(

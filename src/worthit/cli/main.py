@@ -6,12 +6,12 @@ import sys
 
 import typer
 
-from worthit.cli import files, models, reading, studies
+from worthit.cli import files, models, reading, starting, studies
 from worthit.study.errors import InputError, JobError
 
 app = typer.Typer(
     help="Your text keeps changing. Is updating your language model worth its cost?\n\n"
-    "Try `worthit demo`, or `worthit init FILE` and then `worthit run study.toml`.",
+    "Try `worthit ask FILE` on a table of dates, texts and labels, or `worthit demo`.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -19,8 +19,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
+    starting.ask,
     studies.demo,
-    files.init,
+    starting.init,
     reading.inspect,
     studies.plan,
     studies.fetch,
@@ -48,7 +49,7 @@ def main() -> None:
     except SystemExit as ended:  # typer turns Ctrl-C into one
         if ended.code not in (128 + signal.SIGINT, 128 + signal.SIGTERM):
             raise
-        resumes = sys.argv[1:2] in (["demo"], ["run"], ["export"])
+        resumes = sys.argv[1:2] in (["ask"], ["demo"], ["run"], ["export"])
         advice = " Finished jobs are in the store: run the same command again to resume."
         _end(f"Stopped.{advice if resumes else ''}", ended.code)
     except InputError as error:

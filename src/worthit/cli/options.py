@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -23,6 +23,12 @@ ReportFolder = Annotated[
     typer.Option(metavar="DIR", help="Where the report goes. Default: report/ beside the study."),
 ]
 Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Share this machine among N worker processes.")
+]
+FailOn = Annotated[
+    Literal["update"] | None, typer.Option(help="Exit 4 if the advice is to change what you do.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Metric = Annotated[
     str, typer.Option(metavar="M", help="macro-f1, accuracy, macro-recall or f1:LABEL.")

@@ -8,10 +8,12 @@ import typer
 
 from worthit.cli.options import (
     Device,
+    FailOn,
     Json,
     ReportFolder,
     StoreFolder,
     StudyFile,
+    Workers,
     print_json,
     print_table,
     print_warnings,
@@ -25,6 +27,9 @@ _SHORTCUTS = {
     "adapt": "lower the chains' texts_per_period, or max_length under [adapt]",
     "finetune": "lower seeds, or epochs or max_length under [finetune], or weigh fewer options",
     "predict": "lower seeds, or max_length under [finetune]",
+    "encode": "lower max_length in the model's entry, or leave its source out",
+    "linear": "lower seeds or rows_per_period, or weigh fewer options",
+    "estimator": "lower seeds or rows_per_period, or weigh fewer options",
     "perplexity": "lower texts_per_period under [perplexity]",
 }
 
@@ -35,7 +40,7 @@ def demo(
     ),
 ) -> None:
     """Write and run a small real study, in a few minutes."""
-    from worthit.api.starters import write_demo
+    from worthit.api.ready import write_demo
 
     run(write_demo(out))
 
@@ -45,15 +50,14 @@ def run(
     out: ReportFolder = None,
     store: StoreFolder = None,
     device: Device = "auto",
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Share this machine among N worker processes.")
-    ] = None,
+    workers: Workers = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Use a Dask cluster that sees the store.")
     ] = None,
     budget_kg: Annotated[
         float | None, typer.Option(metavar="X", help="Stop before this run emits X kg of CO2e.")
     ] = None,
+    fail_on: FailOn = None,
     as_json: Json = False,
 ) -> None:
     """Run what is not done yet, and print the answer."""
@@ -61,8 +65,15 @@ def run(
     from worthit.runner.run import RunFlags
 
     done = run_study(study, out, store, RunFlags(device, workers, scheduler, budget_kg))
+    conclude(done, as_json, fail_on)
+
+
+def conclude(done: "Reported", as_json: bool, fail_on: str | None) -> None:
     _show(done, as_json)
-    raise typer.Exit(3 if done.over_budget else 1 if done.findings.jobs.failed else 0)
+    findings = done.findings
+    unfinished = findings.jobs.failed or findings.jobs.missing
+    change = any(d.recommended != (d.current or "keep") for d in findings.decisions)
+    raise typer.Exit(3 if done.over_budget else 1 if unfinished else 4 if fail_on and change else 0)
 
 
 def report(

@@ -1,5 +1,10 @@
 """Gathers the evidence on each task's options, and has it judged."""
 
+from statistics import fmean
+from typing import Any
+
+from worthit.decision.money import Tariff
+from worthit.decision.options import option_row
 from worthit.decision.verdicts import Evidence, Judge
 from worthit.policies.policy import Policy
 from worthit.replay.choices import Scope
@@ -7,8 +12,16 @@ from worthit.replay.lineage import Lineage
 from worthit.replay.plan import Plan
 from worthit.scores.costs import Costs
 from worthit.scores.gains import between, gain_row
-from worthit.scores.guessing import Guess
-from worthit.scores.results import AVERAGE, ChainShare, Decision, PeriodGain
+from worthit.scores.guessing import Commonest, guessing
+from worthit.scores.results import (
+    AVERAGE,
+    Backtest,
+    ChainShare,
+    Decision,
+    OptionRow,
+    PeriodGain,
+    PricesRow,
+)
 from worthit.scores.scoreboard import Scoreboard
 from worthit.stats.gain import Measure, mean_of
 from worthit.study.periods import Period
@@ -24,43 +37,139 @@ def _current(plan: Plan, policies: list[Policy]) -> str | None:
     return str(plan.current) if plan.current in policies else None
 
 
-def _dated(plan: Plan, board: Scoreboard, costs: Costs, task: str, scope: Scope) -> Decision:
+def _judge(
+    plan: Plan,
+    board: Scoreboard,
+    costs: Costs,
+    task: str,
+    periods: list[Period],
+    paid: Period | None = None,
+) -> Judge:
+    """On some of a dated task's periods. Whatever served until `paid` costs nothing more."""
+
     def evidence(policy: Policy) -> Evidence:
+        name = str(policy)
         return Evidence(
-            str(policy),
-            board.over(task, str(policy), scope.judged),
-            costs.following(task, str(policy), len(scope.judged)),
+            name,
+            board.over(task, name, periods),
+            costs.following(task, board.predictions.served[task, name], periods, paid),
             policy.retrains,
             evidence(policy.yardstick) if policy.yardstick else None,
+            board.over(task, name, periods, accuracy=True),
         )
 
-    test_labels, current = (
-        sum(board.examples(task, p) for p in scope.judged),
-        _current(plan, scope.policies),
+    scope, parts = plan.scopes[task], [board.histories[task].scored[period] for period in periods]
+    volume = plan.study.decision.predictions_per_period
+    tariff = Tariff(
+        plan.study.prices, len(periods), _rows(plan, board, task) if volume is None else volume
     )
-    settings = plan.study.decision.model_copy(update={"current": current})
-    judge = Judge([evidence(policy) for policy in scope.policies], settings, test_labels)
-    names = [str(policy) for policy in (*scope.policies, *scope.yardsticks)]
-    recommended, reason = judge.recommend(all(board.is_whole(task, name) for name in names))
-    chains = {policy.lineage for policy in scope.policies if policy.yardstick}
+    settings = plan.study.decision.model_copy(update={"current": _current(plan, scope.policies)})
+    level = float(guessing(board, task, parts).mean()) if parts else None
+    return Judge([evidence(policy) for policy in scope.policies], settings, tariff, level)
+
+
+def _rows(plan: Plan, board: Scoreboard, task: str) -> float:
+    """The mean number that a judged period is scored on."""
+    sizes = [len(board.histories[task].scored[period]) for period in plan.scopes[task].judged]
+    return fmean(sizes) if sizes else 0
+
+
+def _decision(
+    plan: Plan, judge: Judge, whole: bool, test_labels: int | None, **fields: Any
+) -> Decision:
+    recommended, reason = judge.recommend(whole)
+    rows = [option_row(judge, option, test_labels) for option in judge.options]
+    worth = [
+        (row, o) for row, o in zip(rows, judge.options, strict=True) if row.verdict == "worth it"
+    ]
+    cheapest = min(worth, key=lambda pair: (pair[0].cost or 0, pair[1].rank), default=None)
+    known = [row.beats_guessing for row in rows]
     return Decision(
-        task=task,
-        periods=[str(period) for period in scope.judged],
         recommended=recommended,
-        options=[
-            option.model_copy(update={"by_period": _by_period(board, task, option.name, scope)})
-            for option in judge.options()
-        ],
-        reason=reason if scope.judged else "history",
+        options=rows,
+        reason=reason,
         min_gain=plan.study.decision.min_gain,
-        current=current,
         test_labels=test_labels,
-        unlearnt=Guess(board.data[task], board).shows_no_learning(plan.baseline.name),
+        learnt=any(beats is not False for beats in known),
+        guessing=judge.guessing,
+        keep_accuracy=judge.keep.accuracy.mean if judge.keep.accuracy else None,
+        cheapest=cheapest[0].name if cheapest else None,
+        prices=PricesRow(**plan.study.prices.model_dump()) if judge.tariff.is_set else None,
+        volume=judge.tariff.volume,
+        volume_assumed=plan.study.decision.predictions_per_period is None,
+        **fields,
+    )
+
+
+def _dated(plan: Plan, board: Scoreboard, costs: Costs, task: str, scope: Scope) -> Decision:
+    history, judged = board.histories[task], scope.judged
+    judge = _judge(plan, board, costs, task, judged)
+    whole = all(board.is_whole(task, str(policy)) for policy in scope.weighed)
+    chains = {policy.lineage for policy in scope.policies if policy.yardstick}
+    recent = judged[-(len(judged) // 3) :] if len(judged) >= 3 else []
+    shown = [period for period in history.periods if not history.is_later(period)] + [*scope.served]
+    parts = [history.scored.get(period) or history.test[period] for period in shown]
+    levels = guessing(board, task, parts).tolist() if parts else []
+    decision = _decision(
+        plan,
+        judge,
+        whole,
+        sum(len(history.scored[period]) for period in judged),
+        task=task,
+        periods=[str(period) for period in judged],
+        current=_current(plan, scope.policies),
+        unlearnt=Commonest(history, board).shows_no_learning(plan.baseline.name),
+        guessing_by_period=dict(zip(map(str, shown), levels, strict=True)),
+        recent_periods=[str(period) for period in recent],
+        backtest=_backtest(plan, board, costs, task) if whole and len(judged) >= 4 else None,
         chains=[
-            _share(board, task, plan.lineages[lineage.control_of], lineage, scope.judged)
+            _share(
+                board, task, plan.baseline.name, plan.lineages[lineage.control_of], lineage, judged
+            )
             for lineage in plan.lineages.values()
-            if lineage.control_of is not None and lineage.control_of in chains and scope.judged
+            if lineage.control_of is not None and lineage.control_of in chains and judged
         ],
+    )
+
+    def in_time(row: OptionRow) -> OptionRow:
+        late = [
+            between(board.over(task, row.name, recent, by), board.over(task, "keep", recent, by))
+            for by in (False, judge.tariff.by_accuracy)
+        ]
+        served = list(next(iter(board.predictions.served[task, row.name].values())).values())
+        point, net = judge.tariff.point, None
+        if late[1] and point is not None and row.cost is not None:
+            net = late[1].gain * point - row.cost
+        return row.model_copy(
+            update={
+                "by_period": _by_period(board, task, row.name, scope),
+                "model": served[-1].version.model.name if served else None,
+                "recent": gain_row(late[0], judge.alpha) if late[0] else None,
+                "recent_net": net,
+            }
+        )
+
+    options = [in_time(row) for row in decision.options]
+    return decision.model_copy(
+        update={"options": options, "reason": decision.reason if judged else "history"}
+    )
+
+
+def _backtest(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Backtest:
+    """Advise from the first half of the judged periods, and see how that fared in the second."""
+    judged = plan.scopes[task].judged
+    first, second = judged[: len(judged) // 2], judged[len(judged) // 2 :]
+    name, _ = _judge(plan, board, costs, task, first).recommend()
+    after = _judge(plan, board, costs, task, second, paid=first[-1])
+    advised = next(option for option in after.options if option.name == name)
+    best = min(after.options, key=lambda option: (-after.net(option), option.rank))
+    return Backtest(
+        **gain_row(between(advised.measure, after.keep.measure)).model_dump(),
+        advised=name,
+        periods=[str(period) for period in second],
+        best=best.name,
+        regret=after.net(best) - after.net(advised),
+        net=None if after.tariff.point is None else after.net(advised),
     )
 
 
@@ -75,13 +184,18 @@ def _by_period(board: Scoreboard, task: str, option: str, scope: Scope) -> list[
 
 
 def _share(
-    board: Scoreboard, task: str, chain: Lineage, control: Lineage, periods: list[Period]
+    board: Scoreboard,
+    task: str,
+    baseline: str,
+    chain: Lineage,
+    control: Lineage,
+    periods: list[Period],
 ) -> ChainShare:
     def following(lineage: Lineage) -> Measure | None:
         serving = [(lineage.at(when - 1), when) for when in periods]
         return mean_of([board.measure(task, m.name, when) if m else None for m, when in serving])
 
-    keep, first = (board.over(task, name, periods) for name in ("keep", chain.models[0].name))
+    keep, first = (board.over(task, name, periods) for name in (baseline, chain.models[0].name))
     return ChainShare(
         chain=chain.name,
         first_round=gain_row(between(first, keep)),
@@ -99,21 +213,29 @@ def _undated(plan: Plan, board: Scoreboard, costs: Costs, tasks: list[str]) -> D
             mean_of([board.measure(task, model.name) for task in tasks]),
             costs.switching(model),
             retrains=False,
+            accuracy=mean_of([board.measure(task, model.name, accuracy=True) for task in tasks]),
         )
         for policy, model in zip(policies, models, strict=True)
     ]
-    whole = all(board.is_whole(task, m.name) for task in plan.undated_tasks for m in models)
-    predicted = not any(board.tasks[task].imported for task in tasks)
-    test_labels = sum(board.examples(task) for task in tasks) if predicted else None
-    judge = Judge(options, plan.study.decision, test_labels)
-    recommended, reason = judge.recommend(whole)
-    return Decision(
-        task=AVERAGE,
-        periods=[],
-        recommended=recommended,
-        options=judge.options(),
-        reason=reason,
-        min_gain=plan.study.decision.min_gain,
-        current=_current(plan, policies),
-        test_labels=test_labels,
+    test_labels, level = None, None
+    if not any(board.tasks[task].imported for task in tasks):
+        test_labels = sum(board.examples(task) for task in tasks)
+        level = fmean(
+            fmean(
+                guessing(board, name, [board.histories[name].test[None]])[0]
+                for name, _ in board.cells(task)
+            )
+            for task in tasks
+        )
+    volume, current = plan.study.decision.predictions_per_period, _current(plan, policies)
+    tariff = Tariff(plan.study.prices, 1, (test_labels or 0) if volume is None else volume)
+    judge = Judge(
+        options, plan.study.decision.model_copy(update={"current": current}), tariff, level
     )
+    whole = all(board.is_whole(task, m.name) for task in plan.undated_tasks for m in models)
+    decision = _decision(plan, judge, whole, test_labels, task=AVERAGE, periods=[], current=current)
+    rows = [
+        row.model_copy(update={"model": m.name})
+        for row, m in zip(decision.options, models, strict=True)
+    ]
+    return decision.model_copy(update={"options": rows})

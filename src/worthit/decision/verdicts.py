@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 
+from worthit.decision.money import Tariff
 from worthit.scores.costs import Effort
-from worthit.scores.gains import ALPHA, between, gain_row
-from worthit.scores.results import Gain, OptionRow, Reason, Settle, Verdict
+from worthit.scores.gains import ALPHA, between
+from worthit.scores.guessing import beats
+from worthit.scores.results import Reason, Verdict
 from worthit.stats.gain import Estimate, Measure
 from worthit.study import entries
 
@@ -19,151 +21,141 @@ class Evidence:
     effort: Effort
     retrains: bool = True
     yardstick: "Evidence | None" = None  # what it must beat besides
+    accuracy: Measure | None = None
 
     @property
-    def cost(self) -> tuple[float, ...]:
-        """Counted and never metered, so that two runs rank options alike."""
+    def rank(self) -> tuple[float, ...]:
+        """Its cost, counted and never metered, so that two runs order options alike."""
         declared, work = self.effort.work
         declared = math.inf if declared is None else declared
         return self.effort.labels, self.effort.updates, declared, work
+
+
+@dataclass(frozen=True)
+class Contest:
+    """An option against a rival: it wins if `worth` times its gain is over `price`."""
+
+    estimate: Estimate | None
+    worth: float
+    price: float
+    priced: bool = True  # False: the price may be higher than is known
+
+    @property
+    def bar(self) -> float | None:
+        """The gain at which it breaks even."""
+        return self.price / self.worth if self.worth else None
+
+    def net(self, gain: float) -> float:
+        return gain * self.worth - self.price
+
+    def verdict(self, alpha: float) -> Verdict:
+        low, high = self.estimate.interval(alpha) if self.estimate else (None, None)
+        if self.estimate is None or not self.estimate.complete or low is None or high is None:
+            return "inconclusive"
+        if self.priced and self.net(low) > 0:
+            return "worth it"
+        return (
+            "not worth it"
+            if self.net(high) < 0 or self.net(high) == self.net(low) <= 0
+            else "inconclusive"
+        )
 
 
 class Judge:
     """`options` begins with `keep`. Intervals are Bonferroni's over the others."""
 
     def __init__(
-        self, options: list[Evidence], settings: entries.DecisionEntry, test_labels: int | None
+        self,
+        options: list[Evidence],
+        settings: entries.DecisionEntry,
+        tariff: Tariff,
+        guessing: float | None = None,
     ) -> None:
-        self._options, self._settings, self._test_labels = options, settings, test_labels
-        self._keep = options[0]
-        self._alpha = ALPHA / max(1, len(options) - 1)
+        self.options, self.keep, self.tariff = options, options[0], tariff
+        self.alpha = ALPHA / max(1, len(options) - 1)
+        self._settings, self.guessing = settings, guessing
 
-    def options(self) -> list[OptionRow]:
-        return [self._option(option) for option in self._options]
+    def beats_guessing(self, option: Evidence) -> bool | None:
+        return beats(option.measure, self.guessing, self.alpha)
+
+    def contest(self, option: Evidence, rival: Evidence, paid: Evidence | None = None) -> Contest:
+        """Without a price on gains, the bar is the same against every rival: that over `paid`."""
+        tariff = self.tariff
+        if tariff.point is None:
+            bar = max(self._settings.min_gain, self._carbon_in_points(option, paid or rival))
+            return Contest(
+                between(option.measure, rival.measure), 1, bar, not self._unpriced(option)
+            )
+        ours, theirs = (o.accuracy if tariff.by_accuracy else o.measure for o in (option, rival))
+        own, other = tariff.cost(option.effort), tariff.cost(rival.effort)
+        estimate = None if other is None else between(ours, theirs)
+        return Contest(estimate, tariff.point, (own or 0) - (other or 0), own is not None)
+
+    def contests(self, option: Evidence, present: Evidence) -> list[Contest]:
+        """`continuous` also faces `adapt-once`, or it would take the credit for its gain."""
+        rivals = [present, *filter(None, [option.yardstick])]
+        return [self.contest(option, rival, present) for rival in rivals]
+
+    def verdict(self, option: Evidence, present: Evidence) -> Verdict:
+        sides = {contest.verdict(self.alpha) for contest in self.contests(option, present)}
+        if "not worth it" in sides or (
+            sides == {"worth it"} and self.beats_guessing(option) is False
+        ):
+            return "not worth it"
+        return "inconclusive" if "inconclusive" in sides else "worth it"
+
+    def net(self, option: Evidence) -> float:
+        """Against `keep`: in money where gains are priced, and otherwise in points."""
+        contest = self.contest(option, self.keep)
+        if contest.estimate is None:
+            return -math.inf
+        gain = contest.estimate.gain
+        return gain if self.tariff.point is None else contest.net(gain)
 
     def recommend(self, complete: bool = True) -> tuple[str, Reason]:
-        named = [c for c in self._options if c.name == str(self._settings.current)]
-        present = named[0] if named else self._keep
-        others = [c for c in self._options if c is not present]
-        verdicts = {c.name: self._verdict(c, present) for c in others}
-        if worth := [c for c in others if verdicts[c.name] == "worth it"]:
-            unbeaten = [c for c in worth if not any(self._beats(rival, c) for rival in worth)]
-            return min(unbeaten, key=lambda c: c.cost).name, "gain"
+        present = next((o for o in self.options if o.name == self._settings.current), self.keep)
+        others = [option for option in self.options if option is not present]
+        verdicts = [self.verdict(option, present) for option in others]
+        if worth := [
+            o for o, verdict in zip(others, verdicts, strict=True) if verdict == "worth it"
+        ]:
+            if self.tariff.point is not None:
+                best = min(worth, key=lambda option: (-self.net(option), option.rank))
+                lead = self.contest(best, present).estimate
+                return best.name, "gain" if lead and lead.gain > 0 else "saving"
+            unbeaten = [o for o in worth if not any(self._beats(rival, o) for rival in worth)]
+            return min(unbeaten, key=lambda option: option.rank).name, "gain"
 
         # Whoever updates already is only told to spend less if the loss is shown to be small.
-        cheaper = [c for c in others if self._is_cheaper(c, present)]
-        sides = {
-            c.name: self._side(
-                between(c.measure, present.measure),
-                self._carbon_in_points(c, present) - self._settings.min_gain,
-            )
-            for c in cheaper
-        }
-        if safe := [c for c in cheaper if sides[c.name] == "worth it"]:
-            return min(safe, key=lambda c: c.cost).name, "saving"
-        if not complete or any(c.measure is None for c in self._options):
+        savings = {o: self._saving(o, present) for o in others if self._is_cheaper(o, present)}
+        if safe := [option for option, verdict in savings.items() if verdict == "worth it"]:
+            return min(safe, key=lambda option: option.rank).name, "saving"
+        if not complete or any(option.measure is None for option in self.options):
             return present.name, "missing"
-        open_question = "inconclusive" in [*verdicts.values(), *sides.values()]
+        open_question = "inconclusive" in [*verdicts, *savings.values()]
         return present.name, "evidence" if open_question else "finding"
 
     def _is_cheaper(self, option: Evidence, present: Evidence) -> bool:
         """From now on: a switch that has been made is no further update."""
-        own, theirs = ((c.cost[0], c.cost[1] * c.retrains, *c.cost[2:]) for c in (option, present))
-        return (
-            own[:2] < theirs[:2] or (own < theirs and math.inf not in theirs)
-        ) and not self._unpriced(option)
+        if self.tariff.point is not None or self._unpriced(option) or present is self.keep:
+            return False
+        own, theirs = ((o.rank[0], o.rank[1] * o.retrains, *o.rank[2:]) for o in (option, present))
+        return own[:2] < theirs[:2] or (own < theirs and math.inf not in theirs)
+
+    def _saving(self, option: Evidence, present: Evidence) -> Verdict:
+        if self.beats_guessing(option) is False:
+            return "not worth it"
+        bar = self._carbon_in_points(option, present) - self._settings.min_gain
+        return Contest(between(option.measure, present.measure), 1, bar).verdict(self.alpha)
 
     def _carbon_in_points(self, option: Evidence, present: Evidence) -> float:
-        price, extra = (
-            self._settings.max_kg_per_point,
-            (option.effort.carbon + present.effort.carbon * -1).kg,
-        )
+        price = self._settings.max_kg_per_point
+        extra = (option.effort.carbon + present.effort.carbon * -1).kg
         return max(0.0, extra / price) if price and extra else 0.0
 
-    def _bar(self, option: Evidence, present: Evidence) -> float:
-        return max(self._settings.min_gain, self._carbon_in_points(option, present))
-
-    def _side(self, estimate: Estimate | None, bar: float) -> Verdict:
-        low, high = estimate.interval(self._alpha) if estimate else (None, None)
-        if estimate is None or estimate.seeds < 2 or low is None or high is None:
-            return "inconclusive"
-        return "worth it" if low > bar else "not worth it" if high < bar else "inconclusive"
-
     def _beats(self, rival: Evidence, option: Evidence) -> bool:
-        estimate = between(rival.measure, option.measure)
-        return self._side(estimate, self._settings.min_gain) == "worth it"
-
-    def _estimates(self, option: Evidence, present: Evidence) -> list[Estimate | None]:
-        """`continuous` also faces `adapt-once`, or it would take the credit for its gain."""
-        rivals = [present.measure, *([option.yardstick.measure] if option.yardstick else [])]
-        return [between(option.measure, rival) for rival in rivals]
+        lead = Contest(between(rival.measure, option.measure), 1, self._settings.min_gain)
+        return lead.verdict(self.alpha) == "worth it"
 
     def _unpriced(self, option: Evidence) -> bool:
         return self._settings.max_kg_per_point is not None and option.effort.carbon.kg is None
-
-    def _verdict(self, option: Evidence, present: Evidence) -> Verdict:
-        bar = self._bar(option, present)
-        sides = [self._side(estimate, bar) for estimate in self._estimates(option, present)]
-        if "not worth it" in sides:
-            return "not worth it"
-        return "inconclusive" if "inconclusive" in sides or self._unpriced(option) else "worth it"
-
-    def _settle(self, estimates: list[Estimate], bar: float) -> tuple[Settle | None, str | None]:
-        """What would settle an inconclusive option, or why nothing is asked for."""
-        unsettled = [e for e in estimates if self._side(e, bar) == "inconclusive"]
-        needs = [e.needed(self._settings.min_gain, self._alpha) for e in unsettled]
-        known = [need for need in needs if need is not None]
-        if not needs or not self._settings.min_gain:
-            return None, None
-        if known != needs:
-            return None, "No workable number of seeds would settle it. Consider a higher min_gain."
-        seeds, times = (max(values) for values in zip(*known, strict=True))
-        if times <= 1 and seeds <= min(estimate.seeds for estimate in unsettled):
-            return None, "The study is large enough: the gain is just too close to the bar to call."
-        labels = math.ceil(times * self._test_labels) if self._test_labels else None
-        return Settle(seeds=seeds, test_labels=labels, seeds_alone=times <= 1), None
-
-    def _on_frontier(self, option: Evidence) -> bool:
-        def merits(c: Evidence) -> tuple[float, ...]:
-            return (c.measure.mean if c.measure else -math.inf, *(-part for part in c.cost))
-
-        own = merits(option)
-        return option.measure is not None and not any(
-            other != own and all(a >= b for a, b in zip(other, own, strict=True))
-            for other in map(merits, self._options)
-        )
-
-    def _option(self, option: Evidence) -> OptionRow:
-        estimates = self._estimates(option, self._keep)
-        known = [estimate for estimate in estimates if estimate is not None]
-        verdict, bar = self._verdict(option, self._keep), self._bar(option, self._keep)
-        gain, note = gain_row(estimates[0], self._alpha), None
-        if len(known) < len(estimates):
-            note = "There are no scores to judge it on."
-        elif min(estimate.seeds for estimate in known) < 2:
-            note = "One seed gives no verdict, since the noise of seeds is unknown."
-        elif option is self._keep:
-            verdict = "not worth it"  # as an update, by the same rule: it gains nothing on itself
-        elif verdict == "inconclusive" and self._unpriced(option):
-            note = "Its cost is unknown, so max_kg_per_point cannot set its bar."
-        elif verdict != "worth it" and self._side(known[0], bar) == "worth it":
-            note = "It beats keep, but is not shown to beat adapting once by as much."
-        if option is self._keep and known:
-            gain = Gain(gain=0.0, low=0.0, high=0.0)
-        settle, why_not = None, None
-        if verdict == "inconclusive" and len(known) == len(estimates):
-            settle, why_not = self._settle(known, bar)
-        return OptionRow(
-            **gain.model_dump(),
-            name=option.name,
-            extra_kg=option.effort.carbon.kg,
-            labels=option.effort.labels,
-            verdict=verdict,
-            score=option.measure.mean if option.measure else None,
-            bar=bar,
-            methods=sorted(option.effort.carbon.methods),
-            frontier=self._on_frontier(option),
-            against_adapt_once=gain_row(estimates[1], self._alpha) if len(estimates) > 1 else None,
-            settle=settle,
-            note=note or why_not,
-        )

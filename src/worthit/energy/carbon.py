@@ -22,12 +22,14 @@ class Carbon:
     kg: float | None = 0.0
     kwh: float | None = 0.0
     methods: frozenset[Method] = frozenset()
+    hours: float = 0.0  # of compute, as far as they are known
 
     def __add__(self, other: "Carbon") -> "Carbon":
         return Carbon(
             None if self.kg is None or other.kg is None else self.kg + other.kg,
             None if self.kwh is None or other.kwh is None else self.kwh + other.kwh,
             self.methods | other.methods,
+            self.hours + other.hours,
         )
 
     def __mul__(self, factor: float) -> "Carbon":
@@ -35,6 +37,7 @@ class Carbon:
             None if self.kg is None else self.kg * factor,
             None if self.kwh is None else self.kwh * factor,
             self.methods,
+            self.hours * factor,
         )
 
     @property
@@ -73,8 +76,8 @@ class Grid:
     def kg(self, joules: float) -> float:
         return joules / JOULES_PER_KWH * self.pue * self.g_per_kwh / 1000
 
-    def metered(self, joules: float, methods: Iterable[Method]) -> Carbon:
-        return Carbon(self.kg(joules), joules / JOULES_PER_KWH, frozenset(methods))
+    def metered(self, joules: float, methods: Iterable[Method], seconds: float = 0) -> Carbon:
+        return Carbon(self.kg(joules), joules / JOULES_PER_KWH, frozenset(methods), seconds / 3600)
 
     def declared(self, cost: Cost) -> Carbon:
         """A declared cost stands as declared: no PUE, and this grid only if it names none."""
@@ -82,7 +85,7 @@ class Grid:
             return Carbon(cost.kg, None, frozenset({"declared"}))
         kwh = cost.hours * cost.watts / 1000
         g_per_kwh = self.g_per_kwh if cost.g_per_kwh is None else cost.g_per_kwh
-        return Carbon(kwh * g_per_kwh / 1000, kwh, frozenset({"declared"}))
+        return Carbon(kwh * g_per_kwh / 1000, kwh, frozenset({"declared"}), cost.hours)
 
 
 def _intensity(code: str) -> float:

@@ -58,6 +58,10 @@ def predict(
 ) -> NDArray[np.float32]:
     """Each text's probability of each class."""
     network = _network(folder, weights, (files.stamp(folder), files.stamp(weights)), session.device)
+    return probabilities_of(network, tokens, session)
+
+
+def probabilities_of(network: Network, tokens: Tokens, session: Session) -> NDArray[np.float32]:
     probabilities = np.zeros((len(tokens), network.model.config.num_labels), np.float32)
     done = 0
     for chosen in by_length(tokens.lengths, network.inference_tokens):

@@ -80,3 +80,23 @@ def copy_tokenizer(source: Path, target: Path) -> None:
     """Copy, because `save_pretrained` writes BERTweet's merges in a form that reads back wrong."""
     for name in matching(names_in(source), TOKENIZER):
         shutil.copyfile(source / name, target / name)
+
+
+def head_labels(folder: Path) -> list[str]:
+    """The classes of a fine-tuned classifier, in order. Empty for any other model."""
+    try:
+        config = json.loads((folder / CONFIG).read_bytes())
+        if not any(n.endswith("ForSequenceClassification") for n in config["architectures"]):
+            return []
+        named = config.get("id2label") or {
+            n: f"LABEL_{n}" for n in range(config.get("num_labels", 2))
+        }
+        return [str(named[number]) for number in sorted(named, key=int)]
+    except (ValueError, KeyError, TypeError, AttributeError):  # loading it says what is wrong
+        return []
+
+
+def has_masked_lm_head(folder: Path) -> bool:
+    """As far as its configuration tells. One that names no class may have one."""
+    classes = json.loads((folder / CONFIG).read_bytes()).get("architectures") or ["MaskedLM"]
+    return any(name.endswith(("MaskedLM", "PreTraining")) for name in classes)

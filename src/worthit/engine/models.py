@@ -69,8 +69,7 @@ def load(folder: Path, head: Head, seed: int = 0) -> Model:
     Its tensors are shared with other callers: replace them, never write into them.
     """
     original, absent = _pretrained(folder, files.stamp(folder), head)
-    shared = {id(weight): nn.Parameter(weight.detach()) for weight in original.parameters()}
-    model = copy.deepcopy(original, shared)
+    model = _copy(original)
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(seed)
         for path, layer in model.named_modules():
@@ -84,6 +83,21 @@ def load(folder: Path, head: Head, seed: int = 0) -> Model:
         if isinstance(head, int) and model.config.model_type == "modernbert":
             model._init_weights(model)
     return model
+
+
+def load_classifier(folder: Path) -> Model:
+    """A model of the caller's own, with the head that it was saved with."""
+    original, absent = _pretrained(folder, files.stamp(folder), read_config(folder).num_labels)
+    if absent:
+        raise InputError(
+            f"The model in {folder} lacks the weights of its head, such as {min(absent)}."
+        )
+    return _copy(original)
+
+
+def _copy(original: Model) -> Model:
+    shared = {id(weight): nn.Parameter(weight.detach()) for weight in original.parameters()}
+    return copy.deepcopy(original, shared)
 
 
 def load_masked_lm(folder: Path) -> Model:

@@ -33,6 +33,13 @@ def class_logits(model: Any, batch: Batch) -> Tensor:
     return linear(dropout(hidden_NH, rate(model.dropout)), model.classifier)
 
 
+def hidden_states(encoder: Any, batch: Batch) -> Tensor:
+    """The last layer of a model without a head, at the picked slots."""
+    if encoder.config.model_type == "modernbert":
+        return _modernbert(encoder, batch, mean=False)
+    return _bert(encoder, batch)
+
+
 def word_features(model: Any, batch: Batch) -> Tensor:
     """What the masked-LM head gives to its last layer, the one as wide as the vocabulary."""
     kind = model.config.model_type

@@ -20,6 +20,8 @@ class Graph:
 
     def texts(self, part: Part) -> Texts:
         self.parts.setdefault(part.digest, part)
+        if part.whole:
+            self.parts.setdefault(part.whole.digest, part.whole)
         return Texts.of(part)
 
     def add(self, job: AnyJob, title: str) -> AnyJob:

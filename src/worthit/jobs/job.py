@@ -32,10 +32,11 @@ class Texts:
     digest: str
     count: int
     lengths: tuple[float, ...]  # see `Part.lengths`
+    whole: "Texts | None" = None  # see `Part.whole`
 
     @classmethod
     def of(cls, part: Part) -> "Texts":
-        return cls(part.digest, len(part), part.lengths)
+        return cls(part.digest, len(part), part.lengths, cls.of(part.whole) if part.whole else None)
 
     def characters(self, tokens: float = math.inf, power: int = 1) -> float:
         """About the sum of the texts' lengths, each cut to `tokens` and raised to a power."""
@@ -100,6 +101,14 @@ class Context:
             # Texts tokenized are not the job's steps, and would mislead the time left.
             session=Session(tick=lambda done, total: self.session.tick(0, 0)),
         )
+
+    def reading(self, tokens: "Tokens") -> Outputs:
+        """How many texts were cut, and the share of tokens that the tokenizer does not know."""
+        from worthit.engine.vocabulary import vocabulary
+
+        unknown = vocabulary(self.folder).tokenizer.unk_token_id
+        count = sum(int((ids == unknown).sum()) for ids in tokens.chunks())
+        return {"cut": tokens.cut, "unknown": count / max(1, int(tokens.lengths.sum()))}
 
 
 @dataclass(frozen=True)

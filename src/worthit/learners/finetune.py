@@ -32,15 +32,18 @@ class FineTuned:
         probabilities = predict(context.folder, self.file, tokens, context.session)
         if not np.isfinite(probabilities).all():
             raise JobError("the classifier gives NaN. Lower `learning_rate`")
-        return probabilities, {"cut": tokens.cut, "seconds": time.perf_counter() - began}
+        return probabilities, {"seconds": time.perf_counter() - began, **context.reading(tokens)}
 
 
 @dataclass(frozen=True)
 class FineTuning(Learner):
     model: Checkpoint
     recipe: Recipe
-    deterministic = False
-    validates = True
+    verb, validates = "fine-tune", True
+
+    @property
+    def deterministic(self) -> bool:
+        return False
 
     def spec(self) -> Spec:
         recipe = self.recipe.model_dump()
@@ -83,7 +86,9 @@ class FineTuning(Learner):
 
         (tokens, labels), (held, answers) = read(train), read(validation)
         settings = len(codes), self.recipe, seed, file, context.session
-        done = finetune(context.folder, tokens, labels, held, answers, *settings)
+        each = np.repeat([s.weight for s in train], [len(s.rows) for s in train]).astype(np.float32)
+        shares = None if (each == 1).all() else each
+        done = finetune(context.folder, tokens, labels, held, answers, *settings, weights=shares)
         facts = {
             **asdict(done),
             "labels": list(codes),

@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from worthit.jobs.job import Context, Job, Needs, Outputs, Sampler, Spec, Texts, Work
 from worthit.jobs.outputs import read_probabilities, write_probabilities
-from worthit.learners.learner import Classifier, Labelled, Learner
+from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities
+from worthit.learners.recent import Recent
 
 SELF_LABEL_PROBABILITY = 0.9
 _SELF_LABELLED_SHARE = 0.5  # of the pool; unknown until it has been predicted
+# The runner has a classifier's predictions follow its fit at once, so a few are enough.
+_FITTED = Recent[Classifier](3)
 
 
 @dataclass(frozen=True)
@@ -20,18 +24,34 @@ class Portion:
 
     texts: Texts
     labelled_by: str | None = None  # a Predict job, whose confident answers are the labels
+    picked_by: str | None = None  # a Predict job, whose least sure rows are taken
+    count: int = 0  # of those
+    weight: float = 1.0
 
     @property
     def share(self) -> float:
+        if self.picked_by:
+            return self.count / self.texts.count
         return _SELF_LABELLED_SHARE if self.labelled_by else 1
 
     def read(self, context: Context) -> Labelled:
         if self.labelled_by:
             names, probabilities = read_probabilities(context.store.folder(self.labelled_by))
             sure = np.flatnonzero(probabilities.max(axis=1) >= SELF_LABEL_PROBABILITY)
-            return Labelled(self.texts, sure, [names[i] for i in probabilities[sure].argmax(1)])
+            guessed = [names[best] for best in probabilities[sure].argmax(axis=1)]
+            return Labelled(self.texts, sure, guessed, self.weight)
         labels = context.rows(self.texts)["label"].to_pylist()
-        return Labelled(self.texts, np.arange(len(labels)), labels)
+        if self.picked_by:
+            _, probabilities = read_probabilities(context.store.folder(self.picked_by))
+            rows = np.sort(least_sure(probabilities)[: self.count])
+            return Labelled(self.texts, rows, [labels[row] for row in rows], self.weight)
+        return Labelled(self.texts, np.arange(len(labels)), labels, self.weight)
+
+
+def least_sure(probabilities: Probabilities) -> NDArray[np.intp]:
+    """Rows in the order of the margin between their two likeliest labels."""
+    top = np.sort(probabilities, axis=1)[:, -2:]
+    return np.argsort(top[:, -1] - top[:, 0], kind="stable")
 
 
 @dataclass(frozen=True)
@@ -44,8 +64,12 @@ class Fit(Job):
     @property
     def spec(self) -> Spec:
         guessed = [portion.labelled_by for portion in self.train if portion.labelled_by]
+        picked = [[p.texts.digest, p.picked_by, p.count] for p in self.train if p.picked_by]
+        weights = [portion.weight for portion in self.train]
         return {
             **self.learner.spec(),
+            **({"picked": picked} if picked else {}),
+            **({"weights": weights} if set(weights) - {1} else {}),
             "train": [portion.texts.digest for portion in self.train if not portion.labelled_by],
             "validation": [texts.digest for texts in self.validation],
             "self_labelled": [[key, SELF_LABEL_PROBABILITY] for key in guessed],
@@ -55,17 +79,20 @@ class Fit(Job):
     @cached_property
     def needs(self) -> Needs:
         needs = self.learner.needs((*(portion.texts for portion in self.train), *self.validation))
-        earlier = [portion.labelled_by for portion in self.train if portion.labelled_by]
+        earlier = [key for p in self.train if (key := p.labelled_by or p.picked_by)]
         return replace(needs, results=(*needs.results, *earlier), weights=False)
 
     def work(self) -> Work:
         return self.learner.work([(p.texts, p.share) for p in self.train], self.validation)
 
     def smaller(self, some: Sampler, rows: int) -> list[Job]:
+        if not self.train:
+            return [self]
         learner, rows = self.learner.briefly(rows)
         largest = max((p.texts for p in self.train if not p.labelled_by), key=lambda t: t.count)
         validation = (some(largest, 2),) if self.validation else ()
-        return [Fit(learner, (Portion(some(largest, rows)),), validation, self.seed)]
+        texts = some(largest, rows)
+        return [*learner.prepare(texts), Fit(learner, (Portion(texts),), validation, self.seed)]
 
     def classifier(self, context: Context) -> Classifier:
         train = [portion.read(context) for portion in self.train]
@@ -73,7 +100,7 @@ class Fit(Job):
         return self.learner.fit(train, validation, self.seed, context)
 
     def run(self, context: Context) -> Outputs:
-        return self.classifier(context).facts
+        return _FITTED.put(self.key, self.classifier(context)).facts
 
 
 @dataclass(frozen=True)
@@ -92,7 +119,11 @@ class Predict(Job):
 
     @cached_property
     def needs(self) -> Needs:
-        return replace(self.fit.learner.needs((self.texts,)), classifier=self.fit.key)
+        needs = replace(self.fit.learner.needs((self.texts,)), classifier=self.fit.key)
+        # A classifier that is not stored may have to be fitted again.
+        return (
+            needs if needs.weights else replace(needs, texts=(*needs.texts, *self.fit.needs.texts))
+        )
 
     def work(self) -> Work:
         return self.fit.learner.prediction_work(self.texts)
@@ -100,12 +131,17 @@ class Predict(Job):
     def smaller(self, some: Sampler, rows: int) -> list[Job]:
         *before, fit = self.fit.smaller(some, 1)
         assert isinstance(fit, Fit)
-        return [*before, fit, Predict(fit, some(self.texts, 2 * rows))]
+        texts = some(self.texts, 2 * rows)
+        return [*before, fit, *fit.learner.prepare(texts), Predict(fit, texts)]
 
     def run(self, context: Context) -> Outputs:
-        classifier = self.fit.learner.load(self.fit.key, context) or self.fit.classifier(context)
+        fit = self.fit
+        stored = fit.learner.load(fit.key, context)
+        classifier = stored or _FITTED.get(fit.key, lambda: fit.classifier(context))
         began = time.perf_counter()
         probabilities, facts = classifier.predict(self.texts, context)
         seconds = time.perf_counter() - began
-        write_probabilities(context.draft, classifier.facts["labels"], probabilities)
+        write_probabilities(
+            context.draft, facts.pop("labels", None) or classifier.facts["labels"], probabilities
+        )
         return {"texts": self.texts.count, "seconds": seconds, **facts}

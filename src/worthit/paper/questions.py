@@ -18,7 +18,7 @@ Weights = dict[tuple[str, Period | None], float]  # by model and period
 
 def _scored(board: Scoreboard) -> Iterator[tuple[str, Period | None]]:
     for name in [*board.tasks, AVERAGE]:
-        periods = board.data[name].test if name in board.data else ()
+        periods = board.histories[name].test if name in board.histories else ()
         yield from ((name, when) for when in periods if when is not None)
         yield name, None
 
@@ -70,16 +70,20 @@ def static_against_adapted(plan: Plan, board: Scoreboard) -> results.StaticAgain
     by_average = any(score.model in means for score in plan.imported)
     if len(means) > 1 and not by_average:
         validated = {name: board.validation_score(AVERAGE, name) for name in means}
-        means = {name: score for name, score in validated.items() if score is not None}
-        if not means:
+        # Only fine-tuning holds validation rows out.
+        if known := {name: score for name, score in validated.items() if score is not None}:
+            means = known
+        elif any(model in means for _, model in plan.validated):
             return None
+        else:
+            by_average = True
     best = max(means, key=means.__getitem__)
     estimates = {
         name: estimate
         for name in checkpoints
         if (estimate := between(board.measure(AVERAGE, name), board.measure(AVERAGE, best)))
     }
-    ps = holm([estimate.p if estimate.seeds > 1 else None for estimate in estimates.values()])
+    ps = holm([estimate.p if estimate.complete else None for estimate in estimates.values()])
     shown = [name for name, p in zip(estimates, ps, strict=True) if p is not None and p < ALPHA]
     return results.StaticAgainstAdapted(
         static=best,

@@ -17,10 +17,10 @@ class FreshLabels(Term):
         return None if self.budget == "all" else int(self.budget)
 
     def shape(self, update: Update, past: History) -> Update:
-        fresh = [
-            Labels(period, splits.draw(part, self.count or len(part), update.seed), fresh=True)
-            for period, part in past.fresh.items()
-        ]
+        fresh = []
+        for period, part in past.fresh.items():
+            rows = splits.draw(part, self.count or len(part), update.seed)
+            fresh.append(Labels(period, rows, fresh=True, drawn=rows is not part))
         return replace(update, labels=(*update.labels, *fresh))
 
     def describe(self, unit: str) -> str:

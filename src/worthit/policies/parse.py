@@ -2,20 +2,57 @@
 
 from collections.abc import Iterable
 
+import bracex
+
 from worthit.policies.adapt_once import AdaptOnce
 from worthit.policies.continuous import Continuous
+from worthit.policies.every import Every
 from worthit.policies.fresh_labels import FreshLabels
+from worthit.policies.half_life import HalfLife
 from worthit.policies.policy import KEEP, Policy
 from worthit.policies.recalibrate import Recalibrate
 from worthit.policies.self_label import SelfLabel
 from worthit.policies.switch import Switch
 from worthit.policies.term import Term
+from worthit.policies.uncertain import Uncertain
+from worthit.policies.when import When
+from worthit.policies.window import Window
 from worthit.study.errors import InputError, suggestion
 
 # In the order in which they are named and applied.
-TERMS: tuple[type[Term], ...] = (Recalibrate, Switch, AdaptOnce, Continuous, FreshLabels, SelfLabel)
+TERMS: tuple[type[Term], ...] = (
+    Recalibrate,
+    Switch,
+    AdaptOnce,
+    Continuous,
+    FreshLabels,
+    SelfLabel,
+    Uncertain,
+    Window,
+    HalfLife,
+    Every,
+    When,
+)
+MOST_OPTIONS = 200
 _BY_WORD = {term.word: term for term in TERMS}
 _EXAMPLE = "Options that work: fresh-labels:200, switch:MODEL+fresh-labels:all."
+
+
+def parse_all(options: Iterable[str], names: Iterable[str] = ()) -> list[Policy]:
+    """Braces expand as in a shell, unless they are in a name."""
+    names, expanded = set(names), []
+    for option in options:
+        if "{" not in option or any("{" in name and name in option for name in names):
+            expanded.append(option)
+            continue
+        try:
+            expanded += bracex.expand(option, keep_escapes=True, limit=MOST_OPTIONS)
+        except (bracex.ExpansionLimitException, RecursionError):
+            raise InputError(
+                f"the braces of {option[:100]!r} expand past the limit of {MOST_OPTIONS} options. "
+                "List fewer, as in fresh-labels:{200,all}+every:{2,4}."
+            ) from None
+    return list(dict.fromkeys(parse(option, names) for option in expanded))
 
 
 def parse(option: str, names: Iterable[str] = ()) -> Policy:
@@ -25,6 +62,8 @@ def parse(option: str, names: Iterable[str] = ()) -> Policy:
     terms = [_term(piece, option) for piece in _pieces(option.strip(), set(names))]
     terms.sort(key=lambda term: TERMS.index(type(term)))
     for at, term in enumerate(terms):
+        if cause := term.conflict(terms[:at] + terms[at + 1 :]):
+            raise InputError(f"{option!r} is not an option: {cause}. {term.example} works.")
         for other in terms[at + 1 :]:
             if term.slot in (other.slot, "alone"):
                 raise InputError(
@@ -53,6 +92,6 @@ def _term(piece: str, option: str) -> Term:
     kind = _BY_WORD.get(word)
     if kind is not None and (term := kind.read(argument.strip() if colon else None)):
         return term
-    examples = ["keep", *(term.example for term in TERMS)]
+    examples = ["keep", *(term.example.rpartition("+")[2] for term in TERMS)]
     hint = f"Write it as in {kind.example}." if kind else suggestion(piece, examples)
     raise InputError(f"{option!r} is not an option, for its term {piece!r}. {hint} {_EXAMPLE}")

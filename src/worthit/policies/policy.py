@@ -5,13 +5,16 @@ from typing import TypeVar
 
 from worthit.policies.adapt_once import AdaptOnce
 from worthit.policies.continuous import Continuous
+from worthit.policies.every import Every
 from worthit.policies.fresh_labels import FreshLabels
 from worthit.policies.recalibrate import Recalibrate
 from worthit.policies.switch import Switch
-from worthit.policies.term import Labels, Term, Update
+from worthit.policies.term import Ability, Labels, Term, Update
+from worthit.policies.when import When
 from worthit.tasks.history import History
 
 AnyTerm = TypeVar("AnyTerm", bound=Term)
+_MAIN = ("alone", "model", "labels")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Policy:
 
     def update(self, past: History, seed: int) -> Update:
         """The classifier that it would train, knowing only `past`."""
+        for term in self.terms:
+            past = term.sees(past)
         periods = sorted({*past.train, *past.validation}, key=str)
         old = [p for p in periods if not past.is_later(p)]
         update = Update(
@@ -36,8 +41,38 @@ class Policy:
         return update
 
     def describe(self, unit: str) -> str:
-        phrases = [term.describe(unit) for term in self.terms]
-        return ", plus ".join(phrases) or "keeping the model as it is"
+        """A phrase that can be the subject of a sentence."""
+        main = [term.describe(unit) for term in self.terms if term.slot in _MAIN]
+        details = [term.describe(unit) for term in self.terms if term.slot not in _MAIN]
+        return ", ".join([", plus ".join(main), *details]) if main else "keeping the model as it is"
+
+    def without(self, *slots: str) -> "Policy":
+        """The slots are model, labels, choice, forgetting, cadence and trigger."""
+        return Policy(tuple(term for term in self.terms if term.slot not in slots))
+
+    def on(self, model: str) -> "Policy":
+        """The same way of updating, after a switch to `model`."""
+        rest = self.without("model", "alone").terms or (FreshLabels("200"),)
+        return Policy((Switch(model), *rest))
+
+    @property
+    def asks(self) -> set[Ability]:
+        """What its learner must be able to do."""
+        return {ability for term in self.terms for ability in term.asks}
+
+    @property
+    def buys_labels(self) -> bool:
+        return self._find(FreshLabels) is not None
+
+    @property
+    def cadence(self) -> int:
+        """The periods from one update to the next."""
+        return int(term.periods) if (term := self._find(Every)) else 1
+
+    @property
+    def threshold(self) -> float | None:
+        """The lead, in points, at which a trigger puts an update into service."""
+        return float(term.points) if (term := self._find(When)) else None
 
     @property
     def model(self) -> str | None:
@@ -66,7 +101,10 @@ class Policy:
     def yardstick(self) -> "Policy | None":
         """What continuous training must also beat: the same policy, adapted only once."""
         term = self._find(Continuous)
-        return Policy((AdaptOnce(term.lineage), *self.terms[1:])) if term else None
+        if term is None:
+            return None
+        rest = self.terms[1:] if any(other.slot == "labels" for other in self.terms) else ()
+        return Policy((AdaptOnce(term.lineage), *rest))
 
 
 KEEP = Policy()

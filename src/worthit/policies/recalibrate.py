@@ -9,6 +9,7 @@ from worthit.tasks.history import History
 @dataclass(frozen=True)
 class Recalibrate(Term):
     word, example, slot = "recalibrate", "recalibrate", "alone"
+    asks = ("training", "probabilities")
 
     def shape(self, update: Update, past: History) -> Update:
         return replace(update, priors=next(reversed(past.pool), None))

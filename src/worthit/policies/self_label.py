@@ -9,6 +9,7 @@ from worthit.tasks.history import History
 @dataclass(frozen=True)
 class SelfLabel(Term):
     word, example, slot = "self-label", "self-label", "labels"
+    asks = ("training", "probabilities")
 
     def shape(self, update: Update, past: History) -> Update:
         pools = [Labels(period, part, self_labelled=True) for period, part in past.pool.items()]

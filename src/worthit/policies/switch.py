@@ -10,6 +10,7 @@ from worthit.tasks.history import History
 class Switch(Term):
     model: str
     word, example, pattern, slot, retrains = "switch", "switch:MODEL", ".+", "model", False
+    asks = ()
 
     def shape(self, update: Update, past: History) -> Update:
         return replace(update, model=self.model)

@@ -2,14 +2,20 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 from worthit.study.periods import Period
 from worthit.tasks.history import History
 from worthit.tasks.parts import Part
 
 COUNT = "[1-9][0-9]{0,8}"
+NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
+POSITIVE = rf"(?=.*[1-9]){NUMBER}"
+
+# What a term asks of a learner.
+Ability = Literal["training", "probabilities", "weights"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,13 @@ class Labels:
     validation: Part | None = None
     fresh: bool = False  # labels that `keep` does not have, and that someone must make
     self_labelled: bool = False  # `keep` labels the rows that it is sure of
+    drawn: bool = False  # the seed chose the rows
+    pick: int | None = None  # only so many: those that the period's classifier was least sure of
+    weight: float = 1.0
+
+    @property
+    def is_new(self) -> bool:
+        return self.fresh or self.self_labelled
 
 
 @dataclass(frozen=True)
@@ -33,16 +46,24 @@ class Update:
     lineage: tuple[str, Period] | None = None  # its newest checkpoint as of that period
     priors: Period | None = None  # whose pool re-estimates the classes' shares
 
+    @property
+    def newest(self) -> Period | None:
+        """The last period that gave new labels."""
+        return max(
+            (each.period for each in self.labels if each.is_new and each.period), default=None
+        )
+
 
 @dataclass(frozen=True)
 class Term(ABC):
     """One part of an option, written `word` or `word:ARGUMENT`."""
 
     word: ClassVar[str]
-    example: ClassVar[str]
+    example: ClassVar[str]  # a whole option that works
     pattern: ClassVar[str | None] = None  # of its argument
     slot: ClassVar[str]  # an option has at most one term for each
     retrains: ClassVar[bool] = True  # whether it changes the classifier as periods pass
+    asks: ClassVar[tuple[Ability, ...]] = ("training",)
 
     @classmethod
     def read(cls, argument: str | None) -> Self | None:
@@ -54,10 +75,18 @@ class Term(ABC):
     def __str__(self) -> str:
         return ":".join([self.word, *astuple(self)])
 
-    @abstractmethod
+    def conflict(self, others: Sequence["Term"]) -> str | None:
+        """Why it makes no sense beside these, if it does not."""
+        return None
+
+    def sees(self, past: History) -> History:
+        """The part of the past that an update may use."""
+        return past
+
     def shape(self, update: Update, past: History) -> Update:
         """`past` holds only what existed before the period that the update serves."""
+        return update
 
     @abstractmethod
     def describe(self, unit: str) -> str:
-        """A phrase that can be the subject of a sentence."""
+        """Its words in the report. A first term's can be the subject of a sentence."""

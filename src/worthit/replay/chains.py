@@ -8,7 +8,7 @@ from worthit.replay.lineage import Lineage, Model
 from worthit.replay.study import Study
 from worthit.study import entries
 from worthit.study.errors import InputError
-from worthit.study.periods import Period
+from worthit.study.periods import Period, Unit
 from worthit.tasks import splits
 from worthit.tasks.corpus import Corpus, held_out
 from worthit.tasks.history import History
@@ -21,6 +21,13 @@ class Rounds:
     lineages: list[Lineage]  # the chain, then its control
     samples: dict[Period, Part]  # for perplexity
     warnings: list[str]
+
+
+def periods_of(chain: entries.ChainEntry, corpus: Corpus, unit: Unit) -> list[Period]:
+    place = f"chain {chain.name!r}"
+    check_resolution(place, corpus.resolution, unit)
+    start, end = span(place, list(corpus.periods), chain.start, chain.end, unit)
+    return [period for period in corpus.periods if start <= period <= end]
 
 
 def build_chain(
@@ -37,9 +44,8 @@ def build_chain(
             f"{place}: its base {base.name!r} has no masked-LM head, so it cannot be trained "
             "further on plain text. Choose a base that has one; this can stay as a static model."
         )
-    check_resolution(place, corpus.resolution, study.period)
-    start, end = span(place, list(corpus.periods), chain.start, chain.end, study.period)
-    periods = [period for period in corpus.periods if start <= period <= end]
+    periods = periods_of(chain, corpus, study.period)
+    start, end = periods[0], periods[-1]
     samples = corpus.samples(periods, study.perplexity.texts_per_period)
     check_size(len(periods) * len(samples))
     notes = list(corpus.notes)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from worthit.policies.policy import KEEP, Policy, usual_policies
+from worthit.replay.learners import Learners
 from worthit.replay.lineage import Catalogue
 from worthit.study.errors import InputError, suggestion
 from worthit.study.periods import Period
@@ -19,6 +20,10 @@ class Scope:
     judged: list[Period]
     warnings: list[str]
 
+    @property
+    def weighed(self) -> list[Policy]:
+        return [*self.policies, *self.yardsticks]
+
 
 def check_names(policies: list[Policy], catalogue: Catalogue) -> None:
     for policy in policies:
@@ -32,12 +37,16 @@ def check_names(policies: list[Policy], catalogue: Catalogue) -> None:
 
 
 def scope_of(
-    history: History, listed: list[Policy] | None, current: Policy | None, catalogue: Catalogue
+    history: History,
+    listed: list[Policy] | None,
+    current: Policy | None,
+    catalogue: Catalogue,
+    learners: Learners,
 ) -> Scope:
     until, baseline = history.train_until, catalogue.baseline
     assert until is not None
     notes = []
-    later = [period for period in history.periods if period is not None and period > until]
+    later = history.replayed
     served = [period for period in later if baseline.can_serve(period)]
     if served != later:
         notes.append(
@@ -48,13 +57,20 @@ def scope_of(
         notes.append("no period follows `train_until`, so its overall score is of the old ones.")
     if listed is None:
         chains = [name for name, lineage in catalogue.lineages.items() if not lineage.control_of]
-        others = [m for m in catalogue.outside_lineages if m is not baseline and m.checkpoint]
-        listed = usual_policies(chains, [model.name for model in others])
+        others = [m for m in catalogue.outside_lineages if m is not baseline and m.entry.runs]
+        listed = []
+        for policy in usual_policies(chains, [model.name for model in others]):
+            if learners.obstacle(policy) is None:
+                listed.append(policy)
+            elif policy.buys_labels and (other := learners.stand_in(policy)):
+                listed.append(policy.on(other))
 
     # What retrains first does so at the end of the period after `train_until`.
     judged = [period for period in served if period >= until + 2]
     policies = []
     for policy in dict.fromkeys([KEEP, *listed, *filter(None, [current])]):
+        if cause := learners.obstacle(policy):
+            raise InputError(f"decision: {policy} cannot be followed: {cause}.")
         if (obstacle := _obstacle(policy, until, judged or served, catalogue)) is None:
             policies.append(policy)
         elif policy == current:
@@ -92,16 +108,16 @@ def _obstacle(
 ) -> str | None:
     if policy.model is not None:
         model = catalogue.models[policy.model]
-        if model is catalogue.baseline:
+        if model is catalogue.baseline and not policy.retrains:
             return "that is the baseline"
         if periods and not model.can_serve(periods[0]):
             return f"it has seen text until {model.seen(until.unit)}, so cannot serve {periods[0]}"
-        return None if model.checkpoint else "the model has no `source`"
+        return None if model.entry.runs else "the model has no `source`"
     if policy.lineage is not None:
         lineage = catalogue.lineages[policy.lineage]
         if lineage.at(until) is None:
             return f"its first checkpoint has seen text from after train_until ({until})"
-        return None if all(m.checkpoint for m in lineage.models) else "a checkpoint has no `source`"
+        return None if all(m.entry.runs for m in lineage.models) else "a checkpoint has no `source`"
     return None
 
 

@@ -8,6 +8,7 @@ import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from worthit.engine.files import head_labels
 from worthit.engine.hub import Located, locate
 from worthit.store.store import Store
 from worthit.study import entries
@@ -23,6 +24,7 @@ class Origin:
     masked_lm: bool = True
     tokenizer: str | None = None
     folder: Path | None = None
+    head: list[str] | None = None  # the classes of a fine-tuned classifier; None if unknown
 
     def files(self) -> Path:
         """The model's folder, downloaded if need be."""
@@ -53,6 +55,10 @@ def resolve(entry: entries.ModelEntry, base: Path, store: Store, may_load: bool)
     """The pinned model, with what only opening it can tell."""
     origin = pin(entry, base, store, may_load)
     facts = store.recall("model", origin.revision)
+    head = store.recall("head", origin.revision)
+    if head is None and may_load and (facts is None or origin.folder or entry.kind == "as-is"):
+        head = {"head": head_labels(origin.files())}
+        store.remember(head, "head", origin.revision)
     if facts is None and may_load:
         from worthit.engine.models import describe
 
@@ -63,4 +69,4 @@ def resolve(entry: entries.ModelEntry, base: Path, store: Store, may_load: bool)
             raise InputError(f"model {entry.name!r}: {error}") from None
         facts = asdict(found)
         store.remember(facts, "model", origin.revision)
-    return replace(origin, **facts or {})
+    return replace(origin, **facts or {}, **head or {})

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
 
-from worthit.policies.parse import parse
+from worthit.policies.parse import parse, parse_all
 from worthit.policies.policy import Policy
 from worthit.study import entries
 from worthit.study.errors import InputError, suggestion
@@ -57,6 +57,7 @@ class Study(Table):
     perplexity: entries.PerplexityEntry = entries.PerplexityEntry()
     energy: entries.Energy = entries.Energy()
     decision: entries.DecisionEntry = entries.DecisionEntry()
+    prices: entries.Prices = entries.Prices()
     report: entries.Report = entries.Report()
     cache: entries.Cache = entries.Cache()
 
@@ -100,7 +101,7 @@ def asked_for(study: Study) -> tuple[list[Policy] | None, Policy | None]:
     decision = study.decision
     names = [model.name for model in study.models] + [chain.name for chain in study.chains]
     try:
-        listed = None if decision.options is None else [parse(o, names) for o in decision.options]
+        listed = None if decision.options is None else parse_all(decision.options, names)
         return listed, None if decision.current is None else parse(decision.current, names)
     except InputError as error:
         raise InputError(f"decision: {error}") from None
@@ -176,13 +177,19 @@ def _check_names(study: Study) -> None:
 
     models = {model.name: model for model in study.models}
     for model in study.models:
-        if model.source is None and study.scores is None:
+        if not model.runs and study.scores is None:
             raise InputError(f"model {model.name!r} needs a `source`: a Hub id or a folder.")
         _check_ancestors(model, models)
     for chain in study.chains:
         if chain.base not in models:
             hint = suggestion(chain.base, models)
             raise InputError(f"chain {chain.name!r}: base {chain.base!r} is no model. {hint}")
+        if models[chain.base].kind in ("as-is", "logged"):
+            raise InputError(
+                f"chain {chain.name!r}: its base {chain.base!r} is never trained, so no option can "
+                'use the chain. Add a model with learner = "linear" and weigh '
+                "switch:linear+fresh-labels:200, or give the chain a base with a masked-LM head."
+            )
         if models[chain.base].source is None:
             raise InputError(f"chain {chain.name!r}: its base {chain.base!r} needs a `source`.")
 

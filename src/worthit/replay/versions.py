@@ -1,74 +1,121 @@
 """Joins a policy to a learner: the version of the classifier that serves each period."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from worthit.jobs.graph import Graph
-from worthit.learners.finetune import FineTuning
+from worthit.jobs.job import Texts
 from worthit.learners.jobs import Fit, Portion, Predict
 from worthit.learners.learner import Learner
 from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.policies.term import Labels, Update
+from worthit.replay.learners import Learners
 from worthit.replay.lineage import Catalogue, Model
 from worthit.study.periods import Period
-from worthit.study.recipe import Recipe
 from worthit.tasks import splits
 from worthit.tasks.history import History
 from worthit.tasks.parts import Part
 
+Keys = tuple[str, ...]
+
 
 @dataclass(frozen=True)
 class Version:
-    """A classifier that is put into service."""
+    """A classifier that may be put into service."""
 
     model: Model
     fit: Fit
     title: str
     labels: dict[Period | None, int]  # the fresh ones that it reads
+    exact: bool  # every seed makes this same one
     priors: Predict | None = None  # predictions on the pool that recalibrate it
 
     @property
-    def keys(self) -> tuple[str, ...]:
+    def keys(self) -> Keys:
         """The jobs that make it."""
         return (self.fit.key, *([self.priors.key] if self.priors else []))
 
 
 @dataclass(frozen=True)
 class Served:
-    """A version's predictions for one period."""
+    """A version's predictions on some rows."""
 
     version: Version
     job: Predict
+    rows: Part
+    # What a trigger spent in deciding that this version serves.
+    checks: Keys = ()
+    checked: dict[Period | None, int] = field(default_factory=dict)
+    by_chance: bool = False  # a seed's draw may have decided it
 
-
-def recipe_for(study_recipe: Recipe, history: History, model: Model) -> Recipe:
-    return study_recipe.overridden_by(*history.recipes, model.entry.finetune)
+    @property
+    def exact(self) -> bool:
+        return self.version.exact and not self.by_chance
 
 
 class Replay:
     """Adds one task's fits and predictions to a graph."""
 
     def __init__(
-        self, history: History, recipe: Recipe, catalogue: Catalogue, graph: Graph
+        self, history: History, catalogue: Catalogue, learners: Learners, graph: Graph
     ) -> None:
-        self._history, self._recipe = history, recipe
-        self._catalogue, self._graph = catalogue, graph
+        self.history, self._catalogue, self._learners = history, catalogue, learners
+        self._graph = graph
         self._tenths: dict[Part, tuple[Part, Part]] = {}
+        self._versions: dict[tuple[Policy, Period | None, int], Version] = {}
+        self._exact: dict[tuple[Policy, Period | None], Version] = {}
 
     def on_old_labels(self, model: Model, seed: int) -> Version:
-        return self._train(switch_to(model.name).update(self._history, seed), "")
+        return self.train(switch_to(model.name).update(self.history, seed))
 
     def version(self, policy: Policy, period: Period | None, seed: int) -> Version:
-        update = policy.update(self._history.before(period), seed)
-        new = any(labels.fresh or labels.self_labelled for labels in update.labels)
-        return self._train(update, f" under {policy} for {period}" if new else "")
+        known = self._exact.get((policy, period)) or self._versions.get((policy, period, seed))
+        if known is not None:
+            return known
+        update = policy.update(self.history.before(period), seed)
+        made = self.train(update, f" under {policy} for {period}" if update.newest else "", policy)
+        self._versions[policy, period, seed] = made
+        return self._exact.setdefault((policy, period), made) if made.exact else made
 
-    def serve(self, version: Version, period: Period | None) -> Served:
-        where = "test" if period is None else f"test of {period}"
-        return Served(version, self.predict(version, self._history.test[period], where))
+    def serve(self, version: Version, rows: Part, where: str) -> Served:
+        learner = version.fit.learner
+        job = Predict(version.fit, self._texts(learner.shown(rows), learner))
+        return Served(version, self._graph.add(job, f"predict {where} with {version.title}"), rows)
 
-    def predict(self, version: Version, part: Part, where: str) -> Predict:
-        job = Predict(version.fit, self._graph.texts(part.texts))
-        return self._graph.add(job, f"predict {where} with {version.title}")
+    def train(self, update: Update, how: str = "", policy: Policy = KEEP) -> Version:
+        model = self._model(update)
+        learner = self._learners.of(model)
+        given = update.labels if "training" in learner.abilities else ()
+        train, validation = [], []
+        for labels in given:
+            rows, held = self._sides(labels, learner)
+            train += [self._portion(rows, labels, learner, policy, update.seed)] if rows else []
+            if held and learner.validates:
+                validation.append(self._texts(held, learner))
+            elif held:
+                train.append(Portion(self._texts(held, learner), weight=labels.weight))
+        if learner.validates and not validation:  # a window can leave none
+            validation = [
+                self._texts(p, learner) for p in self.history.old(self.history.validation)
+            ]
+        exact = learner.deterministic and not any(labels.drawn for labels in given)
+        fit = Fit(
+            learner, tuple(train), tuple(validation), 0 if learner.deterministic else update.seed
+        )
+        title = (
+            f"{model.name} on {self.history.name}{how}{'' if exact else f', seed {update.seed}'}"
+        )
+        self._graph.add(fit, f"{learner.verb} {title}")
+        fresh = {each.period: each.pick or len(each.rows or ()) for each in given if each.fresh}
+        priors = self._on_pool(update.priors, update.seed, policy) if update.priors else None
+        return Version(model, fit, title, fresh, exact, priors)
+
+    def _texts(self, part: Part, learner: Learner) -> Texts:
+        texts = self._graph.texts(part)
+        for job in learner.prepare(texts):
+            self._graph.add(
+                job, f"encode {(texts.whole or texts).count:,} texts of {self.history.name}"
+            )
+        return texts
 
     def _model(self, update: Update) -> Model:
         if update.lineage is not None:
@@ -78,33 +125,28 @@ class Replay:
             return model
         return self._catalogue.models[update.model] if update.model else self._catalogue.baseline
 
-    def _learner(self, model: Model) -> Learner:
-        assert model.checkpoint is not None
-        return FineTuning(model.checkpoint, recipe_for(self._recipe, self._history, model))
-
-    def _sides(self, labels: Labels) -> tuple[Part | None, Part | None]:
-        """Rows to train on and to validate on. Fresh labels give a tenth of theirs."""
-        if not labels.fresh or labels.rows is None:
+    def _sides(self, labels: Labels, learner: Learner) -> tuple[Part | None, Part | None]:
+        """Rows to train on and to validate on. Random fresh labels give a tenth of theirs."""
+        if not (learner.validates and labels.fresh and labels.rows) or labels.pick:
             return labels.rows, labels.validation
         if labels.rows not in self._tenths:
             self._tenths[labels.rows] = splits.hold_out_tenth(labels.rows, stratified=False)
         return self._tenths[labels.rows]
 
-    def _on_pool(self, period: Period | None, seed: int) -> Predict:
-        keep = self._train(KEEP.update(self._history, seed), "")
-        return self.predict(keep, self._history.pool[period], f"pool of {period}")
+    def _portion(
+        self, rows: Part, labels: Labels, learner: Learner, policy: Policy, seed: int
+    ) -> Portion:
+        portion = Portion(self._texts(rows, learner), weight=labels.weight)
+        if labels.self_labelled:
+            return replace(portion, labelled_by=self._on_pool(labels.period, seed, policy).key)
+        if labels.pick:
+            serving = self.version(policy, labels.period, seed)
+            job = self.serve(serving, rows, f"candidates of {labels.period}").job
+            return replace(portion, picked_by=job.key, count=labels.pick)
+        return portion
 
-    def _train(self, update: Update, how: str) -> Version:
-        model, texts = self._model(update), self._graph.texts
-        train, validation = [], []
-        for labels in update.labels:
-            rows, held = self._sides(labels)
-            guesses = self._on_pool(labels.period, update.seed) if labels.self_labelled else None
-            train += [Portion(texts(rows), guesses.key if guesses else None)] if rows else []
-            validation += [texts(held)] if held else []
-        fit = Fit(self._learner(model), tuple(train), tuple(validation), update.seed)
-        title = f"{model.name} on {self._history.name}{how}, seed {update.seed}"
-        self._graph.add(fit, f"fine-tune {title}")
-        fresh = {each.period: len(each.rows or ()) for each in update.labels if each.fresh}
-        priors = self._on_pool(update.priors, update.seed) if update.priors else None
-        return Version(model, fit, title, fresh, priors)
+    def _on_pool(self, period: Period | None, seed: int, policy: Policy) -> Predict:
+        """By the option's first classifier, which is `keep` unless it has a model term."""
+        assert self.history.train_until is not None
+        first = self.version(policy.without("alone"), self.history.train_until + 1, seed)
+        return self.serve(first, self.history.pool[period], f"pool of {period}").job

@@ -56,15 +56,16 @@ class _Rate:
         return self.fixed + self.per_work * work(job)
 
 
-def plan_jobs(plan: Plan, store: Store, device: str) -> Outlay:
+def plan_jobs(plan: Plan, store: Store, device: str, started: bool = False) -> Outlay:
+    """`started`: the jobs will run in this process, which has its start-up behind it."""
     jobs, keys = plan.graph.jobs, to_do(plan.graph, store)
     every, todo = (Counter(jobs[key].spec["kind"] for key in some) for some in (jobs, keys))
-    seconds, forecast = _forecast(plan, store, keys, device) if keys else ({}, Forecast())
+    seconds, forecast = _forecast(plan, store, keys, device, started) if keys else ({}, Forecast())
     return Outlay(every - todo, todo, seconds, forecast, plan.warnings)
 
 
 def _forecast(
-    plan: Plan, store: Store, keys: list[str], device: str
+    plan: Plan, store: Store, keys: list[str], device: str, started: bool
 ) -> tuple[dict[str, float], Forecast]:
     folders = base_folders(plan, keys, device)
     device, meter, _ = equip(next(iter(folders.values()), None), device)
@@ -96,7 +97,7 @@ def _forecast(
     needs = [job.needs for job in jobs]
     tokenized = {(n.checkpoint.revision, texts) for n in needs if n.checkpoint for texts in n.texts}
     characters = sum(texts.characters() for _, texts in tokenized)
-    around = start_up * (1 + _REPORT_SHARE) + _SECONDS_AROUND_A_JOB * len(jobs)
+    around = start_up * (_REPORT_SHARE + (not started)) + _SECONDS_AROUND_A_JOB * len(jobs)
     sizes = [job.work() for job in jobs]
     cached = min(sum(size.cached_bytes for size in sizes), plan.study.cache.weights_gb * 1e9)
     kept = sum(size.kept_bytes + 30_000 for size in sizes)

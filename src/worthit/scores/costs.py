@@ -1,5 +1,6 @@
 """Stored attempts and declared costs to footprints."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -8,10 +9,11 @@ from worthit.energy import carbon
 from worthit.energy.attempts import Attempt
 from worthit.energy.carbon import UNKNOWN, Carbon, Grid
 from worthit.replay.lineage import Model
-from worthit.replay.plan import Plan
+from worthit.replay.plan import Plan, Service
 from worthit.replay.versions import Served
 from worthit.scores.results import Footprint, Spent
 from worthit.store.store import Store
+from worthit.study.periods import Period
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Effort:
     labels: int = 0
     updates: float = 0
     work: tuple[float | None, float] = (0, 0)  # the kg that others declared, then our own count
+    updated: dict[str, float] = field(default_factory=dict)  # see `OptionRow.updated`
 
 
 class Costs:
@@ -43,7 +46,11 @@ class Costs:
 
     def _of(self, attempts: list[Attempt]) -> Carbon:
         methods = {method for attempt in attempts for method in attempt.methods.values()}
-        return self.grid.metered(sum(attempt.total_joules for attempt in attempts), methods)
+        return self.grid.metered(
+            sum(attempt.total_joules for attempt in attempts),
+            methods,
+            sum(a.seconds for a in attempts),
+        )
 
     def spent(self) -> Spent:
         amount = self._of(self.attempts)
@@ -79,12 +86,13 @@ class Costs:
         declared = model.entry.finetune_cost
         if declared is not None and model.round is None:
             return self.grid.declared(declared)
-        if model.checkpoint is None or any(s.model == model.name for s in self._plan.imported):
+        if not model.entry.runs or any(s.model == model.name for s in self._plan.imported):
             return UNKNOWN
         return carbon.total(
             carbon.mean(
                 self.job(next(iter(served.values())).version.fit.key)
                 for served in self._plan.served[task, model.name].values()
+                if served
             )
             for task in tasks
         )
@@ -102,27 +110,48 @@ class Costs:
             methods=sorted(total.methods),
         )
 
-    def following(self, task: str, option: str, periods: int) -> Effort:
-        """What following an option on a dated task would cost, given that `keep` exists."""
+    def following(
+        self, task: str, service: Service, periods: list[Period], paid: Period | None = None
+    ) -> Effort:
+        """What an option takes on a dated task, up to the last of the judged `periods`.
+
+        `keep` exists already, and so does whatever served until `paid`.
+        """
         graph, keep = self._plan.graph, self._plan.served[task, "keep"]
-        service = self._plan.served[task, option]
-        amounts, updates, work = [], [], []
-        for seed, served in service.items():
-            kept = graph.ancestry(*(each.job.key for each in keep[seed].values()))
-            versions = {each.version.keys for each in served.values()}
-            made = graph.ancestry(*(key for keys in versions for key in keys))
-            amounts.append(carbon.total(map(self.job, sorted(made - kept))))
-            updates.append(len(versions - {each.version.keys for each in keep[seed].values()}))
-            work.append(self._work(made, list(served.values())))
-        first = list(next(iter(service.values())).values())
-        if not first:
+        amounts, updates, work, updated = [], [], [], Counter[str]()
+        labels, models = 0, []
+        for seed, every in service.items():
+            before = [each for p, each in every.items() if p and paid and p <= paid]
+            span = {p: each for p, each in every.items() if p and periods and p <= periods[-1]}
+            now = list(span.values())[len(before) :]
+            made = graph.ancestry(
+                *(key for each in now for key in (*each.version.keys, *each.checks))
+            )
+            old = [key for each in before for key in (*each.version.keys, *each.checks)]
+            old += [each.job.key for each in keep[seed].values()]
+            amounts.append(carbon.total(map(self.job, sorted(made - graph.ancestry(*old)))))
+            work.append(self._work(made, now))
+            seen = {each.version.keys for each in (*before, *keep[seed].values())}
+            new = {
+                each.version.keys: p
+                for p, each in reversed(span.items())
+                if each.version.keys not in seen
+            }
+            updates.append(len(new))
+            updated.update(map(str, new.values()))
+            if now:
+                labels = max(labels, _labels(span.values()) - _labels(before))
+                models = [each.version.model for each in now]
+        if not models:
             return Effort(UNKNOWN)
-        models = [each.version.model for each in first]
         # The rounds that the study trains are among the jobs above.
-        declared = self._new_steps(models, only_declared=True)
-        extra = declared + carbon.mean(amounts) + self._inference(models[-1], [task]) * periods
-        labels = {period: n for each in first for period, n in each.version.labels.items()}
-        return Effort(extra, sum(labels.values()), fmean(updates), (declared.kg, fmean(work)))
+        declared = self._new_steps(models, True)
+        if paid is not None:
+            earlier = [each.version.model for each in before]
+            declared += self._new_steps(earlier, True) * -1
+        extra = declared + carbon.mean(amounts) + self._inference(models[-1], [task]) * len(periods)
+        shares = {period: updated[period] / len(service) for period in sorted(updated)}
+        return Effort(extra, labels, fmean(updates), (declared.kg, fmean(work)), shares)
 
     def switching(self, model: Model) -> Effort:
         """The same for the undated tasks, over one period."""
@@ -130,7 +159,7 @@ class Costs:
         tuning, declared = self._finetuning(model, tasks), self._new_steps([model], True)
         extra = self._new_steps([model]) + tuning + self._inference(model, tasks)
         work = 0.0
-        if model.checkpoint is None or "declared" in tuning.methods:
+        if not model.entry.runs or "declared" in tuning.methods:
             declared += tuning
         else:
             served = [
@@ -162,7 +191,7 @@ class Costs:
         # A checkpoint is as large as its root, and metering the two would only add noise.
         if not count or model.root is baseline.root:
             return Carbon()
-        if not (tasks and model.checkpoint and baseline.checkpoint):
+        if not (tasks and model.entry.runs and baseline.entry.runs):
             return UNKNOWN
         extra = self._per_prediction(model, tasks) + self._per_prediction(baseline, tasks) * -1
         return extra * count
@@ -178,7 +207,12 @@ class Costs:
         if not jobs:
             return UNKNOWN
         texts = sum(job.texts.count for job in jobs)
-        return carbon.total(self._in_the_model(job.key) for job in jobs) * (1 / texts)
+        amounts = [self._in_the_model(job.key) for job in jobs]
+        # Features are made for a whole period, of which these texts take their share.
+        for job in jobs:
+            share = job.texts.count / (job.texts.whole or job.texts).count
+            amounts += [self.job(key) * share for key in job.needs.results]
+        return carbon.total(amounts) * (1 / texts)
 
     def _in_the_model(self, key: str) -> Carbon:
         """A prediction job without its files and locks, which a million texts would not repeat."""
@@ -186,3 +220,9 @@ class Costs:
         assert record is not None
         share = record.outputs["seconds"] / self._attempts[key][record.attempt].seconds
         return self.job(key) * min(1.0, share)
+
+
+def _labels(served: Iterable[Served]) -> int:
+    """Each period's fresh labels count once, however many versions read them."""
+    read = [labels for each in served for labels in (each.version.labels, each.checked)]
+    return sum({period: count for labels in read for period, count in labels.items()}.values())

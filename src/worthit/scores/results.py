@@ -46,7 +46,8 @@ class ModelRow(Row):
     footprint: Footprint
     source: str | None
     root: str  # the first ancestor; the model itself if it has no parent
-    static: bool  # outside every line
+    static: bool  # outside every lineage
+    learner: str = "finetune"  # or linear, as-is, logged or estimator
 
 
 class LineageRow(Row):
@@ -66,6 +67,8 @@ class TaskRow(Row):
     periods: list[str]  # the test periods; empty for an undated task
     train_until: str | None
     about: str | None
+    score_on: Literal["test", "all"] = "test"
+    rows_per_period: int | None = None  # set only if the sample left rows out
 
 
 class Score(Row):
@@ -147,7 +150,7 @@ class PeriodGain(Gain):
 
 
 class Settle(Row):
-    """What gives 80% power to detect a gain that is `min_gain` away from the bar."""
+    """Seeds that settle a verdict even if the gain is at the near end of what the seeds allow."""
 
     seeds: int
     test_labels: int | None  # in all, over the periods of the verdict; None for imported scores
@@ -169,6 +172,51 @@ class OptionRow(Gain):
     by_period: list[PeriodGain] = []
     settle: Settle | None = None
     note: str | None = None  # a sentence, where the verdict needs one
+    model: str | None = None  # what it serves the last period with
+    updates: float = 0  # classifiers put into service beyond keep's; a mean over seeds
+    updated: dict[str, float] = {}  # period -> the share of seeds in which a new one began to serve
+    hours: float | None = None  # of compute beyond keep's
+    accuracy: Gain | None = None  # the gain in accuracy, with the same kind of interval
+    recent: Gain | None = None  # the gain in the decision's `recent_periods`, likewise
+    beats_guessing: bool | None = None
+    doubt: Literal["seeds", "rows"] | None = None  # which noise widens an open interval most
+    beaten_by: str | None = None  # an option that gains at least as much, and costs no more
+    # Money for each judged period. `cost` needs any price, and the rest `error` or `point`.
+    cost: float | None = None
+    benefit: float | None = None
+    net: float | None = None
+    net_low: float | None = None
+    net_high: float | None = None
+    recent_net: float | None = None  # with the benefit of the recent periods
+
+
+class PricesRow(Row):
+    """The study's prices. One that is None counts as 0."""
+
+    currency: str | None
+    error: float | None
+    point: float | None
+    label: float | None
+    update: float | None
+    hour: float | None
+    kg: float | None
+
+
+class Backtest(Gain):
+    """What the first half of the periods advised, and its gain on the second (plain 95%)."""
+
+    advised: str
+    periods: list[str]
+    best: str
+    regret: float  # in money for a period if a gain is priced, and otherwise in points
+    net: float | None = None
+
+
+class Change(Row):
+    """How the advice differs from that of the report which this one replaced."""
+
+    was: str
+    why: str  # a clause, such as "2020 is new"
 
 
 class ChainShare(Row):
@@ -197,6 +245,17 @@ class Decision(Row):
     test_labels: int | None
     chains: list[ChainShare] = []
     unlearnt: bool = False  # a dated task's `keep` fails to beat guessing even before the drift
+    learnt: bool = True  # some option beats guessing in the judged periods
+    guessing: float | None = None  # the score of the best constant or random guess
+    guessing_by_period: dict[str, float] = {}
+    keep_accuracy: float | None = None
+    cheapest: str | None = None  # of the options that are worth it
+    recent_periods: list[str] = []  # the last third of `periods`, if there are three or more
+    prices: PricesRow | None = None  # None if the study has none
+    volume: float | None = None  # predictions for each period
+    volume_assumed: bool = True  # it is the mean of the scored rows, not the user's figure
+    backtest: Backtest | None = None
+    changed: Change | None = None
 
 
 class LabelDrift(Row):
@@ -213,6 +272,28 @@ class NewWord(Row):
     texts: int
 
 
+class Ageing(Gain):
+    """Points for each period of a classifier's age, at an equal number of labels."""
+
+    model: str
+    labels: int  # that each classifier had
+    classifiers: int
+
+
+class Outlook(Row):
+    """A closing period that has rows but too few labels, as the classifier of `option` sees it."""
+
+    period: str
+    rows: int
+    option: str
+    shares: dict[str, float]  # of the predicted labels, from 0 to 1
+    estimate: float | None  # of accuracy; None unless the method beat "no change" in the past
+    error: float | None  # its worst miss on the labelled periods, in points
+    last_accuracy: float | None  # in the last labelled period
+    labels_needed: int  # random ones, to know the accuracy within 5 points
+    new_words: list[str] | None
+
+
 class Drift(Row):
     task: str
     keep_before: float | None  # keep's score on the periods up to train_until
@@ -220,6 +301,8 @@ class Drift(Row):
     shares: dict[str, dict[str, float]]  # period -> label -> share from 0 to 1
     labels: list[LabelDrift]  # largest loss first
     new_words: list[NewWord] | None  # None when [report] new_words = false
+    ageing: Ageing | None = None
+    outlook: list[Outlook] = []
 
 
 class Jobs(Row):

@@ -24,6 +24,7 @@ class Tested:
     gold: Codes
     groups: NDArray[np.uint64]
     predictions: Sequence[Codes]
+    second: Metric | None = None  # its scores follow those of `metric`
 
 
 def resample(tests: Sequence[Tested], seed: int = 0) -> list[NDArray[np.float32]]:
@@ -34,7 +35,8 @@ def resample(tests: Sequence[Tested], seed: int = 0) -> list[NDArray[np.float32]
     """
     groups = np.unique(np.concatenate([test.groups for test in tests]))
     tallies = [_tally(test, np.searchsorted(groups, test.groups), len(groups)) for test in tests]
-    scores = [np.empty((len(test.predictions), RESAMPLES), np.float32) for test in tests]
+    rows = [len(test.predictions) * (2 if test.second else 1) for test in tests]
+    scores = [np.empty((count, RESAMPLES), np.float32) for count in rows]
     rng = np.random.default_rng(seed)
     block = max(1, _BLOCK_NUMBERS // max(len(groups), *(tally.shape[0] for tally in tallies)))
     for first in range(0, RESAMPLES, block):
@@ -46,21 +48,26 @@ def resample(tests: Sequence[Tested], seed: int = 0) -> list[NDArray[np.float32]
         for test, tally, out in zip(tests, tallies, scores, strict=True):
             counts = (tally @ weights).reshape(-1, test.metric.classes, size).swapaxes(1, 2)
             counts = counts.astype(np.float64)
-            out[:, first : first + size] = test.metric.from_counts(
-                counts[1::2], counts[2::2], counts[:1]
+            out[:, first : first + size] = np.concatenate(
+                [
+                    metric.from_counts(counts[1::2], counts[2::2], counts[:1])
+                    for metric in filter(None, [test.metric, test.second])
+                ]
             )
     return scores
 
 
 def _tally(test: Tested, groups: Codes, width: int) -> sparse.csr_array:
     """Each group's counts by label: of the gold, then of each prediction's right and said."""
-
-    def count(labels: Codes, of: Codes) -> sparse.csr_array:
-        ones = np.ones(len(labels), np.float32)
-        return sparse.csr_array((ones, (labels, of)), shape=(test.metric.classes, width))
-
-    blocks = [count(test.gold, groups)]
-    for predicted in test.predictions:
+    classes = test.metric.classes
+    rows, columns = [test.gold], [groups]
+    for number, predicted in enumerate(test.predictions):
         right = predicted == test.gold
-        blocks += [count(predicted[right], groups[right]), count(predicted, groups)]
-    return sparse.vstack(blocks, format="csr")
+        rows += [
+            predicted[right] + (2 * number + 1) * classes,
+            predicted + (2 * number + 2) * classes,
+        ]
+        columns += [groups[right], groups]
+    places = np.concatenate(rows), np.concatenate(columns)
+    shape = (1 + 2 * len(test.predictions)) * classes, width
+    return sparse.csr_array((np.ones(len(places[0]), np.float32), places), shape=shape)

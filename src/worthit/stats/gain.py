@@ -12,8 +12,7 @@ from scipy import optimize, special
 
 from worthit.stats.metrics import Floats
 
-POWER = 0.8
-_MOST_SEEDS = 1000
+_MOST_SEEDS = 100
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,7 @@ class Scores:
     seeds: tuple[int, ...]
     values: Floats
     resampled: Floats  # [seeds, resamples]
+    exact: bool = False  # no seed could change it
 
     @property
     def mean(self) -> float:
@@ -75,6 +75,7 @@ def _weighted(terms: Sequence[tuple[float, Scores]], seeds: tuple[int, ...]) -> 
         seeds,
         np.sum([w * s.values[rows] for w, s, rows in picked], axis=0),
         np.sum([w * s.resampled[rows] for w, s, rows in picked], axis=0),
+        all(s.exact for _, s in terms),
     )
 
 
@@ -85,6 +86,18 @@ class Estimate:
     df: float
     example_variance: float | None  # None without predictions
     seeds: int  # of the side that has the fewest
+    exact: bool = False
+
+    @property
+    def complete(self) -> bool:
+        """Whether its interval covers the noise of seeds, as a verdict needs."""
+        return self.exact or self.seeds > 1
+
+    def noise(self, alpha: float) -> tuple[float, float]:
+        """The half-width that seeds alone would give the interval, and that examples would."""
+        t = special.stdtrit(self.df, 1 - alpha / 2) if self.seed_variance else 0.0
+        of_examples = special.ndtri(1 - alpha / 2) * math.sqrt(self.example_variance or 0)
+        return t * math.sqrt(self.seed_variance or 0), of_examples
 
     def _half_width(self, tail: float) -> float:
         t = special.stdtrit(self.df, tail) if self.seed_variance else 0.0
@@ -115,23 +128,20 @@ class Estimate:
             return math.exp(smallest)
         return math.exp(optimize.brentq(reach, smallest, 0)) if reach(0) < 0 else 1.0
 
-    def needed(self, distance: float, alpha: float) -> tuple[int, float] | None:
-        """Seeds, and times the test examples, for 80% power to detect a gain `distance` away."""
-        if self.seed_variance is None or distance <= 0:
+    def seeds_to_settle(self, bar: float, alpha: float) -> int | None:
+        """Enough to clear the bar on the gain's side, even if the seeds so far were lucky.
+
+        The gain is put at the near end of its 95% interval over seeds, and their variance at its
+        upper 90% bound. None where that leaves no room.
+        """
+        if not self.seed_variance or self.seeds < 2:
             return None
-        seeds = np.arange(max(2, self.seeds), _MOST_SEEDS + 1)
-        t = special.stdtrit(seeds - 1, 1 - alpha / 2) + special.stdtrit(seeds - 1, POWER)
-        of_seeds = t**2 * self.seed_variance * self.seeds / seeds
-        of_examples = (special.ndtri(1 - alpha / 2) + special.ndtri(POWER)) ** 2 * (
-            self.example_variance or 0
-        )
-        if (enough := of_seeds + of_examples <= distance**2).any():
-            return int(seeds[enough.argmax()]), 1.0
-        # Seeds alone cannot do it: give them half of the room, and examples the rest.
-        if not (enough := of_seeds <= distance**2 / 2).any():
-            return None
-        first = enough.argmax()
-        return int(seeds[first]), float(of_examples / (distance**2 - of_seeds[first]))
+        room = abs(self.gain - bar) - self.noise(0.05)[0]
+        variance = self.seed_variance * self.seeds * self.df / special.chdtri(self.df, 0.9)
+        seeds = np.arange(self.seeds + 1, _MOST_SEEDS + 1)
+        of_seeds = special.stdtrit(seeds - 1, 1 - alpha / 2) * np.sqrt(variance / seeds)
+        enough = np.hypot(of_seeds, self.noise(alpha)[1]) < room
+        return int(seeds[enough.argmax()]) if enough.any() else None
 
 
 def contrast(terms: Sequence[tuple[float, Measure]]) -> Estimate:
@@ -148,6 +158,7 @@ def contrast(terms: Sequence[tuple[float, Measure]]) -> Estimate:
         df=1 / sum((variance / vs) ** 2 / df for variance, df in parts) if vs else 1.0,
         example_variance=_example_variance(scores) if predicted else None,
         seeds=min(1 if m.sd is None else m.count for _, m in terms),
+        exact=predicted and all(s.exact for _, s in scores),
     )
 
 

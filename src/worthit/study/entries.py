@@ -93,6 +93,22 @@ class Cost(Table):
         return self
 
 
+def _estimator(value: object) -> object:
+    if isinstance(value, str) and not re.fullmatch(r"\w+(\.\w+)*:\w+", value):
+        raise ValueError(f'write MODULE:FUNCTION, as in "router:make" for router.py, not {value!r}')
+    return value
+
+
+_ENCODER_KEYS = {"learner", "source", "revision"}
+_LEARNER_KEYS = {
+    "finetune": _ENCODER_KEYS | {"finetune"},
+    "linear": _ENCODER_KEYS | {"ngrams", "max_length"},
+    "as-is": _ENCODER_KEYS | {"labels", "max_length", "finetune"},
+    "logged": {"predictions"},
+    "estimator": {"estimator", "folder"},
+}
+
+
 class ModelEntry(Table):
     name: Annotated[str, AfterValidator(model_name)]
     source: Annotated[str, BeforeValidator(str)] | None = None
@@ -103,6 +119,34 @@ class ModelEntry(Table):
     finetune: Recipe | None = None
     parameters: Annotated[int, Field(ge=1)] | None = None
     finetune_cost: Cost | None = None
+    learner: Literal["finetune", "linear", "as-is"] = "finetune"
+    ngrams: bool = True
+    max_length: Annotated[int, Field(ge=4)] | None = None
+    labels: dict[str, str] | None = None
+    predictions: str | None = None
+    estimator: Annotated[Any, PlainValidator(_estimator)] = None
+    folder: Location | None = None
+
+    @property
+    def kind(self) -> str:
+        """Its learner's name."""
+        if self.estimator is not None:
+            return "estimator"
+        return self.learner if self.predictions is None else "logged"
+
+    @property
+    def runs(self) -> bool:
+        """Whether it can predict here. Otherwise it only has imported scores."""
+        return self.source is not None or self.kind not in ("finetune", "as-is")
+
+    @model_validator(mode="after")
+    def _one_learner(self) -> Self:
+        given = {key for key in self.model_fields_set if getattr(self, key) is not None}
+        if stray := sorted(given & set().union(*_LEARNER_KEYS.values()) - _LEARNER_KEYS[self.kind]):
+            raise ValueError(f"{stray[0]!r} does not apply to the learner {self.kind}. Remove it")
+        if self.source is None and (self.kind == "as-is" or not self.ngrams):
+            raise ValueError("this model needs a `source`: a Hub id or a folder")
+        return self
 
 
 class CorpusEntry(Columns):
@@ -123,7 +167,8 @@ _FILE_KEYS = {"name", "label", "group", *READING_KEYS}
 _TASK_KEYS = {
     "preset": {"preset", "path", "only"},
     "undated": _FILE_KEYS | {"train", "validation", "test", "about"},
-    "dated": _FILE_KEYS | {"file", "date", "date_format", "split", "start", "end", "train_until"},
+    "dated": _FILE_KEYS
+    | {"file", "date", "date_format", "split", "start", "end", "train_until", "rows_per_period"},
 }
 
 
@@ -139,6 +184,7 @@ class TaskEntry(Columns):
 
     file: Files = None
     split: str | None = None
+    rows_per_period: Count | None = None
     start: PeriodName | None = None
     end: PeriodName | None = None
     train_until: PeriodName | None = None
@@ -193,6 +239,38 @@ class DecisionEntry(Table):
     current: str | None = None
     max_kg_per_point: Annotated[float, Field(gt=0)] | None = None
     predictions_per_period: Annotated[int, Field(ge=0)] | None = None
+    score_on: Literal["test", "all"] = "test"
+    ageing: bool = False
+
+
+def _price(value: float) -> float:
+    if not 0 <= value <= 1e15:
+        raise ValueError(
+            f"a price is 0 or more (and at most 1e15), as in label = 0.5, not {value:g}"
+        )
+    return value
+
+
+Price = Annotated[float, AfterValidator(_price)]
+
+
+class Prices(Table):
+    currency: Name | None = None
+    error: Price | None = None
+    point: Price | None = None
+    label: Price | None = None
+    update: Price | None = None
+    hour: Price | None = None
+    kg: Price | None = None
+
+    @model_validator(mode="after")
+    def _one_value(self) -> Self:
+        if self.error is not None and self.point is not None:
+            raise ValueError(
+                "give `error` or `point`, not both: error = 4 is what one wrong prediction costs, "
+                "and point = 300 what a point of the metric is worth for one period"
+            )
+        return self
 
 
 class Report(Table):

@@ -10,8 +10,11 @@ from worthit.study.periods import Period
 from worthit.tasks.history import THIN_ROWS, History
 
 
-def check_task(task: History) -> list[str]:
-    """Raise InputError if the task cannot run; otherwise return what to warn of."""
+def check_task(task: History, validates: bool = True) -> list[str]:
+    """Raise InputError if the task cannot run; otherwise return what to warn of.
+
+    `validates`: some model is fine-tuned, and so holds validation rows out.
+    """
     until = f" up to {task.train_until}" if task.train_until else ""
     remedy = "Add rows" + (", or choose a later `train_until`." if task.train_until else ".")
     for side, parts in [
@@ -19,7 +22,7 @@ def check_task(task: History) -> list[str]:
         (f"validation part{until}", task.old(task.validation)),
         ("test part", list(task.test.values())),
     ]:
-        if not any(parts):
+        if not any(parts) and (validates or not side.startswith("validation")):
             raise InputError(f"task {task.name!r}: the {side} is empty. {remedy}")
     known = {label for part in task.old(task.train) for label in part.labels}
     if len(known) < 2:
@@ -30,7 +33,7 @@ def check_task(task: History) -> list[str]:
     validated = {label for part in task.old(task.validation) for label in part.labels}
     tested = {label for part in task.test.values() for label in part.labels}
     for side, labels in [("validation", validated), ("test", tested)]:
-        if not labels & known:
+        if not labels & known and (validates or side == "test"):
             raise InputError(
                 f"task {task.name!r}: no label of the {side} part ({_some(labels)}) is in the "
                 f"train part ({_some(known)}). Check the `label` column."
@@ -42,12 +45,14 @@ def check_task(task: History) -> list[str]:
         )
 
     notes = [*task.notes, *_late_labels(task, known), *_small_tests(task, known)]
-    if task.thin:
+    notes += _contradictions(task)
+    old = [period for period in task.thin if not task.is_later(period)]
+    if thin := old + [period for period in task.scored if period not in task.replayed]:
         notes.append(
-            f"under {THIN_ROWS} rows to score{_in(task.thin)}, far fewer than in other periods. "
+            f"under {THIN_ROWS} rows to score{_in(thin)}, far fewer than in other periods. "
             "So thin a period enters no verdict, mean or slope."
         )
-    if lacking := known - validated:
+    if validates and (lacking := known - validated):
         notes.append(f"the validation part lacks the label(s) {_some(lacking)}.")
     return [f"Task {task.name}: {note}" for note in notes]
 
@@ -62,6 +67,17 @@ def _in(periods: list[Period | None]) -> str:
     if len(named) > 6:
         return f" in {len(named)} periods from {named[0]} to {named[-1]}"
     return f" in {', '.join(named)}" if named else ""
+
+
+def _contradictions(task: History) -> list[str]:
+    table = next(iter(task.train.values())).table.select(["key", "label"]).drop_null()
+    kinds = table.group_by("key").aggregate([("label", "count_distinct")])["label_count_distinct"]
+    if not (count := int((kinds.to_numpy() > 1).sum())):
+        return []
+    return [
+        f"{count:,} text(s) stand more than once with different labels. No classifier gets all of "
+        "those rows right: check for relabelled rows, or for several labels to a text."
+    ]
 
 
 def _late_labels(task: History, known: set[str]) -> list[str]:
@@ -80,7 +96,10 @@ def _late_labels(task: History, known: set[str]) -> list[str]:
 
 
 def _small_tests(task: History, known: set[str]) -> list[str]:
-    counts = {when: Counter(task.test[when].labels) for when in task.periods}
+    parts = {period: task.test[period] for period in task.periods}
+    if task.scores_all and task.replayed:
+        parts = {period: task.scored[period] for period in task.replayed}
+    counts = {when: Counter(part.labels) for when, part in parts.items()}
     notes = []
     if lacking := {when: known - set(c) for when, c in counts.items() if known - set(c)}:
         notes.append(
@@ -95,7 +114,7 @@ def _small_tests(task: History, known: set[str]) -> list[str]:
             f"under {FEW_EXAMPLES} test examples of {some}{_some(labels)}"
             f"{_in(thin)}, so the intervals are too narrow."
         )
-    groups = {when: len(np.unique(task.test[when].column("unit"))) for when in task.periods}
+    groups = {when: len(np.unique(part.column("unit"))) for when, part in parts.items()}
     if few := [when for when, count in groups.items() if count < FEW_GROUPS]:
         notes.append(
             f"the test rows hold under {FEW_GROUPS} groups or distinct texts{_in(few)}, "

@@ -14,11 +14,11 @@ from worthit.files.rows import Reading, Source
 from worthit.store.files import checksum, key_of, read_sealed, replacing, write_sealed
 from worthit.study import entries
 from worthit.study.errors import InputError
-from worthit.study.periods import MONTHS, Period, Unit
+from worthit.study.periods import Period, Unit, indexes
 from worthit.tasks import splits
 from worthit.tasks.history import History
-from worthit.tasks.load import reading_notes
 from worthit.tasks.parts import Part
+from worthit.tasks.reading import reading_notes
 from worthit.tasks.splits import Hashes
 
 _SCHEMA = pa.schema({"text": pa.large_string(), "text_hash": pa.uint64(), "key": pa.uint64()})
@@ -75,14 +75,7 @@ def held_out(tasks: list[History], samples: dict[Period, Part], until: Period) -
 
 
 def load_corpus(entry: entries.CorpusEntry, unit: Unit, cache: Path) -> Corpus:
-    source = Source(
-        entry.file,
-        text=entry.text,
-        date=entry.date,
-        date_format=entry.date_format,
-        encoding=entry.encoding,
-        needs=frozenset({"text", "date"}),
-    )
+    source = Source(entry.file, **entry.reading(), needs=frozenset({"text", "date"}))
     paths = source.paths()
     if not paths:
         memory = pa.BufferOutputStream()
@@ -111,11 +104,9 @@ def _spool(source: Source, unit: Unit, sink: pa.NativeFile) -> dict[str, Any]:
     reading, periods = Reading(source), []
     with pa.ipc.new_file(sink, _SCHEMA) as writer:
         for batch in reading:
-            indexes = batch["month"].to_numpy() // MONTHS[unit]
-            for index in np.unique(indexes):
-                writer.write_batch(
-                    batch.select(_SCHEMA.names).filter(indexes == index).cast(_SCHEMA)
-                )
+            own = indexes(batch["day"].to_numpy(), unit)
+            for index in np.unique(own):
+                writer.write_batch(batch.select(_SCHEMA.names).filter(own == index).cast(_SCHEMA))
                 periods.append(int(index))
     if not periods:
         named = ", ".join(map(str, source.paths())) or "The corpus"

@@ -1,5 +1,6 @@
 """A task's rows in time."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -28,6 +29,10 @@ class History:
     recipes: tuple[Recipe | None, ...]  # the preset's and the task's; the later wins
     notes: list[str]
     pool: Parts = field(default_factory=dict)  # unlabelled texts, after `train_until`
+    fresh: Parts = field(default_factory=dict)  # the later rows that may become training labels
+    scored: Parts = field(default_factory=dict)  # the later rows that options are scored on
+    scores_all: bool = False  # whether those are more than the test parts
+    sampled: int | None = None  # `rows_per_period`, if it left rows out
     parent: str | None = None
     train_until: Period | None = None
     about: Period | None = None
@@ -51,14 +56,20 @@ class History:
         """The parts whose labels the deployed classifier has."""
         return [part for period, part in parts.items() if not self.is_later(period)]
 
-    @property
-    def fresh(self) -> Parts:
-        """The rows of each later period that may become training labels."""
-        return {period: part for period, part in self.train.items() if self.is_later(period)}
+    @cached_property
+    def replayed(self) -> list[Period]:
+        """The periods after `train_until` that have rows to score, and are not thin."""
+        thin = self.thin
+        if self.scores_all:
+            sizes: Counter[Period | None] = Counter()
+            for side in (self.train, self.validation, self.test):
+                sizes.update({p: len(part) for p, part in side.items() if not self.is_later(p)})
+            thin = thin_periods({**sizes, **{p: len(part) for p, part in self.scored.items()}})
+        return [period for period in self.scored if period is not None and period not in thin]
 
     @cached_property
     def thin(self) -> list[Period | None]:
-        """The periods with so few test rows that they enter no verdict, mean or slope."""
+        """The periods with so few test rows that they enter no mean or slope of a model's."""
         return thin_periods({period: len(part) for period, part in self.test.items()})
 
     @property
@@ -72,7 +83,7 @@ class History:
         return [period for period in self.periods if self.is_later(period)] or self.periods
 
 
-_MAPPINGS = ("train", "validation", "test", "pool")
+_MAPPINGS = ("train", "validation", "test", "pool", "fresh", "scored")
 
 
 def thin_periods(sizes: dict[Period | None, int]) -> list[Period | None]:

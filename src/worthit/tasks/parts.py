@@ -22,6 +22,7 @@ class Part:
     table: pa.Table
     index: NDArray[np.intp]
     labelled: bool
+    whole: "Part | None" = None  # the texts that it was cut from, whose features it shares
     subsets: dict[object, Any] = field(default_factory=dict)  # draws that many updates share
 
     @classmethod
@@ -36,7 +37,7 @@ class Part:
         return len(self.index)
 
     def where(self, mask: NDArray[np.bool_]) -> "Part":
-        return Part(self.table, self.index[mask], self.labelled)
+        return Part(self.table, self.index[mask], self.labelled, self.whole or self.texts)
 
     def column(self, name: str) -> NDArray[Any]:
         values: NDArray[Any] = self.table[name].take(self.index).to_numpy()
@@ -45,7 +46,12 @@ class Part:
     @cached_property
     def texts(self) -> "Part":
         """The same rows without their labels."""
-        return Part(self.table, self.index, False) if self.labelled else self
+        return Part(self.table, self.index, False, self.whole) if self.labelled else self
+
+    def labelled_by(self, column: str) -> "Part":
+        """The same rows, with another column as their labels."""
+        table = self.table.drop_columns("label").append_column("label", self.table[column])
+        return Part(table, self.index, True)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -65,7 +71,8 @@ class Part:
         return digest.hexdigest()[:32]
 
     def write(self, path: Path) -> None:
-        rows = self.table.select(["text", "label"] if self.labelled else ["text"]).take(self.index)
+        names = ["text", "text_hash", *(["label"] if self.labelled else [])]
+        rows = self.table.select(names).take(self.index)
         with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, rows.schema) as writer:
             writer.write_table(rows)
 

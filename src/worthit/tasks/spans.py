@@ -1,7 +1,7 @@
 """The periods that a study names, checked against those that its data hold."""
 
 from worthit.study.errors import InputError
-from worthit.study.periods import MONTHS, Period, Unit
+from worthit.study.periods import Period, Unit, finer
 
 
 def span(
@@ -19,7 +19,7 @@ def span(
 
 
 def in_unit(period: Period, unit: Unit, place: str, last: bool) -> Period:
-    if MONTHS[period.unit] < MONTHS[unit]:
+    if finer(period.unit, unit):
         raise InputError(
             f"{place} = {period} is a {period.unit}, but the study's period is a {unit}. "
             f'Write "{period.first(unit)}", or set period = "{period.unit}".'
@@ -28,7 +28,7 @@ def in_unit(period: Period, unit: Unit, place: str, last: bool) -> Period:
 
 
 def check_resolution(place: str, resolution: Unit, unit: Unit) -> None:
-    if MONTHS[resolution] > MONTHS[unit]:
+    if finer(unit, resolution):
         raise InputError(
             f"{place}: some dates give only a {resolution}, so their {unit} is unknown. "
             f'Choose the period "{resolution}".'

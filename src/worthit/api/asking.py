@@ -1,0 +1,162 @@
+"""`ask`: from a file to an answer, in one step that can be repeated as the file grows."""
+
+import re
+import sys
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from worthit.api.results import Results
+from worthit.api.starters import Wishes, draft_study
+from worthit.api.studies import Place, Reported, check_writable, open_study, run_plan
+from worthit.files.rows import Source
+from worthit.replay.plan import make_plan
+from worthit.replay.sources import pin
+from worthit.replay.study import Study
+from worthit.runner.forecast import plan_jobs
+from worthit.runner.run import RunFlags
+from worthit.store.files import key_of, replacing
+from worthit.study.columns import Columns
+from worthit.study.errors import InputError, suggestion
+from worthit.study.periods import UNITS
+from worthit.study.units import duration
+
+DEFAULT_FOLDER = Path("worthit-answer")
+_STAMP = "# Written by `worthit ask`, which leaves it alone once you edit it. Checksums: {} {}\n"
+_LEARNERS = ("linear", "finetune", "as-is")
+
+
+def ask(
+    file: Any, *, out: Place = None, device: str = "auto", workers: int | None = None, **flags: Any
+) -> Results:
+    """Write a study for a file or a DataFrame, run it, and return the results.
+
+    `flags` are those of `worthit ask`, with `price` and `where` as dicts. `estimator` may also be
+    a scikit-learn estimator. Bad input raises InputError before any training.
+    """
+    folder = check_writable(DEFAULT_FOLDER if out is None else Path(out), "--out")
+    flags = {key: value for key, value in flags.items() if value is not None}
+    flags["prices"] = prices_of(flags.pop("price", None) or flags.get("prices") or {})
+    if "no_header" in flags:
+        flags["header"] = not flags.pop("no_header")
+    wished = {f.name: flags.pop(f.name) for f in fields(Wishes) if f.name in flags}
+    label = flags.pop("label", None)
+    for name in flags.keys() - Columns.model_fields.keys():
+        known = [*Columns.model_fields, *(f.name for f in fields(Wishes)), "label", "price"]
+        raise InputError(f"ask has no flag {name!r}. {suggestion(name, known)}")
+    try:
+        reading = Columns(**flags).reading()
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{first['loc'][0]}: {first['msg']}.") from None
+    path = Path(file) if isinstance(file, str | Path) else _saved(file, folder)
+    source, flagged = Source((path,), label=label, **reading), RunFlags(device, workers)
+    done = answer(
+        source, Wishes(**wished), folder, flagged, lambda line: print(line, file=sys.stderr)
+    )
+    return Results(done.findings, done.report.parent)
+
+
+def prices_of(given: Mapping[str, Any] | list[str]) -> dict[str, Any]:
+    """From a dict, or from `KEY=VALUE` as on the command line."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    prices: dict[str, Any] = {}
+    for pair in given:
+        key, _, value = (part.strip() for part in pair.partition("="))
+        number = re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,2})?", value, re.I)
+        if not (key.isidentifier() and key.isascii() and (number or (key == "currency" and value))):
+            raise InputError(
+                f"--price {pair}: write KEY=NUMBER with a decimal point, as in --price error=4 "
+                "--price label=0.5 --price currency=EUR."
+            )
+        if key in prices:
+            raise InputError(f"--price {key} is given twice. Give it once, as in --price {pair}.")
+        prices[key] = value if key == "currency" else float(value)
+    return prices
+
+
+def _saved(frame: Any, folder: Path) -> Path:
+    """A study names a file, so a DataFrame is saved beside it."""
+    if not hasattr(frame, "to_json"):
+        raise InputError(f"ask takes a file or a pandas DataFrame, not a {type(frame).__name__}.")
+    frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
+    with replacing(path := folder / "data.jsonl") as draft:
+        frame.to_json(draft, orient="records", lines=True, date_format="iso", default_handler=str)
+    return path
+
+
+def answer(
+    source: Source, wishes: Wishes, folder: Path, flags: RunFlags, say: Callable[[str], None]
+) -> Reported:
+    for name, value, known in [
+        ("learner", wishes.learner, _LEARNERS),
+        ("period", wishes.period, UNITS),
+    ]:
+        if value is not None and value not in known:
+            raise InputError(f"{value!r} is not a {name}. {suggestion(str(value), known)}")
+    path = check_writable(folder, "--out") / "study.toml"
+    _write(source, wishes, path, say)
+    study = Study.load(path)
+    if not isinstance(wishes.estimator, str | None):
+        given = {"estimator": wishes.estimator}
+        models = [m.model_copy(update=given) if m.estimator else m for m in study.models]
+        study = study.model_copy(update={"models": tuple(models)})
+    study, store = open_study(study, None)
+    for entry in study.models:
+        if entry.source is not None and entry.kind == "linear":
+            try:
+                pin(entry, study.folder, store, may_load=True)
+            except InputError as error:
+                raise InputError(
+                    f"{error} Or add --model none: n-grams alone need no download."
+                ) from None
+    plan = make_plan(study, store)
+    # The forecast times small fits, which are not for a user's own code.
+    if not any(entry.estimator for entry in study.models):
+        outlay = plan_jobs(plan, store, flags.device, started=True)
+        if seconds := outlay.forecast.seconds / (flags.workers or 1):
+            say(f"This should take about {duration(seconds)}.")
+    return run_plan(plan, store, folder / "report", flags)
+
+
+def _write(source: Source, wishes: Wishes, path: Path, say: Callable[[str], None]) -> None:
+    """Write the study, unless the user has made it their own."""
+    files = [str(Path(file).resolve()) for file in source.files]
+    simple = replace(
+        wishes, estimator=wishes.estimator if isinstance(wishes.estimator, str) else None
+    )
+    asked, earlier = (
+        key_of([repr(replace(source, files=files, strict=False)), repr(simple)])[:8],
+        None,
+    )
+    if path.exists():
+        stamp, _, text = path.read_text("utf-8-sig", "replace").partition("\n")
+        written, flags = ["", "", *stamp.split()][-2:]
+        if key_of(text)[:8] == written:
+            earlier = tomllib.loads(text)
+        elif flags == asked or (wishes == Wishes() and _reads(path, source)):
+            say(f"{path} has been edited, so it runs as it stands.")
+            return
+        else:
+            raise InputError(
+                f"{path} has been edited, or is not from `ask`, and nothing is overwritten. Put "
+                f"your change in it and use `worthit run {path}`, or name another --out."
+            )
+    draft = draft_study(source, wishes, path.parent, asking=True, earlier=earlier)
+    with replacing(path) as new:
+        new.write_text(_STAMP.format(key_of(draft.text)[:8], asked) + draft.text, "utf-8")
+    for line in draft.guessed:
+        say(line)
+
+
+def _reads(path: Path, source: Source) -> bool:
+    """Whether a study reads the file, and no flag says how."""
+    if replace(source, strict=False) != Source(source.files):
+        return False
+    files = {file.resolve() for task in Study.load(path).tasks for file in task.file or ()}
+    return Path(source.files[0]).resolve() in files

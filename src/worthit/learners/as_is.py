@@ -1,0 +1,89 @@
+"""A fine-tuned classifier, used as it is and never trained."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from worthit.files.labels import unify
+from worthit.jobs.job import Checkpoint, Context, Needs, Outputs, Spec, Texts, Work
+from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities
+from worthit.study.errors import InputError
+
+MAX_LENGTH = 512
+
+
+@dataclass(frozen=True)
+class AsIs(Learner):
+    model: Checkpoint
+    labels: tuple[str, ...]  # the task's name for each class of its head
+    max_length: int = MAX_LENGTH
+    verb = "take"
+
+    @property
+    def abilities(self) -> set[str]:
+        return set()
+
+    @property
+    def facts(self) -> Outputs:
+        return {"labels": list(dict.fromkeys(self.labels))}
+
+    def spec(self) -> Spec:
+        settings = {"labels": self.labels, "max_length": self.max_length}
+        return {"kind": "as-is", "version": 1, "model": self.model.identity, **settings}
+
+    def needs(self, texts: tuple[Texts, ...]) -> Needs:
+        return Needs(texts, self.model, self.max_length)
+
+    def work(self, train: list[tuple[Texts, float]], validation: tuple[Texts, ...]) -> Work:
+        return Work(1, 1)
+
+    def prediction_work(self, texts: Texts) -> Work:
+        return Work(texts.characters(self.max_length), 0.4 * self.model.parameters)
+
+    def fit(
+        self, train: list[Labelled], validation: list[Labelled], seed: int, context: Context
+    ) -> Classifier:
+        return self
+
+    def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
+        from worthit.engine.as_is import predict
+
+        tokens, began = context.tokens(texts, self.max_length), time.perf_counter()
+        by_class = predict(context.folder, tokens, context.session)
+        # Several classes may have been given one name.
+        merge = [[own == name for name in self.facts["labels"]] for own in self.labels]
+        facts = {"seconds": time.perf_counter() - began, **context.reading(tokens)}
+        return by_class @ np.array(merge, np.float32), facts
+
+
+def matched(
+    name: str, head: list[str], renamed: dict[str, str], labels: list[str]
+) -> tuple[tuple[str, ...], list[str]]:
+    """The task's name for each class of a head, and a warning of those that it lacks."""
+    if len(head) < 2:
+        raise InputError(
+            f"model {name!r} has no classification head, so it cannot be used as it is. Remove "
+            'learner = "as-is", '
+            "or name a folder that a fine-tuned classifier was saved to."
+        )
+    if stray := [key for key in renamed if key not in head]:
+        raise InputError(
+            f"model {name!r}: labels: it has no class {stray[0]!r}, only {_some(head)}."
+        )
+    own = [renamed.get(label, label) for label in head]
+    spelt = unify([*labels, *own])
+    names = tuple(spelt[label] for label in own)
+    if not set(names) & set(labels):
+        raise InputError(
+            f"model {name!r} answers {_some(own)}, and none of these is a label of the task: "
+            f"{_some(labels)}. Match them in the study, as in "
+            f'labels = {{ "{head[0]}" = "{labels[0]}" }}.'
+        )
+    lacking = [label for label in names if label not in labels]
+    warning = f"Model {name} can answer {_some(lacking)}, which no row has. See `labels`."
+    return names, [warning] * bool(lacking)
+
+
+def _some(labels: list[str]) -> str:
+    return ", ".join(map(repr, labels[:20])) + (", ..." if labels[20:] else "")

@@ -1,0 +1,54 @@
+"""The job that turns a period's texts into an encoder's frozen features, once for every fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save
+
+from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Sampler, Spec, Texts, Work
+from worthit.store.store import Store
+from worthit.study.errors import JobError
+
+_FILE = "features.safetensors"
+
+
+@dataclass(frozen=True)
+class Encode(Job):
+    model: Checkpoint
+    texts: Texts
+    max_length: int
+
+    @property
+    def spec(self) -> Spec:
+        return {
+            "kind": "encode",
+            "version": 1,
+            "model": self.model.identity,
+            "texts": self.texts.digest,
+            "max_length": self.max_length,
+        }
+
+    @property
+    def needs(self) -> Needs:
+        return Needs((self.texts,), self.model, self.max_length)
+
+    def work(self) -> Work:
+        read = self.texts.characters(self.max_length)
+        return Work(read, 0.2 * self.model.parameters, kept_bytes=1536 * self.texts.count)
+
+    def smaller(self, some: Sampler, rows: int) -> list[Job]:
+        return [replace(self, texts=some(self.texts, 8 * rows))]
+
+    def run(self, context: Context) -> Outputs:
+        from worthit.engine.embed import embed
+
+        tokens = context.tokens(self.texts, self.max_length)
+        features = embed(context.folder, tokens, context.session)
+        if not np.isfinite(features).all():
+            raise JobError("the encoder gives NaN. Choose another `source`")
+        (context.draft / _FILE).write_bytes(save({"features": features.astype(np.float16)}))
+        return {"texts": len(tokens), **context.reading(tokens)}
+
+    def read(self, store: Store) -> NDArray[np.float32]:
+        return load_file(store.folder(self.key) / _FILE)["features"].astype(np.float32)

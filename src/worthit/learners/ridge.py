@@ -1,0 +1,148 @@
+"""A classifier by ridge regression on one-hot labels, solved in the dual by conjugate gradients.
+
+Every fit starts from zero, so its result depends on its own rows alone.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worthit.learners.ngrams import Bag, Weighting
+
+Matrix = NDArray[np.float32]
+
+_PENALTY = 2.0
+_BALANCE = 0.75  # a class weighs (1 / its share) to this power
+_DENSE_SCALE = 0.7  # of the encoder's features, beside n-grams of length 1
+_TOLERANCE = 0.05  # of the residual; a tighter one changes few predictions
+_MOST_STEPS = 200
+_COLUMNS = 64  # solved at a time
+
+
+@dataclass(frozen=True)
+class Features:
+    """Some texts, by their n-grams, an encoder's features or both."""
+
+    bag: Bag | None
+    dense: Matrix | None
+
+
+@dataclass(frozen=True)
+class Head:
+    """Logits are linear in the features."""
+
+    weighting: Weighting | None
+    of_grams: Matrix  # n-grams by classes
+    of_dense: Matrix
+    bias: Matrix
+
+    def probabilities(self, features: Features) -> Matrix:
+        logits = self.bias
+        if self.weighting is not None and features.bag is not None:
+            factors = self.weighting.apply(features.bag)
+            logits = logits + factors.texts @ (factors.words @ self.of_grams)
+        if features.dense is not None:
+            logits = logits + features.dense @ self.of_dense
+        return _softmax(logits)
+
+
+def balanced(codes: NDArray[Any], weights: Matrix) -> Matrix:
+    """The rows' weights with rare classes raised. Their sum stays as it is."""
+    raised = weights * np.bincount(codes, weights)[codes] ** -_BALANCE
+    scaled: Matrix = (raised * weights.sum() / raised.sum()).astype(np.float32)
+    return scaled
+
+
+def fit(features: Features, codes: NDArray[Any], weights: Matrix, tick: Callable[[], None]) -> Head:
+    rows, classes = len(codes), int(codes.max()) + 1
+    weighting, factors = Weighting.learn(features.bag) if features.bag else (None, None)
+    dense = np.zeros((rows, 0), np.float32) if features.dense is None else features.dense
+    centre = dense.mean(axis=0)
+    # Some encoders put every text near one point. What counts is how texts differ.
+    scale = np.float32(_DENSE_SCALE / max(np.sqrt(1 - min(centre @ centre, 1)), 1e-2))
+    dense = (dense - centre) * scale
+    ridge = (_PENALTY / weights)[:, None]
+    back = (factors.texts.T, factors.words.T) if factors else None
+
+    def to_grams(dual: Matrix) -> Matrix:
+        product: Matrix = back[1] @ (back[0] @ dual) if back else dual[:0]
+        return product
+
+    def times(dual: Matrix) -> Matrix:
+        tick()
+        product: Matrix = ridge * dual
+        if factors:
+            product += factors.texts @ (factors.words @ to_grams(dual))
+        if dense.size:
+            product += dense @ (dense.T @ dual)
+        return product
+
+    hot = np.zeros((rows, classes), np.float32)
+    hot[np.arange(rows), codes] = 1
+    bias = weights @ hot / weights.sum()
+    # One more column, of random signs, estimates how far the fit leans on each row's own label.
+    signs = np.random.default_rng(0).choice([-1, 1], (rows, 1)).astype(np.float32)
+    targets = np.hstack([(hot - bias)[:, 1:], signs])
+    blocks = [targets[:, at : at + _COLUMNS] for at in range(0, classes, _COLUMNS)]
+    solved = np.hstack([_solve(times, block, np.reciprocal(ridge + 1)) for block in blocks])
+    # The classes' targets sum to 0, and so do their solutions.
+    dual = np.hstack([-solved[:, :-1].sum(axis=1, keepdims=True), solved[:, :-1]])
+    left_out = hot - dual * (ridge + _rest(ridge, signs * solved[:, -1:]))
+    sharpness = _sharpness(left_out, codes, weights)
+    of_dense = scale * (dense.T @ dual)
+    parts = to_grams(dual), of_dense, bias - centre @ of_dense
+    return Head(weighting, *(sharpness * part for part in parts))
+
+
+def _solve(times: Callable[[Matrix], Matrix], targets: Matrix, scales: Matrix) -> Matrix:
+    """Block conjugate gradients (O'Leary, 1980), with `scales` as the preconditioner."""
+    solution, residual = np.zeros(targets.shape, np.float32), targets.copy()
+    direction = residual * scales
+    enough = _TOLERANCE**2 * np.einsum("ij,ij->j", residual, direction)
+    for _ in range(_MOST_STEPS):
+        product = times(direction)
+        gram = (direction.T @ product).astype(np.float64)
+        norms = np.outer(*[np.sqrt(gram.diagonal()) + 1e-30] * 2)
+        inverse = np.linalg.pinv(gram / norms, rcond=1e-5, hermitian=True) / norms
+        step = (inverse @ (direction.T @ residual)).astype(np.float32)
+        solution += direction @ step
+        residual -= product @ step
+        scaled = residual * scales
+        if (np.einsum("ij,ij->j", residual, scaled) <= enough).all():
+            break
+        direction = scaled - direction @ (inverse @ (product.T @ scaled)).astype(np.float32)
+    return solution
+
+
+def _rest(ridge: Matrix, inverses: Matrix) -> float:
+    """What the kernel adds to a row's ridge, taken as equal for all rows.
+
+    A row's error when it is left out is its dual over its diagonal entry of the inverse matrix,
+    and `inverses` has the mean of those entries (Hutchinson, 1990).
+    """
+    rests = np.geomspace(0.01, 4, 24, dtype=np.float32)
+    means = (1 / (ridge[:: 1 + len(ridge) // 2000] + rests)).mean(axis=0)
+    return float(rests[np.abs(means - inverses.mean()).argmin()])
+
+
+def _sharpness(scores: Matrix, codes: NDArray[Any], weights: Matrix) -> np.float32:
+    """The factor that makes the softmax of these left-out scores likeliest, by Newton's method."""
+    every = slice(None, None, 1 + len(codes) // 2000)
+    scores, codes, weights = scores[every], codes[every], weights[every]
+    true, factor = scores[np.arange(len(codes)), codes], 1.0
+    for _ in range(8):
+        chances = _softmax(np.float32(factor) * scores)
+        mean = (chances * scores).sum(axis=1)
+        spread = (chances * scores**2).sum(axis=1) - mean**2
+        factor += float(weights @ (true - mean)) / max(float(weights @ spread), 1e-6)
+        factor = min(max(factor, 0.5), 30.0)
+    return np.float32(factor)
+
+
+def _softmax(logits: Matrix) -> Matrix:
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    chances: Matrix = powers / powers.sum(axis=1, keepdims=True)
+    return chances

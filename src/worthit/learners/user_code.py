@@ -1,0 +1,82 @@
+"""Imports a user's function, and describes their objects for a job's key."""
+
+import hashlib
+import importlib
+import inspect
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+_LOADED: dict[str, bytes] = {}  # the source that each module of ours was made from
+
+
+def function(target: str, folder: Path) -> Callable[..., Any]:
+    """`module:function`, from the study's folder or else from an installed package."""
+    name, _, attribute = target.partition(":")
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))  # its imports of its neighbours may come at any time
+    found: Callable[..., Any] = getattr(_module(name, folder), attribute)
+    return found
+
+
+def _module(name: str, folder: Path) -> ModuleType:
+    path, module = folder / f"{name}.py", sys.modules.get(name)
+    if not path.is_file():
+        importlib.invalidate_caches()
+        return importlib.import_module(name)
+    source = path.read_bytes()
+    same_file = getattr(module, "__file__", None) == str(path)
+    if module is None or not same_file or _LOADED.setdefault(name, source) != source:
+        if module is not None and not same_file and name in sys.stdlib_module_names:
+            raise ImportError(f"Python has a module named {name}. Rename {path.name}")
+        spec = spec_from_loader(name, SourceFileLoader(name, str(path)))
+        assert spec is not None
+        module = sys.modules[name] = module_from_spec(spec)
+        _LOADED[name] = b""
+        # Not by its loader, whose cached bytecode misses an edit within the same second.
+        exec(compile(source, path, "exec"), vars(module))
+        _LOADED[name] = source
+    return module
+
+
+def source_digest(thing: Any) -> str | None:
+    """Of the module that defines a class or function, or in a notebook of the thing itself."""
+    for whole in (sys.modules.get(getattr(thing, "__module__", None) or ""), thing):
+        with suppress(OSError, TypeError):
+            file = getattr(whole, "__file__", None)
+            source = Path(file).read_bytes() if file else inspect.getsource(whole).encode()  # type: ignore[arg-type]
+            return hashlib.sha256(source).hexdigest()
+    methods = vars(thing).values() if isinstance(thing, type) else [thing]
+    codes = [method.__code__ for method in methods if hasattr(method, "__code__")]
+    return _plain([(code.co_code, code.co_consts, code.co_names) for code in codes])
+
+
+def described(value: Any, depth: int = 0) -> object:
+    """An object's class and parameters as JSON, the same in every process."""
+    if depth > 20 or value is None or isinstance(value, str | int):
+        return _plain(value)
+    if isinstance(value, dict):
+        return {_plain(key): described(each, depth + 1) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [described(each, depth + 1) for each in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value))
+    if isinstance(value, type) or inspect.isroutine(value):
+        return [getattr(value, "__qualname__", None), source_digest(value)]
+    if hasattr(value, "tolist"):
+        return described(value.tolist(), depth + 1)
+    if hasattr(value, "get_params"):
+        return [described(type(value)), described(value.get_params(deep=False), depth + 1)]
+    if hasattr(value, "fit") and hasattr(value, "__dict__"):
+        return [described(type(value)), described(vars(value), depth + 1)]
+    return _plain(value)
+
+
+def _plain(value: object) -> str:
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))

@@ -1,0 +1,35 @@
+"""The jobs that measure ageing: a classifier for each period, all with as many labels."""
+
+from statistics import median
+
+from worthit.policies.term import Labels, Update
+from worthit.replay.lineage import Model
+from worthit.replay.versions import Replay, Served
+from worthit.study.periods import Period
+from worthit.tasks import splits
+from worthit.tasks.parts import Part
+
+MOST_LABELS = 1000
+OLDEST = 12  # periods, which keeps the jobs linear in the length of the history
+
+Ages = dict[Period, dict[Period | None, Served]]  # by period of training, and of test
+
+
+def ageing_jobs(replay: Replay, model: Model, seed: int) -> tuple[int, Ages]:
+    """The number of labels follows from the old periods, so a longer file changes no job."""
+    history = replay.history
+    old = [period for period in history.periods if not history.is_later(period)]
+    sources = {p: history.train[p] for p in old if p in history.train} | history.fresh
+    tests: dict[Period | None, Part] = {p: history.test[p] for p in old}
+    tests |= {period: history.scored[period] for period in history.replayed}
+    size = min(MOST_LABELS, int(0.7 * median(map(len, history.old(history.train)))))
+    ages: Ages = {}
+    for made, part in sources.items():
+        assert made is not None
+        later = [p for p in tests if p is not None and made < p <= made + OLDEST]
+        rows = splits.draw(part, size, seed)
+        if later and len(rows) == size and len(set(rows.labels)) > 1:
+            update = Update(seed, (Labels(made, rows, fresh=True),), model.name)
+            version = replay.train(update, f" from {size} labels of {made}")
+            ages[made] = {p: replay.serve(version, tests[p], f"test of {p}") for p in later}
+    return size, ages
