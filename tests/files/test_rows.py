@@ -3,6 +3,7 @@
 import gzip
 import json
 import tracemalloc
+from datetime import date
 
 import pytest
 
@@ -102,7 +103,7 @@ def test_inspection_counts(tmp_path):
     found = inspect(source(tmp_path, content, wants=ALL), None)
     assert (found.rows, found.duplicates, found.unlabelled) == (3, 1, 1)
     assert (found.labels, list(found.periods.items())) == ({"X": 2}, [("2020", 2), ("2021", 1)])
-    assert found.labelled_months == {12 * 2020: 1, 12 * 2021: 1}
+    assert found.labelled_days == {date(year, 1, 1).toordinal(): 1 for year in (2020, 2021)}
     assert "only a year" in inspect(source(tmp_path, content, wants=ALL), "month").warnings[-1]
 
 

@@ -29,8 +29,6 @@ class Inspection:
     guessed: list[str]
     unlabelled: int
     unit: Unit
-    months: dict[int, int]
-    labelled_months: dict[int, int]
     days: dict[int, int]  # rows by `date.toordinal`, in order
     labelled_days: dict[int, int]
     keys: dict[str, Any]  # of a task that reads the same and guesses nothing
@@ -79,8 +77,6 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
         guessed=sorted(reading.guessed),
         unlabelled=len(ordered) - counts.total(),
         unit=unit,
-        months={p.index: rows for p, rows in _by_period(days, "month").items()},
-        labelled_months={p.index: rows for p, rows in _by_period(labelled, "month").items()},
         days=_in_order(days),
         labelled_days=_in_order(labelled),
         keys=_keys(reading),

@@ -14,14 +14,7 @@ if TYPE_CHECKING:
 
 Unit = Literal["week", "month", "quarter", "year", "decade"]
 UNITS: tuple[Unit, ...] = get_args(Unit)  # the finest first
-
-
-class _Months(dict[Unit, int]):
-    def __missing__(self, unit: Unit) -> int:
-        return 0
-
-
-MONTHS = _Months({"month": 1, "quarter": 3, "year": 12, "decade": 120})  # whole ones: none a week
+MONTHS: dict[Unit, int] = {"month": 1, "quarter": 3, "year": 12, "decade": 120}
 
 _FORM = re.compile(
     r"(?P<year>[0-9]{4})(?:-(?P<month>0?[1-9]|1[0-2])|[- ]?Q(?P<quarter>[1-4])"
