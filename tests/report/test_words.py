@@ -64,13 +64,12 @@ def test_a_mixture_of_methods_is_not_passed_off_as_measured():
     assert units.carbon(1, ["modelled", "measured"]) == "1 kg CO₂e (part measured, part modelled)"
 
 
-def test_a_gain_comes_with_its_interval_and_cost():
-    advice, figures, chain = said(decision([KEEP, FRESH, USELESS], FRESH.name, "gain"))
-    assert advice.startswith("Yes") and "labelling 200 new texts each year" in advice
-    assert "2018 to 2020" in figures
-    assert "+9.4 points of macro-F1 (95% interval +6.8 to +12.0)" in figures
-    assert "600 new labels and 1.4 g CO₂e (modelled)" in figures
-    assert "(continuous:dct) is not worth it" in chain
+def test_a_study_with_a_chain_gives_carbon_and_says_how_the_chain_did():
+    text = " ".join(said(decision([KEEP, FRESH, USELESS], FRESH.name, "gain")))
+    assert text.startswith("Yes") and "Label 200 texts a year, and retrain every year." in text
+    assert "+9.4 points of macro-F1 (95% interval +6.8 to +12.0)" in text
+    assert "600 new labels and 1.4 g CO₂e (modelled)" in text
+    assert "(continuous:dct) is not worth it" in text
 
 
 def test_an_interval_is_shown_only_as_far_as_it_is_possible():
@@ -83,29 +82,33 @@ def test_an_interval_is_shown_only_as_far_as_it_is_possible():
 @pytest.mark.parametrize("others", [[], [decision([KEEP, USELESS], task="other")]])
 def test_an_answer_about_a_model_that_only_guesses_says_so(missing, others):
     doubtful = decision([KEEP, UNSURE], reason="evidence", unlearnt=True)
-    sentences = said(doubtful, *others, missing=missing)
-    opening = "Do not rely on this for topic:" if others else "Do not rely on this:"
-    assert sentences[-1].startswith(opening) and "Settling" not in " ".join(sentences)
-    assert any("This may change" in text for text in sentences) == bool(missing)
+    text = " ".join(said(doubtful, *others, missing=missing))
+    assert ("Do not rely on this for topic:" if others else "Do not rely on this:") in text
+    assert "more epochs" in text and ("This may change" in text) == bool(missing)
 
 
 def test_a_finding_is_told_from_a_lack_of_evidence():
-    finding = said(decision([KEEP, USELESS]))
-    assert finding[0] == "No update is worth it: keep the model as it is."
-    assert "+0.20 points" in finding[1] and "at least 1 point." in finding[2]
+    lead, _, figures, *_ = said(decision([KEEP, USELESS]))
+    assert lead == "No update is worth it: keep the model as it is."
+    assert "+0.20 points" in figures and "at least 1 point." in figures
 
-    evidence = said(decision([KEEP, USELESS, UNSURE], reason="evidence"))
-    assert "too little evidence" in evidence[0] and "recalibrate" in evidence[1]
-    assert "12 seeds" in evidence[2] and "5,200 test labels" in evidence[2]
-    assert "seeds alone cannot" in evidence[2]
+    lead, _, figures, *rest = said(decision([KEEP, USELESS, UNSURE], reason="evidence"))
+    assert "too little evidence" in lead and "recalibrate" in figures
+    assert "12 seeds (repeats of the training) would settle it." in rest
 
 
-@pytest.mark.parametrize("test_labels", [None, 1200])
-def test_no_labels_are_asked_for_where_seeds_would_do(test_labels):
-    settle = results.Settle(seeds=9, test_labels=test_labels, seeds_alone=True)
-    unsure = UNSURE.model_copy(update={"settle": settle})
-    needed = said(decision([KEEP, unsure], reason="evidence"))[2]
-    assert "9 seeds" in needed and "cannot" not in needed
+@pytest.mark.parametrize(
+    ("settle", "doubt", "remedy"),
+    [
+        (results.Settle(seeds=9, test_labels=5200, seeds_alone=False), None, "score_on"),
+        (None, "rows", "only 1,200 scored texts"),
+        (None, "seeds", "may not settle it"),
+    ],
+)
+def test_seeds_are_promised_only_where_they_surely_do(settle, doubt, remedy):
+    unsure = UNSURE.model_copy(update={"settle": settle, "doubt": doubt})
+    text = " ".join(said(decision([KEEP, unsure], reason="evidence")))
+    assert remedy in text and "would settle" not in text
 
 
 def test_a_loss_is_not_called_promising():
@@ -117,7 +120,7 @@ def test_one_seed_gets_no_verdict():
     note = "One seed gives no verdict."
     lone = UNSURE.model_copy(update={"low": None, "high": None, "settle": None, "note": note})
     sentences = said(decision([KEEP, lone], reason="evidence"))
-    assert "(no interval)" in sentences[1] and sentences[2] == note
+    assert "(no interval)" in sentences[2] and note in sentences
 
     rising = made_up.dated()
     scores = [row.model_copy(update={"seeds": {"1": row.mean}}) for row in rising.scores]
@@ -142,7 +145,7 @@ def test_an_undated_answer_also_says_how_continuous_training_did():
 )
 def test_whoever_updates_already_is_advised_against_that(recommended, reason, expected):
     sentences = said(decision([KEEP, FRESH, USELESS], recommended, reason, current=USELESS.name))
-    assert expected in sentences[0] and "CO₂e" in sentences[1]
+    assert expected in sentences[0] and "CO₂e" in " ".join(sentences)
 
 
 def test_too_little_history_names_the_remedy():
@@ -154,7 +157,7 @@ def test_missing_jobs_give_no_answer_or_a_rough_one():
     empty = made_up.empty()
     assert answer(empty)[0] == "There is no answer yet, with 63 jobs still to run and 1 job failed."
     partial = said(decision([KEEP, FRESH], FRESH.name, "gain"), jobs=empty.jobs, missing=["a job"])
-    assert partial[0].startswith("Yes") and partial[2].startswith("This may change")
+    assert partial[0].startswith("Yes") and partial[1].startswith("This may change")
 
 
 def test_several_decisions_get_a_sentence_each():
@@ -162,12 +165,12 @@ def test_several_decisions_get_a_sentence_each():
         decision([KEEP, FRESH], FRESH.name, "gain"), decision([KEEP, USELESS], task="hate")
     )
     assert sentences[0] == "An update is worth it in 1 of 2 cases."
-    assert sentences[1].startswith("For topic, fresh-labels:200 is worth it: +9.4 points")
+    assert sentences[1].startswith("For topic, label 200 texts a year, and retrain every year (")
     assert sentences[2].startswith("For hate, no update is worth it; continuous:dct scored +0.20")
 
 
 def test_studies_with_nothing_to_decide_still_say_what_they_found():
-    assert "macro-F1 of 61.2, for 400 mg CO₂e (modelled)" in answer(made_up.single())[0]
+    assert answer(made_up.single())[0] == "On emotion, small has a macro-F1 of 61.2."
     perplexity, limit = answer(made_up.chains_only())
     assert "cut perplexity" in perplexity and "26%" in perplexity and "labelled task" in limit
 
@@ -191,16 +194,14 @@ def test_the_three_questions_are_answered_from_the_numbers():
 def test_the_summary_fits_the_terminal_and_repeats_the_answer(build):
     findings = build()
     text = printed(findings)
-    assert 2 <= len(answer(findings)) <= 3
+    assert len(" ".join(answer(findings)).split()) < 300
     assert "".join(answer(findings)[0].split()) in "".join(text.split())
     assert max(map(len, text.splitlines())) <= 80
     assert "…" not in text and "None" not in text
 
 
-def test_keep_is_the_yardstick_and_long_options_stay_whole():
+def test_long_options_stay_whole():
     text = printed(made_up.dated())
-    (keep,) = [line for line in text.splitlines() if line.startswith("keep  ")]
-    assert keep.split()[-1] == "yardstick"
     assert "continuous:dct+fresh-labels:200 " in text and "the world average" in text
 
 

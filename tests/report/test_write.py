@@ -82,7 +82,7 @@ def test_the_numbers_survive_a_fault_in_drawing(tmp_path, monkeypatch):
     monkeypatch.setattr(write, "figures", lambda lookup: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         write_report(made_up.single(), made_up.PREDICTIONS, tmp_path)
-    assert names(tmp_path) == {"results.json", "predictions.parquet"}
+    assert names(tmp_path) == {"results.json", "predictions.parquet", "summary.md"}
 
 
 def test_heat_maps_frame_a_checkpoints_own_period_and_colour_lower_perplexity_as_better():

@@ -90,7 +90,11 @@ def _show(done: "Reported", as_json: bool) -> None:
 
     from worthit.report.terminal import summary
 
-    print_warnings(done.findings.warnings)
+    # Warnings come first and few, so that the answer is what stays on the screen.
+    warnings = done.findings.warnings
+    if len(warnings) > 6 and not as_json:
+        warnings = [*warnings[:5], f"{len(warnings) - 5} more are in the report."]
+    print_warnings(warnings)
     if as_json:
         print_json(done.findings.model_dump(mode="json"))
     else:

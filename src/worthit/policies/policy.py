@@ -46,6 +46,10 @@ class Policy:
         details = [term.describe(unit) for term in self.terms if term.slot not in _MAIN]
         return ", ".join([", plus ".join(main), *details]) if main else "keeping the model as it is"
 
+    def phrases(self, unit: str) -> dict[str, str]:
+        """The words of each term, by its slot."""
+        return {term.slot: term.describe(unit) for term in self.terms}
+
     def without(self, *slots: str) -> "Policy":
         """The slots are model, labels, choice, forgetting, cadence and trigger."""
         return Policy(tuple(term for term in self.terms if term.slot not in slots))

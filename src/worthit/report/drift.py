@@ -22,7 +22,7 @@ class DriftView:
 
 
 def drift_view(lookup: Lookup, task: str) -> DriftView | None:
-    drift = next((row for row in lookup.findings.drift if row.task == task), None)
+    drift = lookup.drift(task)
     if drift is None:
         return None
     shares = dict(sorted(drift.shares.items()))

@@ -49,6 +49,10 @@ def _csv_field(value: Value) -> str:
 
 
 def as_markdown(table: Table) -> str:
+    return f"{markdown_rows(table)}\n\n{markdown_text(f'{table.title}. {table.caption}')}\n"
+
+
+def markdown_rows(table: Table) -> str:
     rules = [":--" if at in table.text_columns else "--:" for at in range(len(table.header))]
     rows = [[markdown_text(heading) for heading in table.header], rules]
     rows += [
@@ -59,8 +63,7 @@ def as_markdown(table: Table) -> str:
         for group in table.groups
         for row in group
     ]
-    lines = [f"| {' | '.join(row)} |" for row in rows]
-    return "\n".join([*lines, "", markdown_text(f"{table.title}. {table.caption}"), ""])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})

@@ -1,12 +1,14 @@
 """The compact table that goes with the answer in a terminal or a notebook."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from worthit.report.lookup import Lookup, updates
-from worthit.report.options import extra_mass, standing
+from worthit.report import money
+from worthit.report.lookup import Lookup, advised, folded, is_priced, updates
+from worthit.report.options import STANDINGS, YARDSTICK, extra_mass, standing
 from worthit.report.units import amount, carbon, count, interval, points
-from worthit.scores.results import Decision, Findings
-from worthit.study.units import duration, energy, figure, mass
+from worthit.scores.results import Decision, Findings, OptionRow
+from worthit.study.units import UNKNOWN, duration, energy, figure, mass
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Glance:
     header: tuple[str, ...]
     rows: list[tuple[str, ...]]
     chosen: str | None = None  # the first cell of the row to stress
+    note: str = ""
 
 
 def glances(findings: Findings) -> list[Glance]:
@@ -32,21 +35,56 @@ def glances(findings: Findings) -> list[Glance]:
 
 
 def _options(decision: Decision, lookup: Lookup) -> Glance:
-    rows: list[tuple[str, ...]] = [("keep", "–", "", "–", "–", "yardstick")]
-    rows += [
-        (
-            option.name,
-            "–" if option.gain is None else amount(option),
-            interval(option) or "",
-            extra_mass(option),
-            f"{option.labels:,}",
-            standing(option),
+    priced = is_priced(decision)
+    columns: dict[str, Callable[[OptionRow], str]] = {"Gain": amount}
+    if not priced:
+        columns["Interval"] = lambda option: interval(option) or ""
+    if lookup.carbon_matters and not priced:
+        columns["CO₂e"] = extra_mass
+    columns["Labels"] = lambda option: f"{option.labels:,}"
+    if decision.periods and any(option.updates for option in decision.options):
+        columns["Updates"] = lambda option: figure(round(option.updates, 1))
+    if decision.prices:
+        columns["Cost"] = lambda option: _money(option.cost)
+    if priced:
+        columns["Net"] = lambda option: _money(option.net)
+        columns["Interval"] = lambda option: money.net_interval(option) or ""
+
+    hidden = folded(decision)
+    shown = [option for option in updates(decision) if option not in hidden]
+    shown.sort(key=lambda option: STANDINGS.index(standing(option)))
+    rows: list[tuple[str, ...]] = [("keep", *("–" for _ in columns), YARDSTICK)]
+    for option in shown:
+        cells = ["–" if option.gain is None else cell(option) for cell in columns.values()]
+        rows.append((option.name, *cells, standing(option)))
+    chosen = advised(decision)
+    return Glance(
+        f"Points gained over keep on {lookup.title(decision)}",
+        ("Option", *columns, "Verdict"),
+        rows,
+        chosen.name if chosen else None,
+        " ".join(_notes(decision, lookup, len(hidden))),
+    )
+
+
+def _money(value: float | None) -> str:
+    return UNKNOWN if value is None else money.number(value)
+
+
+def _notes(decision: Decision, lookup: Lookup, hidden: int) -> Iterator[str]:
+    if decision.periods:
+        yield f"Labels and updates are totals over {count(len(decision.periods), lookup.unit)}."
+    if decision.prices:
+        unit = f"{decision.prices.currency or 'money'}{money.per(decision, lookup)}"
+        yield f"{'Cost and net are' if is_priced(decision) else 'Cost is'} in {unit}."
+    if hidden:
+        yield (
+            f"Not shown: {count(hidden, 'option')} that another matches or beats at no more cost."
         )
-        for option in updates(decision)
-    ]
-    title = f"Points gained over keep on {lookup.title(decision)}"
-    header = ("Option", "Gain", "Interval", "CO₂e", "Labels", "Verdict")
-    return Glance(title, header, rows, decision.recommended)
+    if len(lookup.findings.setup.seeds) == 1 and any(
+        option.verdict == "inconclusive" and option.note for option in updates(decision)
+    ):
+        yield "With one seed the luck of training is unknown, so what it affects is inconclusive."
 
 
 def _models(lookup: Lookup) -> Glance:

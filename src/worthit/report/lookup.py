@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from worthit.policies.parse import parse
+from worthit.policies.policy import Policy
 from worthit.report.units import metric_name
 from worthit.scores.results import (
     AVERAGE,
     Decision,
+    Drift,
     Findings,
     Gain,
     LineageRow,
@@ -16,6 +19,8 @@ from worthit.scores.results import (
     TaskRow,
     Trend,
 )
+
+_NOTABLE_KG = 0.1
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,49 @@ class Lookup:
     def _scores(self) -> dict[tuple[str, str, str | None], Score]:
         return {(row.model, row.task, row.period): row for row in self.findings.scores}
 
+    @property
+    def unit(self) -> str:
+        return self.findings.setup.period
+
+    @property
+    def baseline(self) -> ModelRow:
+        return self.models[self.findings.setup.baseline]
+
+    @cached_property
+    def finetunes(self) -> bool:
+        return any(model.learner == "finetune" for model in self.findings.models)
+
+    @cached_property
+    def carbon_matters(self) -> bool:
+        """It is the study's subject, has a price, or is more than a trifle."""
+        return bool(self.lines) or any(
+            (decision.prices and decision.prices.kg)
+            or (not is_priced(decision) and option.bar > decision.min_gain)
+            or abs(option.extra_kg or 0) >= _NOTABLE_KG
+            for decision in self.findings.decisions
+            for option in decision.options
+        )
+
+    def policy(self, option: str) -> Policy:
+        return parse(option, [*self.models, *(line.name for line in self.findings.lines)])
+
+    def drift(self, task: str) -> Drift | None:
+        return next((row for row in self.findings.drift if row.task == task), None)
+
+    def kept(self, decision: Decision) -> dict[str, float]:
+        """`keep`'s score by period, on the rows that the options are scored on."""
+        task = self.tasks[decision.task]
+        scores = {
+            period: mean
+            for period in task.periods
+            if (task.score_on == "test" or period <= (task.train_until or ""))
+            and (mean := self.mean(self.baseline.name, task.name, period)) is not None
+        }
+        scores |= {row.period: row.score for row in decision.options[0].by_period}
+        # A thin period has no level of guessing, and its score is noise.
+        solid = decision.guessing_by_period or scores
+        return {period: scores[period] for period in sorted(scores) if period in solid}
+
     def score(self, model: str, task: str, period: str | None = None) -> Score | None:
         return self._scores.get((model, task, period))
 
@@ -87,7 +135,50 @@ def slope(trend: Trend) -> Gain:
     return Gain(gain=trend.slope, low=trend.low, high=trend.high)
 
 
+def is_priced(decision: Decision) -> bool:
+    """Whether gains have a price, so that verdicts go by net."""
+    prices = decision.prices
+    return prices is not None and (prices.error is not None or prices.point is not None)
+
+
+def by_accuracy(decision: Decision) -> bool:
+    """Whether money and `bar` follow the gain in accuracy, and not that in the task's metric."""
+    return decision.prices is not None and decision.prices.error is not None
+
+
+def named(decision: Decision, name: str | None) -> OptionRow | None:
+    return next((option for option in decision.options if option.name == name), None)
+
+
+def advised(decision: Decision) -> OptionRow | None:
+    """The recommended option, unless there is no ground to advise it."""
+    grounded = decision.learnt and decision.reason != "missing"
+    return named(decision, decision.recommended) if grounded else None
+
+
 def updates(decision: Decision) -> list[OptionRow]:
-    """Every option but `keep`, the largest gain first and those without one last."""
-    others = [option for option in decision.options if option.name != "keep"]
-    return sorted(others, key=lambda option: (option.gain is None, -(option.gain or 0)))
+    """Every option but `keep`, the largest net or gain first and those without one last."""
+
+    def rank(option: OptionRow) -> tuple[bool, float]:
+        merit = option.net if is_priced(decision) else option.gain
+        return merit is None, -(merit or 0)
+
+    return sorted((option for option in decision.options if option.name != "keep"), key=rank)
+
+
+def featured(decision: Decision) -> OptionRow | None:
+    """The option whose figures best explain the advice."""
+    known = [option for option in updates(decision) if option.gain is not None]
+    chosen = [option for option in known if option.name == decision.recommended]
+    if decision.reason == "saving" and not chosen:
+        chosen = [option for option in known if option.name == decision.current]
+    undecided = [option for option in known if option.verdict == "inconclusive"]
+    return next(iter(chosen or (decision.reason == "evidence" and undecided) or known), None)
+
+
+def folded(decision: Decision) -> list[OptionRow]:
+    """The options that another beats at no more cost, less those that the answer speaks of."""
+    best = featured(decision)
+    spoken = (decision.recommended, decision.current, decision.cheapest, best and best.name)
+    beaten = [o for o in updates(decision) if o.beaten_by and o.name not in spoken]
+    return beaten if decision.periods else []

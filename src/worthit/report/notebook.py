@@ -2,14 +2,14 @@
 
 from worthit.report.glance import cautions, glances, spending
 from worthit.report.templating import environment
-from worthit.report.words import answer
+from worthit.report.words import paragraphs
 from worthit.scores.results import Findings
 
 
 def snippet(findings: Findings) -> str:
     template = environment().get_template("snippet.html")
     return template.render(
-        answer=answer(findings),
+        answer=paragraphs(findings),
         glances=glances(findings),
         spending=spending(findings),
         cautions=cautions(findings),

@@ -49,7 +49,7 @@ def history(lookup: Lookup, decision: Decision) -> Chart | None:
     (path,) = axes.plot(xs, ys, "o-", color=canvas.INK, linewidth=2, markersize=size, zorder=3)
     canvas.whiskers(axes, keep, canvas.INK)
     legend: list[tuple[str, Any]] = [("keep", path)]
-    shown = _most_telling(decision)
+    shown = _most_telling(decision, lookup)
     for option in shown:
         rows = [row for row in option.by_period if row.period in place]
         xs, ys = [place[row.period] for row in rows], [row.score for row in rows]
@@ -73,13 +73,13 @@ def history(lookup: Lookup, decision: Decision) -> Chart | None:
     return canvas.finished(axes, "Score over time", caption, legend)
 
 
-def _most_telling(decision: Decision) -> list[OptionRow]:
+def _most_telling(decision: Decision, lookup: Lookup) -> list[OptionRow]:
     """The advice, what the user does now, plain continuous training, then the largest gains."""
     options = [option for option in updates(decision) if option.by_period]
 
     def rank(option: OptionRow) -> tuple[bool, ...]:
         named = option.name in (decision.recommended, decision.current)
-        return (not named, option != options[0], not only_continuous(option))
+        return (not named, option != options[0], not only_continuous(option, lookup))
 
     chosen = sorted(options, key=rank)[:_MOST_LINES]
     return [option for option in options if option in chosen]

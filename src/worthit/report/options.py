@@ -1,45 +1,101 @@
 """One option in words: what it is, what it costs, and what would settle it."""
 
-from worthit.policies.parse import parse
-from worthit.report.units import carbon, count
+from worthit.report.lookup import Lookup
+from worthit.report.units import carbon, count, listing, roughly
 from worthit.scores.results import Decision, OptionRow
 from worthit.study.units import mass
 
 YARDSTICK = "yardstick"
 MISSING = "missing"
+STANDINGS = ("worth it", "inconclusive", "not worth it", MISSING)
+_IN_A_YEAR = {"week": 52, "month": 12, "quarter": 4}
 
 
-def action(name: str, unit: str) -> str:
+def action(name: str, lookup: Lookup) -> str:
     """An option as a phrase that can be the subject of a sentence."""
-    return parse(name).describe(unit)
+    return lookup.policy(name).describe(lookup.unit)
 
 
-def only_switch(name: str) -> bool:
+def only_switch(name: str, lookup: Lookup) -> bool:
     """Whether an option is another model and no more, so that its phrase gives its name."""
-    policy = parse(name)
+    policy = lookup.policy(name)
     return policy.model is not None and not policy.retrains
 
 
-def named_action(name: str, unit: str) -> str:
+def named_action(name: str, lookup: Lookup) -> str:
     """The phrase, with the name to look for in the tables where the phrase does not give it."""
-    phrase = action(name, unit)
-    return phrase if name == "keep" or only_switch(name) else f"{phrase} ({name})"
+    phrase = action(name, lookup)
+    return phrase if name == "keep" or only_switch(name, lookup) else f"{phrase} ({name})"
 
 
-def only_continuous(option: OptionRow) -> bool:
+def only_continuous(option: OptionRow, lookup: Lookup) -> bool:
     """Continuous training with no fresh labels: the paper's subject."""
-    yardstick = parse(option.name).yardstick
+    yardstick = lookup.policy(option.name).yardstick
     return yardstick is not None and not yardstick.retrains
 
 
-def cost(option: OptionRow) -> str:
-    """What an option costs beyond `keep`."""
-    if option.extra_kg is not None and option.extra_kg < 0:
-        emitted = f"a saving of {carbon(-option.extra_kg, option.methods)}"
-    else:
-        none = option.extra_kg == 0
-        emitted = "no extra carbon" if none else carbon(option.extra_kg, option.methods)
-    return f"{count(option.labels, 'new label')} and {emitted}" if option.labels else emitted
+def instruction(name: str, decision: Decision, lookup: Lookup) -> str:
+    """For example `label 200 texts a quarter, and retrain twice a year`."""
+    policy, unit = lookup.policy(name), lookup.unit
+    phrases, often = policy.phrases(unit), _how_often(policy.cadence, unit)
+    if not phrases:
+        return "keep the model as it is"
+    if "alone" in phrases:
+        return f"recalibrate {often} to the latest shares of the labels"
+    steps = []
+    if policy.model:
+        steps.append(_move(policy.model, lookup))
+    elif policy.lineage:
+        once = policy.yardstick is None
+        text = "once to your text" if once else f"to each {unit}'s text"
+        steps.append(f"adapt the model {text}")
+    if policy.buys_labels:
+        choice = f", {phrases['choice']}" if "choice" in phrases else ""
+        steps.append(f"label {_how_many(policy.budget, decision, lookup)}{choice}")
+    if policy.retrains:
+        own = "labels" in phrases and not policy.buys_labels
+        said = ("model", "labels", "choice", "cadence")
+        details = [text for slot, text in phrases.items() if slot not in said]
+        retrain = f"retrain {often}{' on its own confident predictions' if own else ''}"
+        steps.append(", ".join([retrain, *details]))
+    return ", and ".join(filter(None, [", ".join(steps[:-1]), steps[-1]]))
+
+
+def _move(name: str, lookup: Lookup) -> str:
+    old, new = lookup.baseline, lookup.models.get(name)
+    if new and new.learner == "linear" != old.learner:
+        return f"replace {old.name} with worthit's linear model" + f" {name}" * (name != "linear")
+    return f"replace {old.name} with {name}"
+
+
+def _how_often(cadence: int, unit: str) -> str:
+    if _IN_A_YEAR.get(unit) in (cadence, 2 * cadence):
+        return f"{'once' if _IN_A_YEAR[unit] == cadence else 'twice'} a year"
+    return f"every {unit if cadence == 1 else count(cadence, unit)}"
+
+
+def _how_many(budget: int | None, decision: Decision, lookup: Lookup) -> str:
+    """A file is often a sample of the traffic, so `all` is given as the number that it was."""
+    if budget is not None:
+        return f"{count(budget, 'text')} a {lookup.unit}"
+    most = max(option.labels for option in decision.options) / max(1, len(decision.periods))
+    if not most:
+        return "all new texts"
+    return f"about {roughly(most)} texts a {lookup.unit} (all that your file has)"
+
+
+def cost(option: OptionRow, lookup: Lookup) -> str:
+    """What an option costs beyond `keep`, over all the judged periods."""
+    parts = [count(option.labels, "new label")] if option.labels else []
+    if option.updates and (option.by_period or not lookup.carbon_matters):
+        parts.append(count(round(option.updates, 1), "update"))
+    if lookup.carbon_matters:
+        if option.extra_kg is not None and option.extra_kg < 0:
+            parts.append(f"a saving of {carbon(-option.extra_kg, option.methods)}")
+        else:
+            none = option.extra_kg == 0
+            parts.append("no extra carbon" if none else carbon(option.extra_kg, option.methods))
+    return listing(parts) or "no new labels"
 
 
 def standing(option: OptionRow) -> str:
@@ -53,15 +109,28 @@ def extra_mass(option: OptionRow) -> str:
     return "–" if option.name == "keep" else mass(option.extra_kg)
 
 
-def what_would_settle(option: OptionRow, decision: Decision) -> str | None:
+def how_to_know(option: OptionRow, decision: Decision, lookup: Lookup) -> str | None:
+    """The cheapest way to narrow an open interval. Seeds are promised only where they surely do."""
     settle = option.settle
-    if settle is None or option.verdict != "inconclusive":
+    if option.verdict != "inconclusive" or not (settle or option.doubt):
         return None
-    seeds = f"about {count(settle.seeds, 'seed')} (repeats of the training)"
-    if settle.test_labels is None:
-        return seeds
-    if settle.seeds_alone:
-        return f"{seeds}, with no more test labels"
-    at_hand = f", against {decision.test_labels:,} now" if decision.test_labels else ""
-    labels = count(settle.test_labels, "test label")
-    return f"{seeds} and {labels}{at_hand}; more seeds alone cannot do it"
+    if settle and settle.seeds_alone:
+        return f"{count(settle.seeds, 'seed')} (repeats of the training) would settle it."
+    if option.doubt == "seeds":
+        if len(lookup.findings.setup.seeds) == 1:
+            return "Set seeds = 3 or more in the study, and run it again."
+        return (
+            "Most of the doubt is the luck of training. More seeds in the study would narrow it "
+            "with no new labels, but may not settle it."
+        )
+    task = lookup.tasks.get(decision.task)
+    if task is None:
+        remedy = "label more test texts"
+    elif task.score_on == "test":
+        remedy = 'set score_on = "all" under [decision], which scores on every label that you have'
+    elif task.rows_per_period:
+        remedy = "raise rows_per_period, which uses labels that you already have"
+    else:
+        remedy = f"label more texts of those {lookup.unit}s, or ask again after the next"
+    rows = count(decision.test_labels, "scored text") if decision.test_labels else "few texts"
+    return f"The doubt comes from having only {rows}, more than from seeds: {remedy}."

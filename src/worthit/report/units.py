@@ -67,6 +67,11 @@ def count(number: float, noun: str) -> str:
     return f"{text} {noun}{'' if text == '1' else 's'}"
 
 
+def roughly(number: float) -> str:
+    """Two significant digits, for a mean that nobody should copy to the last one."""
+    return figure(float(f"{number:.2g}"))
+
+
 def listing(items: Iterable[str], most: int = 6) -> str:
     names = list(items)
     if len(names) > most:

@@ -1,178 +1,103 @@
-"""The answer: the few sentences that open the report and end a run."""
+"""The answer: the few paragraphs that open the report and end a run."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from worthit.report.lookup import Lookup, updates
-from worthit.report.options import (
-    cost,
-    named_action,
-    only_continuous,
-    only_switch,
-    what_would_settle,
-)
-from worthit.report.units import (
-    carbon,
-    change,
-    count,
-    listing,
-    points,
-    possible,
-    printable,
-    span,
-    when,
-)
+from worthit.report import advice, money
+from worthit.report.advice import RUN_IT, Paragraph, unfinished
+from worthit.report.lookup import Lookup, featured, is_priced, updates
+from worthit.report.options import cost, how_to_know, instruction, named_action
+from worthit.report.units import carbon, change, listing, points, possible, printable, when
 from worthit.scores.results import AVERAGE, Decision, Findings, LineageRow, OptionRow
 from worthit.study.units import figure
 
-_RUN_IT = "Run the study to fill in what is missing."
 _NO_TASK = "To say whether that is worth it takes a labelled task, and this study has none."
-_UNLEARNT = (
-    "Do not rely on this{}: even on texts like its training data, the model often does no better "
-    "than guessing the commonest label, so first try more epochs or another learning_rate."
-)
-_VERDICTS = {
-    "worth it": "is worth it too",
-    "not worth it": "is not worth it",
-    "inconclusive": "is inconclusive",
-}
+_NEARLY = "is cheaper than {} and nearly as good"
 
 
 def answer(findings: Findings) -> list[str]:
-    """Two or three plain sentences, or one for each task where several are decided."""
+    return [paragraph.text for paragraph in paragraphs(findings)]
+
+
+def paragraphs(findings: Findings) -> list[Paragraph]:
+    """The first is the verdict. Where several tasks are decided, each gets one paragraph."""
     lookup = Lookup(findings)
-    decisions = [decision for decision in findings.decisions if _has_a_choice(decision)]
+    decisions = choices(findings)
     if not decisions:
-        sentences = _without_a_choice(lookup)
-    elif len(decisions) == 1:
-        sentences = [_advice(decisions[0], findings), *_grounds(decisions[0], lookup)][:3]
+        found = [*map(Paragraph, _without_a_choice(lookup))]
+    elif len(decisions) > 1:
+        found = [*map(Paragraph, _several(decisions, lookup))]
+    elif decisions[0].task == AVERAGE:
+        found = _undated(decisions[0], lookup)
     else:
-        sentences = [_tally(decisions), *(_in_brief(decision, lookup) for decision in decisions)]
+        found = advice.dated(decisions[0], lookup)
     if findings.missing and any(decision.reason != "missing" for decision in decisions):
-        rough = f"This may change, with {_unfinished(findings)}."
-        sentences = [*sentences[: 2 if len(decisions) == 1 else None], rough]
-    if unlearnt := [decision.task for decision in decisions if decision.unlearnt]:
-        several = len(decisions) > 1
-        # What would settle a verdict is beside the point until the model has learnt.
-        sentences = sentences if several or findings.missing else sentences[:2]
-        sentences.append(_UNLEARNT.format(f" for {listing(unlearnt)}" if several else ""))
-    return [printable(text) for text in sentences]
+        found.insert(1, Paragraph(f"This may change, with {unfinished(findings)}."))
+    return [replace(each, text=printable(each.text)) for each in found]
 
 
-def _has_a_choice(decision: Decision) -> bool:
-    return bool(updates(decision)) or decision.reason == "history"
+def choices(findings: Findings) -> list[Decision]:
+    """The decisions that have something to decide."""
+    return [row for row in findings.decisions if updates(row) or row.reason == "history"]
 
 
-def _advice(decision: Decision, findings: Findings) -> str:
-    unit = findings.setup.period
-    chosen = named_action(decision.recommended, unit)
-    updating = decision.recommended != "keep"
-    stay = f"carry on with {chosen}" if updating else "keep the model as it is"
-    now = named_action(decision.current or "keep", unit)
-    if decision.reason == "gain":
-        if decision.current not in (None, "keep"):
-            return f"Yes, a change is worth it: {chosen} clearly beats {now}."
-        if only_switch(decision.recommended):
-            return f"A different model is worth it: the best buy is {chosen}."
-        return f"Yes, an update is worth it: the best buy is {chosen}."
-    if decision.reason == "saving":
-        return f"You can spend less: {chosen} loses under {_minimum(decision)} against {now}."
-    if decision.reason == "finding":
-        if updating:
-            return f"No other option is better or safely cheaper: {stay}."
-        return f"No update is worth it: {stay}."
-    if decision.reason == "evidence":
-        return f"There is too little evidence for a change, so {stay} for now."
-    if decision.reason == "history":
-        return f"More history is needed to tell, so {stay} for now."
-    return f"There is no answer yet, with {_unfinished(findings)}."
-
-
-def _minimum(decision: Decision) -> str:
-    return count(decision.min_gain, "point")
-
-
-def _unfinished(findings: Findings) -> str:
-    jobs = findings.jobs
-    counts = ((jobs.missing, "still to run"), (jobs.failed, "failed"))
-    parts = [f"{count(number, 'job')} {state}" for number, state in counts if number]
-    return " and ".join(parts) or "some results missing"
-
-
-def _featured(decision: Decision) -> OptionRow | None:
-    """The option whose figures best explain the advice."""
-    known = [option for option in updates(decision) if option.gain is not None]
-    chosen = [option for option in known if option.name == decision.recommended]
-    if decision.reason == "saving" and not chosen:
-        chosen = [option for option in known if option.name == decision.current]
-    undecided = [option for option in known if option.verdict == "inconclusive"]
-    return next(iter(chosen or (decision.reason == "evidence" and undecided) or known), None)
-
-
-def _grounds(decision: Decision, lookup: Lookup) -> list[str]:
-    unit = lookup.findings.setup.period
-    if decision.reason == "history":
-        task = lookup.tasks.get(decision.task)
-        until = f" ({task.train_until})" if task and task.train_until else ""
-        return [
-            f"An update can first make a difference two {unit}s after the training labels "
-            f"end{until}, and the data stops before that.",
-            f"Add later {unit}s, or set an earlier train_until.",
-        ]
-    option = _featured(decision)
+def _undated(decision: Decision, lookup: Lookup) -> list[Paragraph]:
+    option = featured(decision)
+    sentences = [advice.verdict(decision, lookup)]
+    if not decision.learnt:
+        sentences.append(advice.remedy(lookup))
     if option is None:
-        return [_RUN_IT]
-    return [_figures(option, decision, lookup), *_afterthoughts(option, decision, lookup)]
+        sentences.append(RUN_IT)
+    else:
+        sentences.append(_figures(option, decision, lookup))
+        sentences += [*_afterthoughts(option, decision, lookup)][:1]
+    if option and decision.prices and decision.learnt and decision.reason != "missing":
+        sentences.append(money.account(option, decision, lookup))
+    if lookup.baseline.learner == "linear":
+        sentences.append(advice.subject(lookup))
+    return [Paragraph(text) for text in sentences if text]
 
 
 def _figures(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
-    setup = lookup.findings.setup
-    phrase = named_action(option.name, setup.period)
-    if option.name == decision.recommended and decision.reason != "missing":
-        subject = "it"
-    elif option.name == decision.current:
-        subject = "what you do now"
-    else:
-        best = {"finding": "the best update", "missing": "the best so far"}
-        hope = "the most promising update" if (option.gain or 0) > 0 else "one that is still open"
-        subject = f"{best.get(decision.reason, hope)}, {phrase},"
-    where = f"In {span(decision.periods)}" if decision.periods else f"On {lookup.title(decision)}"
-    if len(decision.periods) > 2:
-        where = f"From {span(decision.periods)}"
-    against = "keeping the model as it is" if decision.periods else f"the model {setup.baseline}"
-    metric = lookup.metric(decision.task).removeprefix("average ")
-    unit = "points" if metric == "score" else f"points of {metric}"
     return (
-        f"{where}, {subject} scored {change(option, unit)} against {against}, for {cost(option)}."
+        f"On {lookup.title(decision)}, {advice.introduce(option, decision, lookup)} scored "
+        f"{change(option, advice.points_of(decision, lookup))} against the model "
+        f"{lookup.baseline.name}, for {cost(option, lookup)}."
     )
 
 
-def _afterthoughts(featured: OptionRow, decision: Decision, lookup: Lookup) -> Iterator[str]:
+def _afterthoughts(option: OptionRow, decision: Decision, lookup: Lookup) -> Iterator[str]:
     """Candidates for the last sentence, the most useful first."""
-    unit = lookup.findings.setup.period
     if decision.reason == "missing":
-        yield _RUN_IT
-    needed = what_would_settle(featured, decision) if decision.reason == "evidence" else None
-    if decision.reason == "evidence" and not needed and featured.note:
-        yield featured.note
+        yield RUN_IT
+    if decision.reason == "evidence" and option.note and not option.settle:
+        yield option.note
     # Undated options are only other models, so nothing else would speak of continuous training.
-    for line in lookup.lines if not decision.periods else []:
+    for line in lookup.lines:
         if trend := lookup.trend(line.name, AVERAGE):
             last = lookup.models[line.models[-1]]
             yield (
                 f"Continuous training from {line.models[0]} to {last.name} changed the score by "
-                f"{change(trend, f'points a {unit}')}, for "
+                f"{change(trend, f'points a {lookup.unit}')}, for "
                 f"{carbon(last.footprint.total_kg, last.footprint.methods)}."
             )
-    if needed:
-        yield f"Settling it would take {needed}."
-    for chain in updates(decision):
-        if only_continuous(chain) and chain.gain is not None and chain != featured:
-            yield (
-                f"Continuous training ({chain.name}) {_VERDICTS[chain.verdict]}: "
-                f"{change(chain)}, for {cost(chain)}."
-            )
-    if decision.reason == "finding" and decision.recommended == "keep":
-        yield f"To be worth it, an update had to gain at least {_minimum(decision)}."
+    if decision.reason == "evidence" and (needed := how_to_know(option, decision, lookup)):
+        yield needed
+    if bar := advice.the_bar(decision):
+        yield bar
+
+
+def _several(decisions: list[Decision], lookup: Lookup) -> list[str]:
+    unlearnt = [lookup.title(row) for row in decisions if not row.learnt]
+    doubtful = [lookup.title(row) for row in decisions if not row.learnt or row.unlearnt]
+    sentences = [
+        unlearnt and f"The task was not learnt for {listing(unlearnt)}: no option beats guessing.",
+        _tally(decisions),
+        lookup.baseline.learner != "finetune" and advice.subject(lookup),
+        *(_in_brief(decision, lookup) for decision in decisions),
+        doubtful and advice.remedy(lookup, f" for {listing(doubtful)}"),
+    ]
+    return [text for text in sentences if isinstance(text, str)]
 
 
 def _tally(decisions: list[Decision]) -> str:
@@ -185,21 +110,27 @@ def _tally(decisions: list[Decision]) -> str:
 
 
 def _in_brief(decision: Decision, lookup: Lookup) -> str:
-    name = decision.recommended
-    advice = {
-        "gain": f"{name} is worth it",
-        "saving": f"{name} is cheaper than {decision.current} and nearly as good",
+    name, now = decision.recommended, decision.current or "keep"
+    cheaper = "nets more than {} at a lower score" if is_priced(decision) else _NEARLY
+    verdict = {
+        "gain": instruction(name, decision, lookup),
+        "saving": f"{named_action(name, lookup)} {cheaper.format(now)}",
         "finding": "no update is worth it" if name == "keep" else f"stay with {name}",
         "evidence": "there is too little evidence",
         "history": "more history is needed",
         "missing": "results are missing",
     }[decision.reason]
-    opening = f"For {lookup.title(decision)}, {advice}"
-    option = _featured(decision)
-    if option is None:
-        return f"{opening}."
-    subject = ":" if option.name == name else f"; {option.name} scored"
-    return f"{opening}{subject} {change(option)}, for {cost(option)}."
+    if decision.reason == "gain" and decision.periods:
+        verdict += f" ({name})"
+    sentences = [f"For {lookup.title(decision)}, {verdict}"]
+    if option := featured(decision):
+        subject = ":" if option.name == name else f"; {option.name} scored"
+        sentences[0] += f"{subject} {change(option)}, for {cost(option, lookup)}"
+        if option.net is not None:
+            sentences.append(f"That nets {money.net(option, decision, lookup)}")
+    if decision.changed and decision.reason != "missing":
+        sentences.append(f"The last run advised {decision.changed.was}; {decision.changed.why}")
+    return ". ".join(sentences) + "."
 
 
 def _without_a_choice(lookup: Lookup) -> list[str]:
@@ -216,17 +147,18 @@ def _without_a_choice(lookup: Lookup) -> list[str]:
             ends = f" (95% interval {interval})" if interval else ""
             footprint = lookup.models[score.model].footprint
             where = f"{len(lookup.averaged)} tasks" if task == AVERAGE else task
+            emitted = f", for {carbon(footprint.total_kg, footprint.methods)}"
             sentences = [
                 f"On {where}, {score.model} has {_an(lookup.metric(task))} of {points(score.mean)}"
-                f"{ends}, for {carbon(footprint.total_kg, footprint.methods)}."
+                f"{ends}{emitted if lookup.carbon_matters else ''}."
             ]
         closing = "There is no update to weigh against it: add a model, a chain or dated labels."
     if sentences:
         return [*sentences, closing]
     if findings.jobs.missing or findings.jobs.failed or findings.tasks:
         return [
-            f"There is no answer yet, with {_unfinished(findings)}.",
-            _RUN_IT,
+            f"There is no answer yet, with {unfinished(findings)}.",
+            RUN_IT,
         ]
     return [
         f"This study trained its models for {carbon(findings.spent.kg, findings.spent.methods)}.",

@@ -10,6 +10,7 @@ from worthit.report.figures import figures
 from worthit.report.formats import FORMATS
 from worthit.report.lookup import Lookup
 from worthit.report.page import page
+from worthit.report.summary import markdown
 from worthit.report.tables import tables
 from worthit.scores.results import Findings
 from worthit.store.files import replacing
@@ -26,6 +27,8 @@ def write_report(findings: Findings, predictions: pa.Table, out: Path) -> Path:
     parquet = pa.BufferOutputStream()
     pq.write_table(predictions, parquet, compression="zstd")
     _put(out / "predictions.parquet", parquet.getvalue().to_pybytes())
+
+    _put(out / "summary.md", markdown(findings).encode())
 
     lookup = Lookup(findings)
     all_tables, all_figures = tables(lookup), figures(lookup)

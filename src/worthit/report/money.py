@@ -1,0 +1,164 @@
+"""What an option earns and costs, in words; and without prices, where it would break even."""
+
+from worthit.report.lookup import Lookup, by_accuracy, is_priced, named, updates
+from worthit.report.units import amount, count, direction, listing, roughly
+from worthit.scores.results import Decision, Gain, OptionRow
+from worthit.study.units import figure
+
+_COSTS = {"label": "labels", "update": "updates", "hour": "compute", "kg": "carbon"}
+_FLAGS = {"error": "one wrong prediction", "label": "one label", "update": "one release"}
+
+
+def cash(value: float, decision: Decision) -> str:
+    currency = decision.prices.currency if decision.prices else None
+    return f"{number(value)} {currency}" if currency else number(value)
+
+
+def number(value: float) -> str:
+    """Whole units, unless that would leave only one digit."""
+    return figure(round(value) if abs(value) >= 10 else value)
+
+
+def per(decision: Decision, lookup: Lookup) -> str:
+    """Undated tasks count as one period, which has no name."""
+    return f" a {lookup.unit}" if decision.periods else ""
+
+
+def net_interval(option: OptionRow) -> str | None:
+    if option.net_low is None or option.net_high is None:
+        return None
+    return f"{number(option.net_low)} to {number(option.net_high)}"
+
+
+def net(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
+    ends = net_interval(option)
+    doubt = f"95% interval {ends}" if ends else "no interval"
+    return f"{cash(option.net or 0, decision)}{per(decision, lookup)} ({doubt})"
+
+
+def errors(decision: Decision) -> float | None:
+    """What `keep`'s wrong predictions cost in a period."""
+    price = decision.prices.error if decision.prices else None
+    if price is None or decision.keep_accuracy is None or decision.volume is None:
+        return None
+    return price * decision.volume * (100 - decision.keep_accuracy) / 100
+
+
+def account(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
+    """The money of the option that the answer has just spoken of."""
+    if is_priced(decision):
+        sentences = [_earnings(option, decision, lookup), _doing_nothing(option, decision, lookup)]
+        sentences += [_volume(decision, lookup), _turning_point(decision, lookup)]
+    else:
+        sentences = [_break_even(option, decision, lookup)]
+    return " ".join(filter(None, [*sentences, _unpriced(decision), _flags(decision)]))
+
+
+def _earnings(option: OptionRow, decision: Decision, lookup: Lookup) -> str | None:
+    if option.net is None or option.benefit is None or option.cost is None:
+        return None
+    source = "from its score"
+    if by_accuracy(decision) and option.accuracy:
+        more = "fewer" if option.benefit >= 0 else "more"
+        source = f"from {more} errors ({amount(option.accuracy)} points of accuracy)"
+    spent = f"less {cash(option.cost, decision)} in costs"
+    if option.cost < 0:
+        spent = f"plus {cash(-option.cost, decision)} in costs saved"
+    text = (
+        f"That nets {net(option, decision, lookup)}: "
+        f"{cash(option.benefit, decision)} {source}, {spent}."
+    )
+    now = named(decision, decision.current)
+    if now and now.name not in ("keep", option.name) and now.net is not None:
+        text += f" What you do now nets {cash(now.net, decision)}."
+    return text
+
+
+def _doing_nothing(option: OptionRow, decision: Decision, lookup: Lookup) -> str | None:
+    lost = option.net if option.name == decision.recommended and (option.net or 0) > 0 else None
+    each = per(decision, lookup)
+    if (total := errors(decision)) is None:
+        return f"Doing nothing forgoes that {cash(lost, decision)}{each}." if lost else None
+    more = f", {cash(lost, decision)} more than the advice with all its costs" if lost else ""
+    return f"Doing nothing costs {cash(total, decision)}{each} in errors{more}."
+
+
+def _volume(decision: Decision, lookup: Lookup) -> str | None:
+    if not by_accuracy(decision) or decision.volume is None:
+        return None
+    volume = f"{count(round(decision.volume), 'prediction')}{per(decision, lookup)}"
+    if not decision.volume_assumed:
+        return f"This is at {volume}."
+    return f"This assumes only {volume}, as many as were scored; --volume N sets your real number."
+
+
+def sure_benefit(option: OptionRow, decision: Decision, lookup: Lookup) -> float | None:
+    """The low end of its benefit, or None if no price could make it worth it.
+
+    In money where gains are priced, and otherwise in points.
+    """
+    if option.beats_guessing is False or option.low is None:
+        return None
+    if option.verdict != "worth it":
+        once = option.against_adapt_once
+        if option.note or (lookup.policy(option.name).yardstick and direction(once or Gain()) < 1):
+            return None
+    if not is_priced(decision):
+        return option.low
+    return None if option.net_low is None or option.cost is None else option.net_low + option.cost
+
+
+def _turning_point(decision: Decision, lookup: Lookup) -> str | None:
+    """Where `keep` stays for the sake of costs, how much more a gain would have to be worth."""
+    factors = [
+        option.cost / benefit
+        for option in updates(decision)
+        if option.cost and (benefit := sure_benefit(option, decision, lookup) or 0) > 0
+    ]
+    prices = decision.prices
+    if decision.recommended != "keep" or prices is None or min(factors, default=0) < 1:
+        return None
+    if prices.point is not None:
+        worth = cash(prices.point * min(factors), decision)
+        return f"An update would pay if a point were worth over {worth}."
+    volume = roughly((decision.volume or 0) * min(factors))
+    return f"An update would pay from about {volume} predictions{per(decision, lookup)}."
+
+
+def _unpriced(decision: Decision) -> str | None:
+    if decision.prices is None:
+        return None
+    absent = [name for key, name in _COSTS.items() if getattr(decision.prices, key) is None]
+    return f"With no price set, the cost of {listing(absent)} counts as 0." if absent else None
+
+
+def _break_even(option: OptionRow, decision: Decision, lookup: Lookup) -> str | None:
+    """Only for a gain that is shown to be one: a ratio to a gain near 0 says nothing."""
+    if option.gain is None or option.low is None or option.low <= 0:
+        return None
+    opening = f"It pays if one point{per(decision, lookup)} is worth more than"
+    if option.cost and option.cost > 0:
+        likely, safe = (cash(option.cost / gain, decision) for gain in (option.gain, option.low))
+        return f"{opening} {likely} ({safe} at the low end of its interval)."
+    if not option.labels:
+        return None
+    labels = option.labels / max(1, len(decision.periods))
+    return (
+        f"{opening} the price of {roughly(labels / option.gain)} labels "
+        f"({roughly(labels / option.low)} at the low end of its interval), "
+        "not counting the work of updating."
+    )
+
+
+def _flags(decision: Decision) -> str | None:
+    if is_priced(decision):
+        return None
+    flags = [
+        f"--price {key}=X ({meaning})"
+        for key, meaning in _FLAGS.items()
+        if decision.prices is None or getattr(decision.prices, key) is None
+    ]
+    return (
+        "This verdict goes by points, not money. For one in money, give worthit ask "
+        f"{listing(flags)}, or set [prices] in the study."
+    )
