@@ -46,6 +46,28 @@ def tiny_model(
     return folder
 
 
+def tiny_classifier(folder, encoder, data, names=None):
+    """Fine-tune with plain transformers. `names` are what the head calls the sorted labels."""
+    labels = sorted(set(data.label))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
+    batch = tokenizer(list(data.text), padding=True, return_tensors="pt")
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        model = transformers.AutoModelForSequenceClassification.from_pretrained(
+            encoder, id2label=dict(enumerate(names or labels))
+        )
+    optimizer = torch.optim.Adam(model.parameters(), 1e-2)
+    for _ in range(30):
+        optimizer.zero_grad()
+        model(
+            **batch, labels=torch.tensor([labels.index(label) for label in data.label])
+        ).loss.backward()
+        optimizer.step()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
 def _config(architecture, tokenizer, hidden, settings):
     values = {
         "vocab_size": len(tokenizer),

@@ -5,6 +5,7 @@ import random
 
 import pandas as pd
 
+import worthit
 from worthit import Study
 from worthit.replay.plan import make_plan
 from worthit.store.store import Store
@@ -58,6 +59,38 @@ def keys(model, data, chain=False, task=None, **changes):
         corpus = {"file": data}
         study["chains"] = [{"name": "dct", "base": "tiny", "corpus": corpus, "control": True}]
     return study | changes
+
+
+def linear(data, *options, task=None, decision=None, **changes):
+    """The keys of a study with the cheap learner, scored on every row."""
+    return {
+        "seeds": 3,
+        "models": [{"name": "linear", "learner": "linear"}],
+        "tasks": [{"name": "topic", "file": data, "train_until": 2016, **(task or {})}],
+        "decision": {"options": list(options), "score_on": "all", **(decision or {})},
+    } | changes
+
+
+def findings(folder, study):
+    """Run a study, and return its findings and its predictions."""
+    results = worthit.run(Study(**study), store=folder / "store", out=folder / "report")
+    return results._findings, results.predictions
+
+
+PIPELINE = """
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+
+def make():
+    return make_pipeline(TfidfVectorizer(), LogisticRegression(C=10))
+"""
+
+
+def write_pipeline(folder, source=PIPELINE):
+    (folder / "router.py").write_text(source)
+    return "router:make"
 
 
 def write_study(folder, model, data, **changes):

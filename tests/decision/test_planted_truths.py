@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from worlds import history, keys, rows
+from worlds import findings, history, keys, linear, rows
 
 import worthit
 
@@ -40,33 +40,27 @@ def test_a_renamed_class_gives_fresh_labels(tmp_path, world_model):
     assert any("'medicine', first seen in 2017" in warning for warning in results.warnings)
 
 
-def test_shifted_class_shares_give_recalibrate(tmp_path, world_model):
-    later = [rows(year, 1500, shares=(17, 2, 1), noise=0.5) for year in (2017, 2018)]
-    options, _ = advice(
-        tmp_path,
-        world_model,
-        pd.concat([rows(2016, 1500, noise=0.5), *later]),
-        metric="accuracy",
-        finetune={"epochs": 6, "learning_rate": 5e-3, "eval_steps": 30, "precision": "fp32"},
-        decision={"options": ["recalibrate", "fresh-labels:50"]},
-    )
-    assert set(options.recommended) == {"recalibrate"}
+def test_shifted_class_shares_give_recalibrate(tmp_path):
+    later = [rows(year, 3000, shares=(12, 1, 12), noise=0.65) for year in (2017, 2018)]
+    data = pd.concat([rows(2016, 3000, noise=0.65), *later])
+    found, _ = findings(tmp_path, linear(data, "recalibrate", "fresh-labels:50", metric="accuracy"))
+    assert found.decisions[0].recommended == "recalibrate"
 
 
-def test_too_few_test_rows_give_inconclusive(tmp_path, world_model):
+def test_too_few_test_rows_give_inconclusive(tmp_path):
     data = pd.concat(
-        [rows(year, n, noise=0.5) for year, n in [(2016, 150), (2017, 150), (2018, 60)]]
+        [rows(year, n, noise=0.5) for year, n in [(2016, 40), (2017, 150), (2018, 150)]]
     )
-    options, results = advice(
-        tmp_path, world_model, data, decision={"options": ["fresh-labels:200"]}
+    found, _ = findings(tmp_path, linear(data, "fresh-labels:200", decision={"score_on": "test"}))
+    [decision], fresh = found.decisions, found.decisions[0].options[1]
+    assert (fresh.verdict, decision.recommended, decision.reason) == (
+        "inconclusive",
+        "keep",
+        "evidence",
     )
-    fresh = options.loc["fresh-labels:200"]
-    assert (fresh.verdict, fresh.recommended) == ("inconclusive", "keep")
-    assert fresh.low < fresh.bar < fresh.high
-    assert "too little evidence" in results.answer
-    assert fresh.settle["test_labels"] > 10 * 60 and not fresh.settle["seeds_alone"]
-    assert any("fewer than 200 training labels" in warning for warning in results.warnings)
-    assert any("too narrow" in warning for warning in results.warnings)
+    assert (fresh.doubt, fresh.settle) == ("rows", None) and fresh.low < 1 < fresh.high
+    assert any("fewer than 200 training labels" in warning for warning in found.warnings)
+    assert any("too narrow" in warning for warning in found.warnings)
 
 
 def test_too_little_history_is_said(tmp_path, world_model):

@@ -1,13 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from simulated import world
 
+from worthit.decision.money import Tariff
+from worthit.decision.options import option_row
 from worthit.decision.verdicts import Evidence, Judge
 from worthit.energy.carbon import UNKNOWN, Carbon
 from worthit.scores.costs import Effort
 from worthit.stats import bootstrap
 from worthit.stats.gain import Summary
-from worthit.study.entries import DecisionEntry
+from worthit.study.entries import DecisionEntry, Prices
 
 
 def option(name, mean, kg=0.0, labels=0, sd=0.1, seeds=5, work=None, updates=1, **more):
@@ -15,10 +19,10 @@ def option(name, mean, kg=0.0, labels=0, sd=0.1, seeds=5, work=None, updates=1, 
     return Evidence(name, Summary(mean, sd, seeds), effort, **more)
 
 
-def judged(*options, keep=60, complete=True, **settings):
+def judged(*options, keep=60, complete=True, prices=None, **settings):
     kept = option("keep", keep, work=0.5, updates=0)
-    judge = Judge([kept, *options], DecisionEntry(**settings), test_labels=500)
-    return {o.name: o for o in judge.options()}, judge.recommend(complete)
+    judge = Judge([kept, *options], DecisionEntry(**settings), Tariff(Prices(**prices or {})))
+    return {o.name: option_row(judge, o, 500) for o in judge.options}, judge.recommend(complete)
 
 
 @pytest.mark.parametrize("true_gain", [0.0, 0.01])  # no use at all, and exactly at the bar
@@ -28,7 +32,7 @@ def test_a_useless_option_is_rarely_worth_it_among_eight(true_gain, monkeypatch)
     for seed in range(200):
         scores = world(seed, [0.7] + [0.7 + true_gain] * 8, seed_sd=0.025 * (seed % 2))
         candidates = [Evidence(str(i), measure, Effort()) for i, measure in enumerate(scores)]
-        fooled.append(Judge(candidates, DecisionEntry(), 300).recommend()[0] != "0")
+        fooled.append(Judge(candidates, DecisionEntry(), Tariff(Prices())).recommend()[0] != "0")
     assert np.mean(fooled) <= 0.05
 
 
@@ -36,8 +40,7 @@ def test_the_three_verdicts():
     options, advice = judged(option("a", 63), option("b", 60.2), option("c", 61.1, sd=1))
     assert [options[name].verdict for name in "abc"] == ["worth it", "not worth it", "inconclusive"]
     assert advice == ("a", "gain")
-    assert options["c"].settle.seeds > 5
-    assert options["a"].settle is None
+    assert (options["c"].doubt, options["c"].settle, options["a"].doubt) == ("seeds", None, None)
 
 
 def test_intervals_widen_with_the_number_of_options():
@@ -119,8 +122,42 @@ def test_a_saving_is_never_dearer_for_all_that_is_known():
     assert judged(*rivals, current="fresh-labels:9", max_kg_per_point=0.5)[1][0] == "fresh-labels:9"
 
 
-@pytest.mark.parametrize(("sd", "said"), [(0.1, "too close to the bar"), (30, "No workable")])
-def test_it_says_why_more_seeds_would_not_help(sd, said):
-    judgement = judged(option("a", 61, sd=sd))[0]["a"]
-    assert (judgement.verdict, judgement.settle) == ("inconclusive", None)
-    assert said in judgement.note
+def test_the_seeds_that_it_names_do_settle_the_verdict():
+    rng, settled = np.random.default_rng(0), []
+    for _ in range(600):
+        gains = rng.normal(rng.uniform(-1, 3), rng.uniform(0.2, 1.5), 100)
+
+        def row(seeds, gains=gains):
+            found = option(
+                "a", 60 + gains[:seeds].mean(), sd=gains[:seeds].std(ddof=1), seeds=seeds
+            )
+            return judged(found, *(option(str(n), 50) for n in range(7)))[0]["a"]
+
+        if settle := row(4).settle:
+            settled.append(row(settle.seeds).verdict != "inconclusive")
+    assert len(settled) > 100 and np.mean(settled) >= 0.95
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_where_the_best_true_net_is_0_an_option_is_rarely_worth_it(exact, monkeypatch):
+    monkeypatch.setattr(bootstrap, "RESAMPLES", 200)
+    tariff, fooled = Tariff(Prices(point=10, label=1)), []
+    for seed in range(200):
+        keep, *scores = world(
+            seed, [0.7, 0.72, 0.74, 0.76, 0.78], 600, *([1] if exact else [5, 0.02])
+        )
+        options = [
+            Evidence(str(n), replace(measure, exact=exact), Effort(labels=20 * n))
+            for n, measure in enumerate([keep, *scores])
+        ]
+        fooled.append(Judge(options, DecisionEntry(), tariff).recommend()[0] != "0")
+    assert np.mean(fooled) <= 0.05
+
+
+def test_with_prices_the_highest_net_that_is_sure_wins_and_continuous_must_beat_adapting_once():
+    prices = {"point": 10, "label": 1}
+    rivals = option("few", 63, labels=10), option("many", 69, labels=60), option("wild", 80, sd=40)
+    options, advice = judged(*rivals, prices=prices)
+    assert advice == ("many", "gain") and options["many"].net == pytest.approx(30)
+    chain = option("continuous", 75, labels=9, yardstick=option("once", 75))
+    assert judged(*rivals, chain, prices=prices)[1][0] == "many"

@@ -31,6 +31,12 @@ def test_a_term_does_not_look_ahead(term, tmp_path, world_model):
         models[1]["finetune"] = {"epochs": 1}
         decision = {"options": [example(term)]}
         plan = planned(tmp_path, keys(world_model, data, True, models=models, decision=decision))
+        if turns := plan.turns.get(("topic", example(term))):  # and so are the checks before them
+            checks = [turn.check for period, turn in turns[1].items() if period < PRESENT]
+            jobs = [[each.job.key for each in check.predictions.values()] for check in checks]
+            return [list(turns[1][PRESENT].served), jobs], plan.served["topic", "keep"][1][
+                PRESENT
+            ].version.keys
         return [
             plan.served["topic", name][1][PRESENT].version.keys for name in (example(term), "keep")
         ]

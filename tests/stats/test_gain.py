@@ -7,8 +7,9 @@ from simulated import predictions, scored, world
 from sklearn.metrics import f1_score
 
 import worthit
+from worthit.decision.ageing import slope_of_age
 from worthit.stats import bootstrap
-from worthit.stats.gain import Estimate, Scores, Summary, difference, holm, mean_of, slope
+from worthit.stats.gain import Scores, Summary, difference, holm, mean_of, slope
 
 
 @pytest.fixture
@@ -87,17 +88,21 @@ def test_holm():
     assert holm([0.01, None, 0.04, 0.03]) == [0.03, None, 0.06, 0.06]
 
 
-def test_the_seeds_that_it_asks_for_give_80_percent_power():
-    seeds, times = Estimate(0, seed_variance=1.5**2 / 5, df=4, example_variance=0, seeds=5).needed(
-        1.0, 0.05
-    )
-    samples = np.random.default_rng(0).normal(1.0, 1.5, (4000, seeds))
-    assert times == 1
-    assert 0.78 < (stats.ttest_1samp(samples, 0, axis=1).pvalue < 0.05).mean() < 0.86
-    assert (
-        Estimate(0, seed_variance=0.01, df=4, example_variance=1.0, seeds=5).needed(1.0, 0.05)[1]
-        > 7.8
-    )
+@pytest.mark.parametrize("decay", [0, -1])
+def test_ageing_is_told_from_hard_periods_and_lucky_training_sets(decay):
+    rng, missed = np.random.default_rng(0), []
+    for _ in range(400):
+        hard, lucky = rng.normal(0, 5, 9), rng.normal(0, 2, 9)
+        grid = {
+            (made, tested): without_example_noise(
+                [lucky[made] - hard[tested] + decay * (tested - made) + rng.normal()]
+            )
+            for tested in range(9)
+            for made in range(tested)
+        }
+        low, high = slope_of_age(grid).interval()
+        missed.append(not low <= decay <= high)
+    assert 0 < np.mean(missed) <= 0.07
 
 
 def test_p_boostsa_agrees_with_a_plain_loop():

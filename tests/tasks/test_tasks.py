@@ -86,7 +86,7 @@ def test_an_undated_task_validates_on_a_stratified_tenth():
 
 
 def test_few_groups_in_one_period_and_a_shared_validation_are_warned_of():
-    task = load(pd.concat([rows(2016, 400), rows(2017, 400), rows(2018, 30)]))
+    task = load(pd.concat([rows(2016, 400), rows(2017, 400), rows(2018, 165)]))
     assert any("under 40 groups or distinct texts in 2018," in w for w in check_task(task))
     task = load(train=rows(1, 50), validation=rows(2, 50), test=rows(2, 50))
     assert any("50 test row(s) overlap with validation" in note for note in task.notes)

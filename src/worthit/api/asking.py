@@ -100,7 +100,7 @@ def answer(
         if value is not None and value not in known:
             raise InputError(f"{value!r} is not a {name}. {suggestion(str(value), known)}")
     path = check_writable(folder, "--out") / "study.toml"
-    _write(source, wishes, path, say)
+    warnings = _write(source, wishes, path, say)
     study = Study.load(path)
     if not isinstance(wishes.estimator, str | None):
         given = {"estimator": wishes.estimator}
@@ -116,6 +116,8 @@ def answer(
                     f"{error} Or add --model none: n-grams alone need no download."
                 ) from None
     plan = make_plan(study, store)
+    # The study names its columns, so it does not repeat the doubts about them.
+    plan.warnings[:0] = [new for new in warnings if not any(new in w for w in plan.warnings)]
     # The forecast times small fits, which are not for a user's own code.
     if not any(entry.estimator for entry in study.models):
         outlay = plan_jobs(plan, store, flags.device, started=True)
@@ -124,8 +126,8 @@ def answer(
     return run_plan(plan, store, folder / "report", flags)
 
 
-def _write(source: Source, wishes: Wishes, path: Path, say: Callable[[str], None]) -> None:
-    """Write the study, unless the user has made it their own."""
+def _write(source: Source, wishes: Wishes, path: Path, say: Callable[[str], None]) -> list[str]:
+    """Write the study, unless the user has made it their own. Returns warnings about the file."""
     files = [str(Path(file).resolve()) for file in source.files]
     simple = replace(
         wishes, estimator=wishes.estimator if isinstance(wishes.estimator, str) else None
@@ -141,7 +143,7 @@ def _write(source: Source, wishes: Wishes, path: Path, say: Callable[[str], None
             earlier = tomllib.loads(text)
         elif flags == asked or (wishes == Wishes() and _reads(path, source)):
             say(f"{path} has been edited, so it runs as it stands.")
-            return
+            return []
         else:
             raise InputError(
                 f"{path} has been edited, or is not from `ask`, and nothing is overwritten. Put "
@@ -152,6 +154,7 @@ def _write(source: Source, wishes: Wishes, path: Path, say: Callable[[str], None
         new.write_text(_STAMP.format(key_of(draft.text)[:8], asked) + draft.text, "utf-8")
     for line in draft.guessed:
         say(line)
+    return draft.warnings
 
 
 def _reads(path: Path, source: Source) -> bool:

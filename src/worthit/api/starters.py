@@ -66,7 +66,25 @@ def draft_study(
     source = replace(
         source, needs=needs, wants=frozenset({"label", "date"}), extras=extras, strict=True
     )
-    found, [file] = inspect(source, None), source.files
+    found = inspect(source, None)
+    try:
+        return _draft(source, found, wishes, folder, asking, quick, earlier or {})
+    except InputError as error:  # how the file was read may be the cause
+        raise InputError(
+            "\n".join([str(error), *(f"Warning: {w}" for w in found.warnings)])
+        ) from None
+
+
+def _draft(
+    source: Source,
+    found: Inspection,
+    wishes: Wishes,
+    folder: Path,
+    asking: bool,
+    quick: bool,
+    earlier: dict[str, Any],
+) -> Draft:
+    [file] = source.files
     if not found.days:
         raise InputError(
             f"{file}: no column of dates was found. Name it with --date. Without dates there is no "
@@ -75,7 +93,7 @@ def draft_study(
     label = found.keys["label"] if found.labels else None
     if quick and label is None:
         raise InputError(f"{file}: no row has a label. Name the column of labels with --label.")
-    times, kept = _timeline(found, wishes, quick, earlier or {})
+    times, kept = _timeline(found, wishes, quick, earlier)
     columns = {"file": _path(file, folder)} | {k: v for k, v in found.keys.items() if k != "label"}
     values: dict[str, Any] = {
         "name": _name(file.name.partition(".")[0], "Study"),
@@ -93,7 +111,7 @@ def draft_study(
     ):
         values["sampled"] = kept["tasks"][0].get("rows_per_period")
     plain = {"name": "linear", "learner": "linear"}
-    logged = [{"name": "deployed", "predictions": name} for name in extras]
+    logged = [{"name": "deployed", "predictions": name} for name in source.extras]
     texts = _texts(_render(values | {"models": [*logged, plain], "options": []}), source, label)
 
     own = [*logged, *_own_models(wishes, file, folder, asking)]

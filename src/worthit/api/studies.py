@@ -1,15 +1,18 @@
 """Run, report on, plan and fetch a study."""
 
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from worthit.api.changes import Changes
 from worthit.api.findings import assemble
 from worthit.api.results import Results
 from worthit.energy.carbon import Grid
 from worthit.replay.plan import Plan, make_plan
 from worthit.replay.sources import pin
 from worthit.replay.study import Study
+from worthit.report.units import printable
 from worthit.runner.forecast import Outlay, plan_jobs
 from worthit.runner.run import RunFlags, Tally, run_jobs
 from worthit.scores.results import Findings
@@ -61,18 +64,24 @@ def run_study(source: Study | str | Path, out: Place, place: Place, settings: Ru
 
 
 def run_plan(plan: Plan, store: Store, folder: Path, settings: RunFlags) -> Reported:
-    return _report(plan, store, run_jobs(plan, store, settings), folder)
+    changes = Changes(plan, store)
+    for line in (reruns := changes.reruns()):
+        print(printable(line), file=sys.stderr)
+    plan.warnings[:0] = reruns
+    return _report(plan, store, run_jobs(plan, store, settings), folder, changes)
 
 
 def report_study(source: Path, out: Place, place: Place) -> Reported:
     study, store = open_study(source, place)
-    folder = _report_folder(study, out)
-    return _report(make_plan(study, store, may_load=False), store, Tally(), folder)
+    folder, plan = _report_folder(study, out), make_plan(study, store, may_load=False)
+    return _report(plan, store, Tally(), folder, Changes(plan, store))
 
 
 def plan_study(source: Path, place: Place, device: str) -> Outlay:
     study, store = open_study(source, place)
-    return plan_jobs(make_plan(study, store), store, device)
+    plan = make_plan(study, store)
+    plan.warnings[:0] = Changes(plan, store).reruns()
+    return plan_jobs(plan, store, device)
 
 
 def fetch_study(source: Path, place: Place) -> list[str]:
@@ -109,8 +118,9 @@ def _report_folder(study: Study, out: Place) -> Path:
     return check_writable(study.folder / "report" if out is None else Path(out), "--out")
 
 
-def _report(plan: Plan, store: Store, tally: Tally, folder: Path) -> Reported:
+def _report(plan: Plan, store: Store, tally: Tally, folder: Path, changes: Changes) -> Reported:
     from worthit.report.write import write_report
 
     findings, predictions = assemble(plan, store, tally)
+    findings = changes.noted(findings)
     return Reported(findings, write_report(findings, predictions, folder), tally.over_budget)

@@ -10,7 +10,7 @@ from worthit.study.periods import UNITS, Period, Unit, finer, indexes
 from worthit.tasks.spans import in_unit
 
 FULL = 150  # labels: "about 200"
-_ENOUGH = 30
+_SMALL, _ENOUGH = 30, 10
 _FEWEST_PERIODS = 3  # the old labels, the first fresh ones, and a period to judge on
 _STRAY_SHARE = 0.1
 
@@ -60,9 +60,10 @@ def timeline(
     if train_until is not None:
         units = [u for u in units if not finer(train_until.unit, u)] or units
     by_unit = {each: _by_period(days, each) for each in ([unit] if unit else units)}
-    for least in (FULL, _ENOUGH):
+    for least in (FULL, _SMALL, _ENOUGH):
         full = {u: [p for p, n in found.items() if n >= least] for u, found in by_unit.items()}
         unit = max(full, key=lambda each: min(len(full[each]), wanted))
+        wanted = _FEWEST_PERIODS + 1  # with so few labels, more periods would only be emptier
         if len(full[unit]) > _FEWEST_PERIODS:
             break
     assert unit is not None

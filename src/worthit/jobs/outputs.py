@@ -22,7 +22,12 @@ def write_probabilities(
 ) -> None:
     """A column for each label, and a row for each text in the order of its part."""
     columns = [np.ascontiguousarray(column) for column in probabilities.T]
-    pq.write_table(pa.table(columns, names=labels), folder / _PROBABILITIES)
+    pq.write_table(
+        pa.table(columns, names=labels),
+        folder / _PROBABILITIES,
+        use_dictionary=False,
+        write_statistics=False,
+    )
 
 
 def read_probabilities(folder: Path) -> tuple[list[str], NDArray[np.float32]]:

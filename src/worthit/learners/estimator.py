@@ -2,8 +2,6 @@
 
 import copy
 import inspect
-import sys
-from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,10 +26,11 @@ _EXAMPLE = (
 class Pipeline:
     fitted: Any
     facts: Outputs
+    folder: Path
 
     def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
         read = context.rows(texts)["text"].to_pylist()
-        with redirect_stdout(sys.stderr):
+        with user_code.running(self.folder):
             said = [str(label) for label in self.fitted.predict(read)]
             given = (
                 self.fitted.predict_proba(read) if hasattr(self.fitted, "predict_proba") else None
@@ -67,7 +66,7 @@ class Estimator(Learner):
     def of(cls, name: str, given: Any, folder: Path) -> "Estimator":
         """Runs the user's code, but fits nothing."""
         try:
-            with redirect_stdout(sys.stderr):
+            with user_code.running(folder):
                 maker = user_code.function(given, folder) if isinstance(given, str) else None
                 seeded = maker is not None and "seed" in inspect.signature(maker).parameters
                 made = _new(given, folder, 1 if seeded else None)
@@ -114,13 +113,14 @@ class Estimator(Learner):
         texts = [t for s in train for t in context.rows(s.texts)["text"].take(s.rows).to_pylist()]
         labels = [label for some in train for label in some.labels]
         weights = np.repeat([s.weight for s in train], [len(s.labels) for s in train])
-        with redirect_stdout(sys.stderr):  # or it would spoil --json
+        with user_code.running(self.folder):
             made = _new(self.given, self.folder, seed if self.seeded else None)
             weighted = {str(_weights_argument(made)): weights} if (weights != 1).any() else {}
             made.fit(texts, labels, **weighted)
         names, codes = np.unique(labels, return_inverse=True)
         counts = np.bincount(codes, weights).tolist()
-        return Pipeline(made, {"labels": names.tolist(), "counts": counts, "texts": len(texts)})
+        facts = {"labels": names.tolist(), "counts": counts, "texts": len(texts)}
+        return Pipeline(made, facts, self.folder)
 
 
 def _new(given: Any, folder: Path, seed: int | None) -> Any:

@@ -13,6 +13,7 @@ from worthit.learners.learner import Classifier, Labelled, Learner, Probabilitie
 from worthit.learners.recent import Recent
 
 SELF_LABEL_PROBABILITY = 0.9
+_BYTES_PER_CLASS = 300  # that Parquet takes for a column
 _SELF_LABELLED_SHARE = 0.5  # of the pool; unknown until it has been predicted
 # The runner has a classifier's predictions follow its fit at once, so a few are enough.
 _FITTED = Recent[Classifier](3)
@@ -60,6 +61,7 @@ class Fit(Job):
     train: tuple[Portion, ...]
     validation: tuple[Texts, ...]
     seed: int
+    classes: int = 2  # at most; for the forecast
 
     @property
     def spec(self) -> Spec:
@@ -126,7 +128,8 @@ class Predict(Job):
         )
 
     def work(self) -> Work:
-        return self.fit.learner.prediction_work(self.texts)
+        size = self.fit.classes * (_BYTES_PER_CLASS + 4 * self.texts.count)
+        return replace(self.fit.learner.prediction_work(self.texts), kept_bytes=size)
 
     def smaller(self, some: Sampler, rows: int) -> list[Job]:
         *before, fit = self.fit.smaller(some, 1)

@@ -5,8 +5,8 @@ import importlib
 import inspect
 import re
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
@@ -16,11 +16,20 @@ from typing import Any
 _LOADED: dict[str, bytes] = {}  # the source that each module of ours was made from
 
 
+@contextmanager
+def running(folder: Path) -> Iterator[None]:
+    """The user's code can import its neighbours, and what it prints does not spoil --json."""
+    sys.path.insert(0, str(folder))
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.path.remove(str(folder))
+
+
 def function(target: str, folder: Path) -> Callable[..., Any]:
     """`module:function`, from the study's folder or else from an installed package."""
     name, _, attribute = target.partition(":")
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))  # its imports of its neighbours may come at any time
     found: Callable[..., Any] = getattr(_module(name, folder), attribute)
     return found
 
@@ -28,6 +37,8 @@ def function(target: str, folder: Path) -> Callable[..., Any]:
 def _module(name: str, folder: Path) -> ModuleType:
     path, module = folder / f"{name}.py", sys.modules.get(name)
     if not path.is_file():
+        if _LOADED.pop(name, None) is not None:  # another study's
+            sys.modules.pop(name, None)
         importlib.invalidate_caches()
         return importlib.import_module(name)
     source = path.read_bytes()

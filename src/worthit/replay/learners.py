@@ -61,9 +61,7 @@ class Learners:
         self._check_train_until(model)
         names: tuple[str, ...] = ()
         if head is not None:  # otherwise it has never been opened, and has no results either
-            sides = (history.train, history.validation, history.test, history.scored)
-            labels = sorted({n for side in sides for part in side.values() for n in part.labels})
-            names, warnings = as_is.matched(model.name, head, entry.labels or {}, labels)
+            names, warnings = as_is.matched(model.name, head, entry.labels or {}, history.labels)
             self.warnings += warnings
         return as_is.AsIs(checkpoint, names, entry.max_length or as_is.MAX_LENGTH)
 

@@ -59,7 +59,7 @@ class Replay:
         self, history: History, catalogue: Catalogue, learners: Learners, graph: Graph
     ) -> None:
         self.history, self._catalogue, self._learners = history, catalogue, learners
-        self._graph = graph
+        self._graph, self._classes = graph, len(history.labels)
         self._tenths: dict[Part, tuple[Part, Part]] = {}
         self._versions: dict[tuple[Policy, Period | None, int], Version] = {}
         self._exact: dict[tuple[Policy, Period | None], Version] = {}
@@ -99,7 +99,11 @@ class Replay:
             ]
         exact = learner.deterministic and not any(labels.drawn for labels in given)
         fit = Fit(
-            learner, tuple(train), tuple(validation), 0 if learner.deterministic else update.seed
+            learner,
+            tuple(train),
+            tuple(validation),
+            0 if learner.deterministic else update.seed,
+            self._classes,
         )
         title = (
             f"{model.name} on {self.history.name}{how}{'' if exact else f', seed {update.seed}'}"

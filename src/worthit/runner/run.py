@@ -20,7 +20,7 @@ from worthit.store import weights
 from worthit.store.files import replacing
 from worthit.store.runs import Run, open_run, sweep
 from worthit.store.store import Store
-from worthit.study.errors import InputError
+from worthit.study.errors import InputError, JobError
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,8 @@ def run_jobs(
         stack.enter_context(_stopping_on_signals(run))
         loop = _Loop(graph, store, run, workers, watch, tally, users, keep_weights, budget)
         loop.drive(Schedule(graph, keys), folders, settings.device)
+        if run.is_lost:
+            raise JobError(f"The store {store.root} was deleted during the run. Run again.")
         weights.trim(store, budget)
     return tally
 
@@ -170,8 +172,9 @@ class _Loop:
         if outcome.status == "done":
             self.tally.ran.add(key)
         if outcome.status == "failed":
+            if outcome.error not in self.tally.failed.values():  # the report lists them all
+                self.watch.say(f"Failed: {self.graph.titles[key]}: {outcome.error}.")
             self.tally.failed[key] = str(outcome.error)
-            self.watch.say(f"Failed: {self.graph.titles[key]}: {outcome.error}.")
         self.watch.finish(key)
         if (classifier := self.graph.jobs[key].needs.classifier) and classifier in self.users:
             self.users[classifier].discard(key)

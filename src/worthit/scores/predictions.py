@@ -40,9 +40,7 @@ class Predictions:
         # Subtasks share their codes, so that they can be pooled.
         families: dict[str, set[str]] = {}
         for task in plan.tasks:
-            sides = (task.train, task.validation, task.test, task.fresh)
-            known = families.setdefault(task.parent or task.name, set())
-            known.update(label for side in sides for part in side.values() for label in part.labels)
+            families.setdefault(task.parent or task.name, set()).update(task.labels)
         lists = {name: sorted(known) for name, known in families.items()}
         self.labels = {task.name: lists[task.parent or task.name] for task in plan.tasks}
         self.served = dict(plan.served)

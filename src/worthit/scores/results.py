@@ -213,7 +213,7 @@ class Backtest(Gain):
 
 
 class Change(Row):
-    """How the advice differs from that of the report which this one replaced."""
+    """How the advice differs from that of the study's last finished run."""
 
     was: str
     why: str  # a clause, such as "2020 is new"

@@ -23,6 +23,11 @@ class Run:
     def going(self) -> bool:
         return (self.folder / "go").exists()
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether its store was deleted. A job that was running may have made the folder anew."""
+        return not (self.folder / "pins").exists()
+
     def stop(self) -> None:
         """Ask the run's jobs to stop, wherever they are. Removing a file works on a full disk."""
         (self.folder / "go").unlink(missing_ok=True)

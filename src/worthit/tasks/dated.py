@@ -15,7 +15,7 @@ from worthit.study.periods import Period, Unit, indexes
 from worthit.tasks import logged, splits
 from worthit.tasks.history import History, Parts
 from worthit.tasks.parts import Part
-from worthit.tasks.reading import overlap, reading_notes, source_of, with_units
+from worthit.tasks.reading import overlap, reading_notes, renamed_metric, source_of, with_units
 from worthit.tasks.spans import check_resolution, in_unit, span
 from worthit.tasks.splits import TEST, TRAIN, VALIDATION
 
@@ -92,7 +92,7 @@ def load_dated(
         notes.append(f"no test rows in {', '.join(untested)}, so no score there.")
     return History(
         str(entry.name),
-        metric,
+        renamed_metric(metric, rows.renamed),
         entry.in_average is not False,
         parts["train"],
         parts["validation"],

@@ -57,6 +57,11 @@ class History:
         return [part for period, part in parts.items() if not self.is_later(period)]
 
     @cached_property
+    def labels(self) -> list[str]:
+        sides = (self.train, self.validation, self.test, self.fresh)
+        return sorted({label for side in sides for part in side.values() for label in part.labels})
+
+    @cached_property
     def replayed(self) -> list[Period]:
         """The periods after `train_until` that have rows to score, and are not thin."""
         thin = self.thin

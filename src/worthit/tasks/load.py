@@ -1,7 +1,7 @@
 """A study's tasks as parts: train, validation, test and the unlabelled pool, period by period."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from worthit.tasks.dated import load_dated
 from worthit.tasks.history import History, Parts
 from worthit.tasks.parts import Part
 from worthit.tasks.presets import load_preset
-from worthit.tasks.reading import overlap, reading_notes, source_of, with_units
+from worthit.tasks.reading import overlap, reading_notes, renamed_metric, source_of, with_units
 from worthit.tasks.splits import TEST, TRAIN, VALIDATION
 
 
@@ -54,7 +54,9 @@ def _three_parts(train: Rows, validation: Rows | None, test: Rows) -> tuple[list
     ]
     table = with_units(pa.concat_tables(rows.table for rows in files.values()))
     sides = np.concatenate([np.full(len(rows.table), side) for side, rows in files.items()])
-    spellings = table["label"].to_pylist()
+    # A file that only numbers its classes takes their names from one that has them.
+    named = _class_names(files.values())
+    spellings = [named.get(label, label) for label in table["label"].to_pylist()]
     names = unify(dict.fromkeys(label for label in spellings if label is not None))
     labels = pa.array([names.get(label) for label in spellings], pa.string())
     table = table.set_column(table.schema.get_field_index("label"), "label", labels)
@@ -68,15 +70,21 @@ def _three_parts(train: Rows, validation: Rows | None, test: Rows) -> tuple[list
     return by_period, notes + overlap(table, sides, labelled)
 
 
+def _class_names(files: Iterable[Rows | None]) -> dict[str, str]:
+    named = {number: name for rows in files if rows for number, name in rows.renamed.items()}
+    return {} if named.keys() & named.values() else named
+
+
 def _own_splits(entry: entries.TaskEntry, metric: str) -> History:
-    (train, validation, test), notes = _three_parts(
+    files = (
         read_rows(source_of(entry, entry.train)),
         None if entry.validation is None else read_rows(source_of(entry, entry.validation)),
         read_rows(source_of(entry, entry.test)),
     )
+    (train, validation, test), notes = _three_parts(*files)
     return History(
         str(entry.name),
-        metric,
+        renamed_metric(metric, _class_names(files)),
         entry.in_average is not False,
         train,
         validation,

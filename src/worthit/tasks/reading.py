@@ -1,6 +1,6 @@
 """A task's files as one table, and what a user should know of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -48,3 +48,9 @@ def overlap(table: pa.Table, sides: NDArray[Any], labelled: NDArray[np.bool_]) -
                     f"they share a {what}. The splits are kept as given, so scores may be too high."
                 )
     return notes
+
+
+def renamed_metric(metric: str, renamed: Mapping[str, str]) -> str:
+    """`f1:1` still means its class where a file's own metadata gives that number a name."""
+    kind, _, label = metric.partition(":")
+    return f"f1:{renamed[label]}" if kind == "f1" and label in renamed else metric

@@ -1,0 +1,209 @@
+"""What has changed since a study last ran: why jobs run again, and why the advice differs."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from worthit.replay.plan import Plan
+from worthit.runner.schedule import lacking
+from worthit.scores.results import Change, Decision, Findings
+from worthit.store.files import key_of
+from worthit.store.store import Store
+from worthit.study.periods import Period
+from worthit.tasks.history import History
+from worthit.tasks.parts import Part
+
+_MOST_CAUSES = 4
+# Where the files are, and what only the verdict or the report reads.
+_NOT_IN_JOBS = {
+    "file",
+    "train",
+    "validation",
+    "test",
+    "path",
+    "folder",
+    "estimator",
+    "metric",
+    "cost",
+}
+
+
+class Changes:
+    """The store keeps a note of each study's last run. It is no result, and may be lost."""
+
+    def __init__(self, plan: Plan, store: Store) -> None:
+        self._plan, self._store = plan, store
+        self._subject = "last run", plan.study.name, [task.name for task in plan.tasks]
+        self._before = store.recall(*self._subject)
+        study = plan.study
+        self._now: dict[str, Any] = {
+            "periods": {task.name: _periods(task) for task in plan.tasks},
+            "settings": _settings(plan),
+            "prices": [study.prices.model_dump(), study.decision.predictions_per_period],
+            "rules": study.decision.model_dump(mode="json", exclude={"predictions_per_period"}),
+            "seeds": list(study.seeds),
+        }
+
+    def reruns(self) -> list[str]:
+        """Why finished jobs no longer apply. Ask before the jobs run."""
+        graph = self._plan.graph
+        to_do = set(lacking(graph, self._store))
+        if self._before is None:
+            return list(self._new_yardsticks(to_do))
+        lost = len(set(self._before["jobs"]) - graph.jobs.keys())
+        if not (lost and to_do):
+            return []
+        if settings := self._other_settings():
+            return [f"{_joined(settings)}, so {lost:,} finished job(s) no longer apply."]
+        lines = []
+        for task in self._plan.tasks:
+            for period, how in self._other_rows(task.name).items():
+                if jobs := len(self._readers(task, period) & to_do):
+                    lines.append(f"Task {task.name}: {how}; {jobs:,} job(s) depend on it.")
+        return (
+            lines
+            if len(lines) <= _MOST_CAUSES
+            else [*lines[:_MOST_CAUSES], f"And {len(lines) - _MOST_CAUSES} more period(s) changed."]
+        )
+
+    def noted(self, findings: Findings) -> Findings:
+        """The findings with each change of advice marked. They become the last run."""
+        advice = {d.task: d.recommended for d in findings.decisions if d.reason != "missing"}
+        earlier = self._before["advice"] if self._before else {}
+        decisions = [
+            d.model_copy(update={"changed": Change(was=earlier[d.task], why=self._why(d))})
+            if d.task in advice and earlier.get(d.task, d.recommended) != d.recommended
+            else d
+            for d in findings.decisions
+        ]
+        # An unfinished run is no point to compare with, and a read-only store can still report.
+        if self._plan.tasks and not findings.missing:
+            with suppress(OSError):
+                note = {**self._now, "advice": advice, "jobs": list(self._plan.graph.jobs)}
+                self._store.remember(note, *self._subject)
+        return findings.model_copy(update={"decisions": decisions})
+
+    def _why(self, decision: Decision) -> str:
+        assert self._before is not None
+        now, before = (note["periods"].get(decision.task, {}) for note in (self._now, self._before))
+        new = [period for period, (labels, _, _) in now.items() if labels and period not in before]
+        causes = self._other_settings() or list(self._other_rows(decision.task).values())
+        if new and self._now["settings"]["period"] == self._before["settings"]["period"]:
+            causes.insert(0, f"{_joined(new)} {'is' if len(new) == 1 else 'are'} new")
+        named = {
+            "prices": "the prices or the volume",
+            "rules": "the options or their rules",
+            "seeds": "the seeds",
+        }
+        causes += [
+            f"{what} changed" for key, what in named.items() if self._now[key] != self._before[key]
+        ]
+        return _joined(causes) or "the metric, the grid or the data changed"
+
+    def _other_settings(self) -> list[str]:
+        assert self._before is not None
+        now, before = self._now["settings"], self._before["settings"]
+        return [
+            f"{name} changed"
+            + (f" from {before[name]} to {now[name]}" if _short(before[name], now[name]) else "")
+            for name in now
+            if before.get(name, now[name]) != now[name]
+        ]
+
+    def _other_rows(self, task: str) -> dict[str, str]:
+        assert self._before is not None
+        found = {}
+        for period, (labels, pool, digest) in self._before["periods"].get(task, {}).items():
+            now = self._now["periods"].get(task, {}).get(period, (0, 0, None))
+            name = "its data" if period == "None" else period
+            if change := now[0] - labels or now[1] - pool:
+                noun = "label" if now[0] != labels else "unlabelled row"
+                verb = "gained" if change > 0 else "lost"
+                found[period] = f"{name} {verb} {abs(change):,} {noun}{'s' * (abs(change) > 1)}"
+            elif now[2] != digest:
+                found[period] = f"texts or labels of {name} were changed"
+        return found
+
+    def _readers(self, task: History, period: str) -> set[str]:
+        """The jobs that read a period's rows, and those that build on them."""
+        parts = _parts(task).get(period, [])
+        digests = {each.digest for part in parts for each in (part.texts, part.whole) if each}
+        found: set[str] = set()
+        for key, job in self._plan.graph.jobs.items():  # parents come first
+            read = {(texts.whole or texts).digest for texts in job.needs.texts}
+            if read & digests or found.intersection(job.parents):
+                found.add(key)
+        return found
+
+    def _new_yardsticks(self, to_do: set[str]) -> Iterator[str]:
+        """A store with no note may be from before continuous training's yardstick had labels."""
+
+        def is_done(task: str, option: object) -> bool:
+            service = self._plan.served.get((task, str(option)), {})
+            return not any(
+                s.job.key in to_do for served in service.values() for s in served.values()
+            )
+
+        for task, scope in self._plan.scopes.items():
+            for policy in (
+                p for p in scope.policies if p.yardstick and p.buys_labels and p.threshold is None
+            ):
+                if is_done(task, policy) and not is_done(task, policy.yardstick):
+                    yield (
+                        f"Task {task}: {policy} is held against {policy.yardstick}, so that it "
+                        "takes no credit for the labels. That needs new jobs."
+                    )
+
+
+def _parts(task: History) -> dict[str, list[Part]]:
+    found: dict[Period | None, list[Part]] = {}
+    for side in (task.train, task.validation, task.test, task.pool):
+        for period, part in side.items():
+            found.setdefault(period, []).append(part)
+    return {str(period): found[period] for period in sorted(found, key=str)}
+
+
+def _periods(task: History) -> dict[str, list[Any]]:
+    """For each, its labels, the size of its pool, and a digest."""
+    return {
+        period: [
+            *(sum(len(part) for part in parts if part.labelled == kind) for kind in (True, False)),
+            key_of([part.digest for part in parts]),
+        ]
+        for period, parts in _parts(task).items()
+    }
+
+
+def _settings(plan: Plan) -> dict[str, str]:
+    study = plan.study
+    tables: dict[str, Any] = {"[finetune] ": study.finetune, "[adapt] ": study.adapt}
+    tables |= {f"the task {task.name or task.preset}'s ": task for task in study.tasks}
+    tables |= {f"the model {model.name}'s ": model for model in study.models}
+    found: dict[str, str] = {"period": study.period, "score_on": study.decision.score_on}
+    for place, table in tables.items():
+        found |= {
+            place + key: str(value)
+            for key, value in table
+            if key not in _NOT_IN_JOBS | {"source", "end"}
+        }
+    for chain in study.chains:
+        found[f"the chain {chain.name}"] = key_of(
+            repr([chain.start, chain.texts_per_period, chain.base])
+        )
+    for task in plan.tasks[:1]:
+        for model in (m for m in plan.models.values() if m.entry.runs and not m.round):
+            spec = plan.learners[task.name].of(model).spec()
+            found[f"the model {model.name}"] = key_of(
+                [model.checkpoint and model.checkpoint.revision, spec.get("estimator")]
+            )
+    return found
+
+
+def _short(*values: str) -> bool:
+    return all(len(value) < 30 for value in values)
+
+
+def _joined(causes: list[str]) -> str:
+    if len(causes) > _MOST_CAUSES:
+        causes = [*causes[: _MOST_CAUSES - 1], f"{len(causes) - _MOST_CAUSES + 1} more"]
+    return " and ".join(filter(None, [", ".join(causes[:-1]), *causes[-1:]]))

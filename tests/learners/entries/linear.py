@@ -1,0 +1,2 @@
+def entry(folder, world_model):
+    return {"learner": "linear", "source": str(world_model)}

@@ -1,0 +1,2 @@
+def entry(folder, world_model):
+    return {"predictions": "predicted"}
