@@ -30,6 +30,7 @@ lint: .venv/dev-installed
 bench: .venv/dev-installed
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/whole_run.py
+	$(BIN)/python benchmarks/energy.py
 	$(BIN)/python benchmarks/files.py
 	$(BIN)/python benchmarks/scale.py
 

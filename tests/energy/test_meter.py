@@ -1,7 +1,5 @@
 """The meter, with stand-ins for clocks, counters, drivers and other operating systems."""
 
-import json
-import os
 import subprocess
 import sys
 from collections import namedtuple
@@ -15,6 +13,7 @@ from worthit.energy import counter, meter, processor
 from worthit.energy.meter import Meter
 from worthit.energy.processor import Processor, this_processor
 from worthit.energy.sharing import sharing
+from worthit.engine import spinning
 
 LAPTOP = Processor("Apple M2", threads=8, memory_gib=16)  # rated at 22 W
 
@@ -98,12 +97,22 @@ def test_without_a_counter_nothing_heavy_is_imported(tmp_path):
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
 
 
-@pytest.mark.parametrize(("chosen", "spins"), [({}, "5000"), ({"OMP_WAIT_POLICY": "ACTIVE"}, None)])
-def test_waiting_threads_spin_little_unless_the_user_wants_them_to(chosen, spins):
-    others = {name: value for name, value in os.environ.items() if "OMP_" not in name}
-    code = "import json, os, worthit.engine; print(json.dumps(os.environ.get('GOMP_SPINCOUNT')))"
-    printed = subprocess.check_output([sys.executable, "-c", code], env=others | chosen)
-    assert json.loads(printed) == spins
+@pytest.mark.parametrize(
+    ("chosen", "cores_in_use", "spins"),
+    [
+        ({}, 0.3, "5000"),
+        ({}, 1, "1000"),
+        ({"OMP_NUM_THREADS": "2"}, 2, "5000"),
+        ({"OMP_WAIT_POLICY": "ACTIVE"}, 1, None),
+    ],
+)
+def test_waiting_threads_spin_less_on_a_crowded_machine(monkeypatch, chosen, cores_in_use, spins):
+    four = SimpleNamespace(environ=dict(chosen), cpu_count=lambda: 4)
+    monkeypatch.setattr(spinning, "os", four)
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 4)
+    monkeypatch.setattr(spinning, "_cores_in_use", lambda: cores_in_use)
+    spinning.limit_spinning()
+    assert four.environ.get("GOMP_SPINCOUNT") == spins
 
 
 @pytest.fixture

@@ -9,9 +9,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from worthit.energy.carbon import JOULES_PER_KWH
+from worthit.energy.processor import busy_seconds
 
 _POWERCAP = Path("/sys/class/powercap")
 
@@ -20,7 +19,7 @@ class Counter:
     def __init__(self, reader: Any) -> None:
         self._reader = reader
         self._reader.start()
-        self._busy = _busy_seconds()
+        self._busy = busy_seconds()
 
     def share_since(self, own_seconds: float) -> float | None:
         """Joules since the last call, in the ratio of `own_seconds` to the machine's CPU time.
@@ -31,7 +30,7 @@ class Counter:
 
         # The duration only serves for a power, which is not read here.
         details = self._reader.get_cpu_details(Time.from_seconds(1))
-        before, self._busy = self._busy, _busy_seconds()
+        before, self._busy = self._busy, busy_seconds()
         kwh = sum(v for name, v in details.items() if name.startswith("Processor Energy Delta_"))
         share = own_seconds / max(self._busy - before, own_seconds, 1e-9)
         return float(kwh * JOULES_PER_KWH * share) if kwh > 0 else None
@@ -52,8 +51,3 @@ def find_counter() -> Counter | None:
         return Counter(cpu.IntelRAPL(str(_POWERCAP)))
     except Exception:  # whatever keeps a counter from being read, the model takes its place
         return None
-
-
-def _busy_seconds() -> float:
-    times = psutil.cpu_times()
-    return float(times.user + times.system + getattr(times, "nice", 0))  # Windows has no `nice`

@@ -63,6 +63,12 @@ def this_processor() -> Processor:
     )
 
 
+def busy_seconds() -> float:
+    """The CPU time of the whole machine."""
+    times = psutil.cpu_times()
+    return float(times.user + times.system + getattr(times, "nice", 0))  # Windows has no `nice`
+
+
 def _name_outside_linux() -> str:
     with suppress(OSError, subprocess.SubprocessError):
         if sys.platform == "darwin":
