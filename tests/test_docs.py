@@ -31,7 +31,7 @@ def stand_in(tmp_path, world_model, monkeypatch, no_figures):
     monkeypatch.chdir(tmp_path)
     data = history(40, range(2016, 2019))
     for name in ("tickets", "train", "test"):
-        data.to_csv(f"{name}.csv", index=False)
+        data.assign(predicted=data.label).to_csv(f"{name}.csv", index=False)
     history(40, range(2015, 2021)).rename(columns={"label": "topic"}).to_csv("events.csv")
     return lambda text: re.sub(r'(source"?(?: =|:) )"[^"]+"', rf'\1"{world_model}"', text)
 
@@ -71,6 +71,10 @@ def test_every_command_and_flag_is_described():
     for name, command in typer.main.get_command(app).commands.items():
         usage = " ".join(line for line in lines if line.startswith(f"| `{name} "))
         flags = {flag for p in command.params for flag in p.opts if flag.startswith("--")}
+        for group in ("CHOICES", "READING"):
+            usage = usage.replace(
+                group, next(line for line in lines if line.startswith(f"| {group}"))
+            )
         assert usage, name
         assert {flag for flag in flags if flag not in usage} <= {"--store", "--study"}, name
 

@@ -49,7 +49,7 @@ def test_shifted_class_shares_give_recalibrate(tmp_path):
 
 def test_too_few_test_rows_give_inconclusive(tmp_path):
     data = pd.concat(
-        [rows(year, n, noise=0.5) for year, n in [(2016, 40), (2017, 150), (2018, 150)]]
+        [rows(year, n, noise=0.5) for year, n in [(2016, 150), (2017, 150), (2018, 150)]]
     )
     found, _ = findings(tmp_path, linear(data, "fresh-labels:200", decision={"score_on": "test"}))
     [decision], fresh = found.decisions, found.decisions[0].options[1]
