@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from worthit.api.asking import ask
+    from worthit.api.loading import load
     from worthit.api.results import Results
     from worthit.api.scoring import compare
     from worthit.api.studies import run
     from worthit.replay.study import Study
     from worthit.study.errors import InputError
 
-__all__ = ["InputError", "Results", "Study", "ask", "compare", "run"]
+__all__ = ["InputError", "Results", "Study", "ask", "compare", "load", "run"]
 
 # Imported on first use, so that `worthit --help` waits for none of it.
 _HOMES = {
@@ -23,6 +24,7 @@ _HOMES = {
     "Study": "replay.study",
     "ask": "api.asking",
     "compare": "api.scoring",
+    "load": "api.loading",
     "run": "api.studies",
 }
 

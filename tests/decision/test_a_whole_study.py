@@ -203,7 +203,7 @@ def test_no_option_looks_ahead(study, predictions, world_model, settings, tmp_pa
 def test_an_exported_classifier_predicts_as_ours_will(
     option, study, world_model, settings, cli, tmp_path, no_figures
 ):
-    """It serves the period after the last, so its predictions show once that period comes."""
+    """It serves the period after the last, as the replay's does, but has read the test rows too."""
     store, out = shutil.copytree(study.parent / ".worthit", tmp_path / "store"), tmp_path / "out"
     ended = cli(
         "export", study, "--store", store, "--task", "topic", "--option", option, "--out", out
@@ -214,7 +214,12 @@ def test_an_exported_classifier_predicts_as_ours_will(
     later = worthit.run(write_study(tmp_path, world_model, data, **changes), store=store)
     ours = later.predictions.query("model == @option and period == '2020'")
     theirs = pipeline("text-classification", str(out), device="cpu")(list(data.text[ours.row]))
-    assert [answer["label"] for answer in theirs] == list(ours.predicted)
+    labels = [answer["label"] for answer in theirs]
+    assert (ours.predicted == labels).mean() > 0.8
+    assert worthit.load(out).predict(data.text[ours.row]) == labels
+    (out / "worthit.json").unlink()  # as the first release wrote the folder
+    chances = worthit.load(out).predict_proba(data.text[ours.row]).max(axis=1)
+    assert chances == pytest.approx([answer["score"] for answer in theirs], abs=1e-4)
     card = ModelCard.load(out / "README.md")
     assert card.data.co2_eq_emissions["emissions"] > 0
     assert "2016" in card.text

@@ -1,30 +1,26 @@
-"""A chain's checkpoint, or a task's classifier, as a plain transformers folder."""
+"""`export`: a chain's checkpoint, or a task's classifier, as a folder that needs no store."""
 
 import shutil
+import stat
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from worthit.api.findings import assemble
+from worthit.api.acting import extended, findings_of, option_named, recommended, task_named
 from worthit.api.probes import folder_of
+from worthit.api.shipping import Shipping
 from worthit.api.studies import Place, check_writable, open_study
-from worthit.jobs.graph import Graph
-from worthit.jobs.outputs import read_probabilities
-from worthit.policies.parse import parse
-from worthit.policies.policy import KEEP, Policy, switch_to
-from worthit.replay.learners import recipe_for
+from worthit.energy import carbon
+from worthit.files.sources import text_columns
+from worthit.policies.policy import Policy
+from worthit.replay.lineage import Model
 from worthit.replay.plan import Plan, make_plan, named
-from worthit.replay.versions import Replay, Version
+from worthit.replay.release import release
+from worthit.report import units
 from worthit.report.card import Card, model_card
-from worthit.runner.run import RunFlags, Tally, run_jobs
 from worthit.scores.costs import Costs
-from worthit.scores.results import AVERAGE, Findings
-from worthit.stats.priors import prior_ratios
-from worthit.store import weights
 from worthit.store.store import Store
-from worthit.study.errors import InputError, JobError, suggestion
+from worthit.study.errors import InputError, suggestion
 from worthit.tasks.history import History
 
 
@@ -38,29 +34,39 @@ def export_from(
     device: str,
 ) -> str:
     """Write the folder, which appears whole or not at all, and say what is in it."""
-    if (model is None) == (task is None) or (option is not None and task is None):
-        raise InputError("Give either --model M for a checkpoint, or --task T [--option O].")
+    if model is not None and (task, option) != (None, None):
+        raise InputError("Give either --model M for a checkpoint, or [--task T] [--option O].")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not empty. Name a new folder with --out.")
     check_writable(out, "--out")
     study, store = open_study(source, place)
     plan = make_plan(study, store)
-    findings, _ = assemble(plan, store, Tally())
-    out.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.absolute().parent, prefix=".export-") as scratch:
-        draft = Path(scratch) / "model"
-        if model is not None:
-            card = _checkpoint(plan, store, model, draft)
+    if model is None and not plan.tasks:
+        raise InputError("The study trains no classifier. Name a checkpoint with --model.")
+    history = None if model is not None else task_named(plan.tasks, task)
+    findings, target = findings_of(plan, store), out.resolve()
+    nearest = next(folder for folder in target.parents if folder.exists())
+    with tempfile.TemporaryDirectory(dir=nearest, prefix=".export-") as scratch:
+        (draft := Path(scratch) / "model").mkdir()
+        mode = stat.S_IMODE(draft.stat().st_mode)  # what the umask allows
+        if history is None:
+            card = _checkpoint(plan, store, str(model), draft)
         else:
-            card = _classifier(plan, store, findings, str(task), option, device, draft)
+            policy = option_named(plan, history, option or recommended(findings, history))
+            card = _classifier(plan, store, history, policy, device, draft)
         (draft / "README.md").write_text(model_card(card, findings), encoding="utf-8")
-        out.mkdir(exist_ok=True)
-        if out.samefile(Path.cwd()):  # a shell would be left standing in a deleted folder
-            shutil.copytree(draft, out, dirs_exist_ok=True)
+        for path in (draft, *draft.rglob("*")):
+            path.chmod(mode if path.is_dir() else mode & 0o666)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target == Path.cwd():  # a shell would be left standing in a deleted folder
+            shutil.copytree(draft, target, dirs_exist_ok=True)
         else:
-            out.rmdir()
-            draft.rename(out)
-    return card.title
+            if target.exists():
+                target.rmdir()
+            draft.rename(target)
+    span = f" of {units.span(card.periods)}" if card.periods else ""
+    rows = f" ({units.count(card.rows, 'training row')}{span})" if card.rows else ""
+    return card.title + rows
 
 
 def _checkpoint(plan: Plan, store: Store, name: str, draft: Path) -> Card:
@@ -69,82 +75,53 @@ def _checkpoint(plan: Plan, store: Store, name: str, draft: Path) -> Card:
         rounds = [m.name for m in plan.models.values() if m.round]
         hint = suggestion(name, rounds) if rounds else "The study has no [[chains]]."
         raise InputError(f"--model: {name!r} is not a checkpoint that this study trains. {hint}")
-    shutil.copytree(folder_of(model, store), draft)
-    carbon = Costs(plan, store, []).adaptation(model.ancestry())
-    return Card(f"the checkpoint {name}", model.name, carbon)
+    shutil.copytree(folder_of(model, store), draft, dirs_exist_ok=True)
+    return _card(f"the checkpoint {name}", model, (), plan, store)
 
 
 def _classifier(
-    plan: Plan,
-    store: Store,
-    findings: Findings,
-    name: str,
-    asked: str | None,
-    device: str,
-    draft: Path,
+    plan: Plan, store: Store, task: History, option: Policy, device: str, draft: Path
 ) -> Card:
-    tasks = {task.name: task for task in plan.tasks}
-    if name not in tasks:
-        raise InputError(f"--task: the study trains no task {name!r}. {suggestion(name, tasks)}")
-    task = tasks[name]
-    option = _option(plan, findings, task, asked)
-    periods = [p for p in (*task.train, *task.test, *task.pool, task.train_until) if p]
-    graph = Graph(dict(plan.graph.jobs), dict(plan.graph.titles), dict(plan.graph.parts))
-    replay, seed = Replay(task, plan, plan.learners[name], graph), plan.study.seeds[0]
-    classifier = replay.version(option, max(periods) + 1 if periods else None, seed)
-    key, pool, plan = classifier.fit.key, classifier.priors, replace(plan, graph=graph)
-    graph = graph.only(graph.ancestry(*classifier.keys))
-    tally = run_jobs(plan, store, RunFlags(device), graph, keep_weights=frozenset({key}))
-    record, file = store.result(key), weights.path(store, key)
-    if tally.failed or record is None or file is None:
-        raise JobError(f"The classifier could not be trained: {'; '.join(tally.failed.values())}.")
-
-    from worthit.engine.classifier import export_classifier
-
-    labels, shift = record.outputs["labels"], None
-    if pool is not None:
-        probabilities = read_probabilities(store.folder(pool.key))[1]
-        ratios = prior_ratios(probabilities, np.array(record.outputs["counts"]))
-        shift = np.log(np.maximum(ratios, np.finfo(np.float32).tiny))
-    base = folder_of(classifier.model, store)
-    length = recipe_for(plan.study.finetune, task, classifier.model).max_length
-    export_classifier(base, file, labels, length, draft, shift)
-    costs = Costs(plan, store, [])
-    return Card(
-        f"the classifier of {name} under the option {option}",
-        classifier.model.name,
-        costs.adaptation(classifier.model.ancestry()) + costs.job(key),
-        task=name,
+    (plan, replay), seed = extended(plan, task), plan.study.seeds[0]
+    version, update = release(replay, option, seed)
+    shipped = Shipping(plan, store, version, device, draft).write()
+    if shipped is None:
+        others = [str(p) for p in plan.scopes[task.name].policies if p.model and p != option]
+        raise InputError(
+            f"{option} means the model that is in production, of which worthit has only the "
+            "logged predictions. Leave it in service: there is nothing to export."
+            + (f" For another, name an option, as in --option {others[0]}." if others else "")
+        )
+    replace(shipped.manifest, text=_text_columns(plan, task)).write(draft)
+    learner = shipped.manifest.learner
+    what = "the training rows" if learner == "estimator" else "the classifier"
+    title = f"{what} of {task.name} under the option {option}"
+    return replace(
+        _card(title, version.model, shipped.jobs, plan, store),
+        task=task.name,
         option=str(option),
-        labels=labels,
-        periods=_label_periods(task, classifier),
-        seed=seed,
+        learner=learner,
+        labels=list(dict.fromkeys(shipped.manifest.labels)),
+        rows=shipped.rows,
+        periods=[str(each.period) for each in update.labels if each.period and shipped.rows],
+        seed=None if version.exact else seed,
     )
 
 
-def _option(plan: Plan, findings: Findings, task: History, asked: str | None) -> Policy:
-    if asked is None:
-        about = task.name if task.train_until else AVERAGE
-        decision = next((d for d in findings.decisions if d.task == about), None)
-        if decision is not None and decision.reason == "missing":
-            raise InputError(
-                "No option is recommended yet, since jobs are missing. `worthit run` runs them; "
-                "or name an --option."
-            )
-        asked = decision.recommended if decision else "keep"
-    option = parse(asked, plan.models)
-    if task.train_until:
-        options = plan.scopes[task.name].policies
-    else:
-        options = [KEEP, *map(switch_to, plan.models)]
-    if option not in options:
-        hint = suggestion(asked, map(str, options))
-        raise InputError(f"--option: the study does not weigh {asked!r} for {task.name}. {hint}")
-    model = plan.models.get(str(option.model), plan.baseline)
-    if not model.entry.runs:
-        raise InputError(f"{model.name!r} has imported scores only. Give it a `source`.")
-    return option
+def _text_columns(plan: Plan, task: History) -> list[str]:
+    if task.source is not None:
+        return text_columns(task.source.named()) or [task.columns["text"]]
+    named = next((entry.text for entry in plan.study.tasks if entry.name == task.name), None)
+    return [named] if isinstance(named, str) else list(named or ())
 
 
-def _label_periods(task: History, classifier: Version) -> list[str]:
-    return [str(p) for p in task.train if p and (classifier.labels or not task.is_later(p))]
+def _card(title: str, model: Model, jobs: tuple[str, ...], plan: Plan, store: Store) -> Card:
+    costs = Costs(plan, store, [])
+    records = map(store.result, [*jobs, *(m.round for m in model.ancestry() if m.round)])
+    made = {record.attempt for record in records if record}
+    return Card(
+        title,
+        model.name,
+        costs.adaptation(model.ancestry()) + carbon.total(map(costs.job, jobs)),
+        sorted({attempt.hardware for attempt in costs.attempts if attempt.name in made}),
+    )

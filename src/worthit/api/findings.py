@@ -62,7 +62,7 @@ def assemble(plan: Plan, store: Store, tally: Tally) -> tuple[results.Findings, 
         mean_alignment=mean_alignment,
         static_against_adapted=static,
         decisions=decisions(plan, board, costs),
-        drift=[drift(plan, task, board) for task in plan.tasks if task.train_until is not None],
+        drift=[drift(plan, task, board, store) for task in plan.tasks if task.train_until],
         jobs=results.Jobs(
             ran=len(tally.ran),
             reused=len(done - tally.ran - tally.failed.keys()),

@@ -213,7 +213,11 @@ def _quick(
     cheap = guesses.cheap_options(values["timeline"], values["sampled"], abilities)
     about = "linear, on character n-grams" + (f" and {encoder.source}" if encoder.source else "")
     about += f", since {encoder.why}" if encoder.why else ""
-    return {"models": models, "options": options + [prefix + option for option in cheap]}, about
+    options += [prefix + option for option in cheap]
+    # Months of picked labels are small. Budgets that followed them would replay the whole past.
+    if kept.get("models") == models:
+        options = kept["decision"]["options"]
+    return {"models": models, "options": options}, about
 
 
 def _fine_tuned(

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from worthit.cli import files, models, reading, starting, studies
+from worthit.cli import acting, files, models, reading, starting, studies
 from worthit.study.errors import InputError, JobError
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ app = typer.Typer(
 )
 for command in (
     starting.ask,
+    acting.pick,
+    acting.export,
+    acting.predict,
     studies.demo,
     starting.init,
     reading.inspect,
@@ -32,7 +35,6 @@ for command in (
     models.perplexity,
     models.fill_mask,
     files.clean,
-    studies.export,
 ):
     app.command()(command)
 
@@ -49,7 +51,7 @@ def main() -> None:
     except SystemExit as ended:  # typer turns Ctrl-C into one
         if ended.code not in (128 + signal.SIGINT, 128 + signal.SIGTERM):
             raise
-        resumes = sys.argv[1:2] in (["ask"], ["demo"], ["run"], ["export"])
+        resumes = sys.argv[1:2] in (["ask"], ["demo"], ["run"], ["pick"], ["export"])
         advice = " Finished jobs are in the store: run the same command again to resume."
         _end(f"Stopped.{advice if resumes else ''}", ended.code)
     except InputError as error:

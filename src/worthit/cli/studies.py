@@ -145,20 +145,3 @@ def fetch(study: StudyFile, store: StoreFolder = None) -> None:
     for line in fetch_study(study, store):
         print(line)
     print("The study now needs no network.")
-
-
-def export(
-    study: StudyFile,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
-    model: Annotated[str | None, typer.Option(metavar="M", help="A checkpoint: dct@2018.")] = None,
-    task: Annotated[str | None, typer.Option(metavar="T", help="The task of a classifier.")] = None,
-    option: Annotated[
-        str | None, typer.Option(metavar="O", help="With --task. Default: the recommended one.")
-    ] = None,
-    store: StoreFolder = None,
-    device: Device = "auto",
-) -> None:
-    """Write a checkpoint or a classifier as a transformers folder."""
-    from worthit.api.export import export_from
-
-    print(f"Wrote {export_from(study, store, out, model, task, option, device)} to {out}")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from worthit.files import columns, duplicates, hashes, streams
 from worthit.files.blocks import Block, Record, Warn, shown, well_formed
 from worthit.files.sources import Source, column_doubts, find_columns
-from worthit.files.writers import Writer
+from worthit.files.writers import Writer, spare_inputs
 from worthit.study.errors import InputError
 
 _LINK = re.compile(hashes.LINK.pattern, re.IGNORECASE)
@@ -122,9 +122,7 @@ def clean(
         raise InputError(
             f"The share of top authors is {top_authors}. Give one from 0 to under 1, as in 0.01."
         )
-    inputs = source.paths() + ([keep_handles] if keep_handles else [])
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"{out} is an input, and would be overwritten. Name another output.")
+    spare_inputs(out, source.paths() + ([keep_handles] if keep_handles else []))
     writer = Writer(out)
     kept_handles = _read_handles(keep_handles) if keep_handles else frozenset()
     source = replace(source, needs=frozenset({"text"}), wants=frozenset())

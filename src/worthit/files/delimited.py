@@ -171,7 +171,7 @@ def _swallows_rows(lines: list[str], layout: _Layout) -> bool:
 
 
 def _rows(
-    path: Path, encoding: str | None, layout: _Layout, warn: Warn
+    path: Path, encoding: str | None, layout: _Layout, warn: Warn, blanks: bool
 ) -> Iterator[tuple[int, int, list[str]]]:
     header, columns = layout.top[layout.header], layout.width
     # Spreadsheets pad the header as far as the widest row, which hides a text that was split.
@@ -179,6 +179,8 @@ def _rows(
     short = repeats = first_short = 0
     for number, lines, cells in _split(path, encoding, layout):
         if not (cells and cells[0].strip()) and not width(cells):
+            if blanks and (len(cells) > 1 or columns == 1):
+                yield number, 8 * columns, [""] * columns
             continue
         if cells == header:
             repeats += 1
@@ -215,7 +217,13 @@ def _rows(
 
 
 def read_delimited(
-    path: Path, start: str, encoding: str | None, known: Set[str], warn: Warn, has_header: bool
+    path: Path,
+    start: str,
+    encoding: str | None,
+    known: Set[str],
+    warn: Warn,
+    has_header: bool,
+    blanks: bool = False,
 ) -> Iterator[Block]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
     layout = _best_layout(path, start, known if has_header else set(), has_header)
@@ -225,11 +233,11 @@ def read_delimited(
     if streams.form_suffix(path) not in _TABLES and not _is_table(layout, known):
         numbered = enumerate(streams.lines(path, encoding), 1)
         names = ["text"]
-        rows = ((n, len(line), [line]) for n, line in numbered if not line.isspace())
+        rows = ((n, len(line), [line]) for n, line in numbered if blanks or not line.isspace())
     else:
         names = header_names(layout.top, layout.header, str(path), warn)
         if layout.delimiter == "\t":
             layout = replace(layout, quoted=_is_quoted(path, encoding, layout))
-        rows = _rows(path, encoding, layout, warn)
+        rows = _rows(path, encoding, layout, warn, blanks)
     for places, run in batched(rows):
         yield grid(str(path), "line", names, places, run)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from worthit.files import limits
+from worthit.files import limits, picks
 from worthit.files.annotations import Annotations
 from worthit.files.blocks import WINDOWS_END, Block, shown, well_formed
 from worthit.files.classes import DATABASE_NULL, Classes
@@ -82,7 +82,11 @@ class Reading:
         self.classes = Classes(self.source.unlabelled)
         self.resolution: Unit = "week"  # of the least exact date: "year" for a bare 1995
         self._annotations = Annotations()
+        self.has_picks = False  # whether some rows are ones that `pick` wrote
+        self.origins: dict[int, str] = {}  # the file of the rows from each number on
+        self.latest: tuple[int, Block] | None = None  # the last batch's block, and its first row
         self._rows = 0
+        self._order: Order | None = None
 
     def _warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -98,8 +102,12 @@ class Reading:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         self._reset()
         resolutions: set[Unit] = set()
+        # Picked rows come last. They are too few to guess columns from, and follow the others.
+        picked: list[Opener] = []
         for opener in self.source.openers(self._warn):
-            resolutions |= yield from self._file(opener)
+            resolutions |= yield from self._file(opener, picked)
+        for opener in picked:
+            resolutions |= yield from self._file(opener, None)
         self.resolution = max(resolutions, key=UNITS.index, default="week")
         if len(resolutions) > 1:
             self._warn(
@@ -107,29 +115,40 @@ class Reading:
                 "Complete them if periods are shorter than that."
             )
 
-    def _file(self, opener: Opener) -> Generator[pa.RecordBatch, None, set[Unit]]:
+    def _file(
+        self, opener: Opener, later: list[Opener] | None
+    ) -> Generator[pa.RecordBatch, None, set[Unit]]:
         found: dict[str, str] = {}
+        source = self.source
 
         def find_order() -> Order | None:
             orders = (order_shown(block.cells(found["date"])) for block in opener())
-            return next(filter(None, orders), None)
+            self._order = next(filter(None, orders), self._order if later is None else None)
+            return self._order
 
         calendar = Calendar(self.source.date_format, find_order)
         for block in opener():
+            if picks.are_in(block):
+                if not found and later is not None:
+                    later.append(opener)
+                    break
+                self.has_picks, block = True, picks.restored(block)
+                source = self.source.of_picks(self.columns, block)
             if not found:
                 self._check_form(block)
-                found.update(find_columns(self.source, block, opener))
+                found.update(find_columns(source, block, opener))
                 if not self.columns:  # later files are held against the first
-                    self._raise_or_warn(column_doubts(self.source, block, found))
+                    self._raise_or_warn(column_doubts(source, block, found))
                 self._adopt(found, block)
             elif "label" in self.source.wants - found.keys() and not block.fixed:
-                free = free_names(self.source, found, block.names)
+                free = free_names(source, found, block.names)
                 if late := guess_by_name("label", free, block.origin):
                     found["label"] = late
                     self._adopt(found, block)
             for name in self.source.optional:
                 with contextlib.suppress(MissingColumn):
                     found[f"extra:{name}"] = find_named(name, "extra", block.names, block.origin)
+            self.latest, self.origins[self._rows] = (self._rows, block), block.origin
             if len(batch := self._batch(block, found, calendar)):
                 yield batch
             if calendar.short_years:

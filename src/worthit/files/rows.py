@@ -22,6 +22,11 @@ class Rows:
     warnings: list[str] = field(default_factory=list)
     resolution: Unit = "week"
     renamed: dict[str, str] = field(default_factory=dict)  # class numbers that the file names
+    has_picks: bool = False
+    origins: dict[int, str] = field(default_factory=dict)  # see `Reading`
+
+    def origin_of(self, row: int) -> str:
+        return self.origins[max(first for first in self.origins if first <= row)]
 
     def reworded(self, texts: Sequence[str], warning: str) -> Self:
         """The same rows with corrected texts."""
@@ -46,6 +51,8 @@ def read_rows(source: Source) -> Rows:
         reading.warnings,
         reading.resolution,
         reading.classes.renamed,
+        reading.has_picks,
+        reading.origins,
     )
 
 

@@ -2,12 +2,12 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from worthit.files import columns, folders, paths
+from worthit.files import columns, folders, paths, picks
 from worthit.files.blocks import Block, Warn, folded, position
 from worthit.files.columns import MissingColumn
 from worthit.files.rivals import Doubt, Rivals
@@ -42,6 +42,7 @@ class Source:
     extras: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     strict: bool = False
+    blanks: bool = False  # whether a row of empty cells is a row
     needs: frozenset[str] = frozenset({"text"})
     wants: frozenset[str] = frozenset()
 
@@ -81,15 +82,19 @@ class Source:
             **{f"where:{name}": name for name in self.where or ()},
         }
 
+    def of_picks(self, known: Mapping[str, str], block: Block) -> "Source":
+        """How picked rows are read: by the columns `known` from the other files."""
+        same: dict[str, Any] = {r: known[r] for r in _unnamed(self) if known.get(r) in block.names}
+        return replace(self, **same, optional=(*self.optional, picks.PICKED, picks.SUGGESTED))
+
     def openers(self, warn: Warn) -> list[Opener]:
         """For each file, a function that reads it from its start."""
         known = columns.known_names(self.named().values())
 
         def read(path: Path, partition: folders.Partition) -> Iterator[Block]:
-            blocks = read_blocks(
-                path, self.encoding, known, warn, header=self.header, table=self.table
-            )
-            return folders.with_partition(blocks, partition)
+            blocks = partial(read_blocks, path, self.encoding, known, warn, table=self.table)
+            header = self.header or picks.have_a_header(blocks(header=False))
+            return folders.with_partition(blocks(header=header, blanks=self.blanks), partition)
 
         files: list[Opener] = [partial(read, *file) for file in self._files()]
         return files or [partial(frame_blocks, self.files)]

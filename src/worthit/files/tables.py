@@ -40,6 +40,7 @@ def read_blocks(
     *,
     header: bool = True,
     table: str | None = None,
+    blanks: bool = False,
 ) -> Iterator[Block]:
     """`known` holds folded names of columns, by which a header is told from a title.
 
@@ -67,7 +68,7 @@ def read_blocks(
         if is_json(path, start):
             yield from read_documents(path, encoding, known)
         else:
-            yield from read_delimited(path, start, encoding, known, warn, header)
+            yield from read_delimited(path, start, encoding, known, warn, header, blanks)
 
 
 def frame_blocks(frame: Any) -> Iterator[Block]:

@@ -46,11 +46,20 @@ def _cell(value: object) -> str:
     return _to_json(value) if text is None else text
 
 
+def spare_inputs(out: Path, inputs: Iterable[Path]) -> None:
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{out} is an input, and would be overwritten. Name another output.")
+
+
 class Writer:
     """A table needs its columns before its first row, so `survey` sees every record first."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(
+        self, path: Path, encoding: str | None = None, guard: Callable[[str], str] = str
+    ) -> None:
+        """`guard` has the last word on each cell of a CSV or TSV."""
         self._path, self._form = path, streams.form_suffix(path)
+        self._encoding, self._guard = encoding or "utf-8", guard
         self._packer = _PACKERS.get(path.suffix.lower())
         if (self._form if self._packer else path.suffix.lower()) not in _FORMS or (
             self._packer and self._form == ".parquet"
@@ -61,11 +70,11 @@ class Writer:
             )
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file to write.")
-        self._tabular = self._form not in (".jsonl", ".ndjson")
+        self.is_tabular = self._form not in (".jsonl", ".ndjson")
         self._types: dict[str, set[type]] = {}
 
     def survey(self, records: Callable[[], list[Record]]) -> None:
-        if not self._tabular:
+        if not self.is_tabular:
             return
         for record in records():
             for name, value in flattened(record).items():
@@ -89,7 +98,7 @@ class Writer:
                 else:
                     packed = self._packer(draft) if self._packer else draft.open("wb")
                     # Half an emoji in another field becomes the escape that JSON had it as.
-                    with io.TextIOWrapper(packed, "utf-8", "backslashreplace", "") as file:
+                    with io.TextIOWrapper(packed, self._encoding, "backslashreplace", "") as file:
                         self._write_text(file, runs)
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 draft.replace(self._path)
@@ -99,7 +108,7 @@ class Writer:
             ) from None
 
     def _write_text(self, file: IO[str], runs: Iterable[list[Record]]) -> None:
-        if not self._tabular:
+        if not self.is_tabular:
             for records in runs:
                 file.writelines(f"{_to_json(record)}\n" for record in records)
             return
@@ -107,7 +116,7 @@ class Writer:
         writer.writerow(self._types)
         for records in runs:
             flat = map(flattened, records)
-            writer.writerows([_cell(record.get(name)) for name in self._types] for record in flat)
+            writer.writerows([self._guard(_cell(row.get(n))) for n in self._types] for row in flat)
 
     def _write_parquet(self, path: Path, runs: Iterable[list[Record]]) -> None:
         import pyarrow.parquet as pq

@@ -10,6 +10,7 @@ from worthit.policies.fresh_labels import FreshLabels
 from worthit.policies.recalibrate import Recalibrate
 from worthit.policies.switch import Switch
 from worthit.policies.term import Ability, Labels, Term, Update
+from worthit.policies.uncertain import Uncertain
 from worthit.policies.when import When
 from worthit.tasks.history import History
 
@@ -67,6 +68,11 @@ class Policy:
     @property
     def buys_labels(self) -> bool:
         return self._find(FreshLabels) is not None
+
+    @property
+    def picks_hard_rows(self) -> bool:
+        """Whether it labels what its classifier is least sure of, and not a random sample."""
+        return self._find(Uncertain) is not None
 
     @property
     def cadence(self) -> int:

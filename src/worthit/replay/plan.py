@@ -8,6 +8,7 @@ from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.replay.ageing import Ages, ageing_jobs
 from worthit.replay.chains import build_chain, periods_of
 from worthit.replay.choices import Scope, check_names, scope_of
+from worthit.replay.closing import Watched, closing_jobs
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Catalogue, Lineage, Model, models_of, ready_lineages
 from worthit.replay.sources import resolve
@@ -45,6 +46,7 @@ class Plan(Catalogue):
     # An option with a trigger is here, and not in `served`.
     turns: dict[tuple[str, str], dict[int, dict[Period, Turn]]] = field(default_factory=dict)
     ageing: dict[str, tuple[int, Ages]] = field(default_factory=dict)  # labels for each classifier
+    watched: dict[str, Watched] = field(default_factory=dict)  # by task, for its outlook
     learners: dict[str, Learners] = field(default_factory=dict)
     perplexities: dict[tuple[str, Period], Perplexity] = field(default_factory=dict)
 
@@ -226,6 +228,10 @@ def _add_classifiers(plan: Plan) -> None:
             if scope := plan.scopes.get(replay.history.name):
                 for policy in scope.weighed:
                     _add_option(plan, replay, policy, scope.served, seed)
+    for replay in replays:
+        # Only where every row is scored, so that no study of the test parts gains a job.
+        if replay.history.scores_all and replay.history.closing:
+            plan.watched[replay.history.name] = closing_jobs(replay, plan.current, study.seeds[0])
     for replay in replays if study.decision.ageing else ():
         name = replay.history.name
         able = [

@@ -10,17 +10,34 @@ from worthit.report import units
 from worthit.report.formats import markdown_text
 from worthit.scores.results import Findings, ModelRow
 
+_HOW = {
+    "linear": "A linear head",
+    "finetune": "Fine-tuned",
+    "as-is": "An unchanged copy of the study's model",
+    "estimator": "For the study's estimator",
+}
+_PREDICT = "```sh\nworthit predict FOLDER new.csv --out answers.csv\n```"
+_FIT = """```python
+rows = pandas.read_parquet("train.parquet")
+estimator.fit(list(rows.text), list(rows.label))
+```
+
+If `rows.weight` is not all 1, pass it as `sample_weight`. The file holds your texts themselves."""
+
 
 @dataclass(frozen=True)
 class Card:
     title: str
     model: str
     carbon: Carbon
+    hardware: list[str]  # of the jobs that made it; empty if none did
     task: str | None = None
     option: str | None = None
+    learner: str | None = None  # None for a checkpoint
     labels: list[str] = field(default_factory=list)
-    periods: list[str] = field(default_factory=list)  # of the labels that it was trained on
-    seed: int | None = None
+    rows: int = 0  # that it was trained on
+    periods: list[str] = field(default_factory=list)  # of those
+    seed: int | None = None  # None if every seed gives the same
 
 
 def model_card(card: Card, findings: Findings) -> str:
@@ -29,40 +46,48 @@ def model_card(card: Card, findings: Findings) -> str:
     while lineage[0].source is None and lineage[0].parent is not None:
         lineage.insert(0, models[lineage[0].parent])
     base, grid = lineage[0], findings.setup.grid
-    facts = [f"Study: {findings.name}", f"Base model: {base.name}, revision {base.revision}"]
+    facts = [f"Study: {findings.name}"]
+    if base.revision is not None:
+        facts.append(f"Base model: {base.name}, revision {base.revision}")
     if lineage[1:]:
         periods = ", ".join(str(model.until) for model in lineage[1:])
         facts.append(f"Trained further by masked language modelling on the text of: {periods}")
-    if card.task is not None:
-        facts.append(f"Fine-tuned with seed {card.seed} on the labels: {', '.join(card.labels)}")
+    if card.learner is not None:
+        seeded = "" if card.seed is None else f" (seed {card.seed})"
+        facts.append(f"{_HOW[card.learner]}{seeded}, with the labels: {', '.join(card.labels)}")
+    if card.rows:
+        facts.append(f"Training rows: {card.rows:,}")
     if card.periods:
         facts.append(f"Periods of the training labels: {', '.join(card.periods)}")
-    facts.append(
-        f"Training, without the base model's own pretraining: "
-        f"{units.carbon(card.carbon.kg, card.carbon.methods)}, at {grid.g_per_kwh:g} g per kWh "
-        f"({grid.source})"
-    )
+    if card.hardware:
+        facts.append(
+            f"Training{', without the pretraining of the base model' if base.revision else ''}: "
+            f"{units.carbon(card.carbon.kg, card.carbon.methods)}, at {grid.g_per_kwh:g} g per kWh "
+            f"({grid.source})"
+        )
+    use = _FIT if card.learner == "estimator" else _PREDICT
     lines = [
-        f"---\n{_metadata(card, base, findings).to_yaml()}\n---\n",
+        f"---\n{_metadata(card, base).to_yaml()}\n---\n",
         f"# {markdown_text(units.sentence(card.title))}\n",
         *(f"- {markdown_text(fact)}" for fact in facts),
+        *([f"\n## Use\n\n{use}"] if card.learner else []),
         *_scores(card, findings),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _metadata(card: Card, base: ModelRow, findings: Findings) -> ModelCardData:
-    emissions: dict[str, Any] = {
-        "emissions": None
-        if card.carbon.kg is None
-        else 1000 * card.carbon.kg,  # the Hub takes grams
-        "source": f"worthit with CodeCarbon ({units.provenance(card.carbon.methods)})",
-        "training_type": "fine-tuning" if card.task else "pre-training",
-        "geographical_location": findings.setup.grid.source,
-        "hardware_used": "; ".join(findings.setup.hardware),
-    }
+def _metadata(card: Card, base: ModelRow) -> ModelCardData:
+    emissions: dict[str, Any] | None = None
+    # The Hub's schema has no place for an unknown amount.
+    if card.hardware and card.carbon.kg is not None:
+        emissions = {
+            "emissions": 1000 * card.carbon.kg,  # the Hub takes grams
+            "source": f"worthit with CodeCarbon ({units.provenance(card.carbon.methods)})",
+            "training_type": "fine-tuning" if card.task else "pre-training",
+            "hardware_used": "; ".join(card.hardware),
+        }
     return ModelCardData(
-        library_name="transformers",
+        library_name="worthit" if card.learner in ("linear", "estimator") else "transformers",
         pipeline_tag="text-classification" if card.task else "fill-mask",
         base_model=_hub_id(base),
         co2_eq_emissions=emissions,
@@ -77,27 +102,32 @@ def _hub_id(model: ModelRow) -> str | None:
 def _scores(card: Card, findings: Findings) -> list[str]:
     decisions = [d for d in findings.decisions if d.task == card.task]
     replayed = [o for d in decisions for o in d.options if o.name == card.option and o.by_period]
+    untested = ""
+    if decisions and card.learner != "as-is":
+        untested = (
+            "This very model was not tested: it is trained on every label that its option may "
+            "read, the test rows included. "
+        )
     if replayed:
         metric = next(task.metric for task in findings.tasks if task.name == card.task)
         rows = [(card.task, p.period, metric, p.score) for p in replayed[0].by_period]
         note = (
-            "Means over seeds, from replaying this option: each period was served by a classifier "
-            "built before it. This folder holds the one for the period after the last, which has "
-            "no test rows yet."
+            "These are the scores of the option's replay, as means over seeds. Each period was "
+            "served by a classifier that was built before it."
         )
     else:
         own = [s for s in findings.scores if s.model == card.model and card.task in (None, s.task)]
         rows = [
             (s.task, s.period or "overall", s.metric, s.mean) for s in own if s.task != "average"
         ]
-        note = "Means over seeds, after fine-tuning on each task."
+        note = f"Means over seeds, of {markdown_text(card.model)} on each task's test rows."
     if not card.task:
         fits = [p for p in findings.perplexity if p.model == card.model]
         rows += [("held-out text", p.period, "pseudo-perplexity", p.value) for p in fits]
     if not rows:
-        return []
+        return [f"\n## Scores\n\n{untested.strip()}"] if untested else []
     return [
-        f"\n## Scores\n\n{note}\n",
+        f"\n## Scores\n\n{untested}{note}\n",
         "| Task | Period | Metric | Value |\n| --- | --- | --- | ---: |",
         *(
             f"| {' | '.join(markdown_text(str(cell)) for cell in row[:3])} | {row[3]:.2f} |"

@@ -10,8 +10,8 @@ from worthit.jobs.outputs import read_probabilities
 from worthit.replay.plan import Plan, Service
 from worthit.replay.triggers import Check, Turn
 from worthit.replay.versions import Keys, Served
+from worthit.scores.chances import ratios_of
 from worthit.stats.metrics import Codes, Metric, encode
-from worthit.stats.priors import prior_ratios
 from worthit.store.store import Store
 from worthit.study.periods import Period
 from worthit.tasks.history import History
@@ -65,15 +65,9 @@ class Predictions:
         return self._said[key]
 
     def _read(self, task: str, served: Served) -> Codes | None:
-        pool, ratios = served.version.priors, np.ones(1)
-        if self._store.result(served.job.key) is None:
+        pool, ratios = served.version.priors, ratios_of(served.version, self._store)
+        if self._store.result(served.job.key) is None or ratios is None:
             return None
-        if pool is not None:
-            trained, pooled = self._store.result(pool.fit.key), self._store.result(pool.key)
-            if trained is None or pooled is None:
-                return None
-            counts = np.array(trained.outputs["counts"])
-            ratios = prior_ratios(read_probabilities(pooled.folder)[1], counts)
         names, probabilities = read_probabilities(self._store.folder(served.job.key))
         labels = self.labels[task]
         # A model that we did not train may give an answer that no row has.

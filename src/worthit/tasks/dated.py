@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from worthit.files.rows import read_rows
+from worthit.files.picks import UNCERTAIN
 from worthit.study import entries
 from worthit.study.errors import InputError
 from worthit.study.periods import Period, Unit, indexes
@@ -16,6 +16,7 @@ from worthit.tasks import logged, splits
 from worthit.tasks.history import History, Parts
 from worthit.tasks.parts import Part
 from worthit.tasks.reading import overlap, reading_notes, renamed_metric, source_of, with_units
+from worthit.tasks.returned import marked, read_with_picks
 from worthit.tasks.spans import check_resolution, in_unit, span
 from worthit.tasks.splits import TEST, TRAIN, VALIDATION
 
@@ -26,9 +27,11 @@ def load_dated(
     entry: entries.TaskEntry, metric: str, unit: Unit, scores_all: bool, columns: Sequence[str]
 ) -> History:
     place = f"task {entry.name!r}"
-    rows = read_rows(source_of(entry, entry.file, "date", extras=columns))
+    source = source_of(entry, entry.file, "date", extras=columns)
+    rows = read_with_picks(source, place)
     check_resolution(place, rows.resolution, unit)
     table, notes = with_units(rows.table), reading_notes(rows)
+    has_label = table["key"].filter(table["label"].is_valid()).to_numpy()
     table, periods, train_until = _in_span(table, entry, unit, notes)
     unseen = _first_in_its_period(table["key"].to_numpy(), periods)
     sampled = _sample(table, periods, entry.rows_per_period)
@@ -46,8 +49,10 @@ def load_dated(
 
     keys, labelled = table["key"].to_numpy(), table["label"].is_valid().to_numpy()
     later = periods > train_until.index
-    sides, kept = _sides(table, periods, labelled, entry, notes)
-    scorable = labelled & answered
+    # Rows that were picked for being hard would make every classifier look worse than it is.
+    hard = labelled & marked(Part(table, np.arange(len(table)), True), UNCERTAIN)
+    sides, kept = _sides(table, periods, labelled, hard, entry, notes)
+    scorable = labelled & answered & ~hard
     if count := int((labelled & ~answered).sum()):
         notes.append(
             f"{count:,} labelled row(s) have no logged prediction, so they are not scored."
@@ -58,11 +63,13 @@ def load_dated(
         "train": kept & (sides == TRAIN),
         "validation": kept & (sides == VALIDATION),
         "test": kept & (sides == TEST) & scorable,
+        "labelled": labelled,
     }
     masks["fresh"] = later & (labelled if scores_all else masks["train"])
     masks["scored"] = later & (scorable & unseen if scores_all else masks["test"])
 
-    parts: dict[str, Parts] = {name: {} for name in (*masks, "pool")}
+    parts: dict[str, Parts] = {name: {} for name in (*masks, "pool", "unlabelled")}
+    waiting = ~np.isin(keys, has_label)
     # Unlabelled text of a held-out group would teach a classifier its test authors.
     may_pool = (sides == TRAIN) | (table["group"].is_null().to_numpy() & (entry.split is None))
     present = [Period(unit, int(index)) for index in np.unique(periods)]
@@ -72,6 +79,8 @@ def load_dated(
         for name, mask in masks.items():
             if (chosen := mask[whole.index]).any():
                 parts[name][period] = same.setdefault(chosen.tobytes(), whole.where(chosen))
+        if (now & waiting).any():
+            parts["unlabelled"][period] = Part.of(table, now & waiting, labelled=False)
         if period > train_until:
             if not scores_all:
                 held_out = np.isin(keys, keys[kept & (sides != TRAIN) & (periods <= period.index)])
@@ -105,6 +114,10 @@ def load_dated(
         scores_all,
         None if sampled.all() else entry.rows_per_period,
         train_until=train_until,
+        labelled=parts["labelled"],
+        unlabelled=parts["unlabelled"],
+        source=source,
+        columns=rows.columns,
     )
 
 
@@ -161,6 +174,7 @@ def _sides(
     table: pa.Table,
     periods: NDArray[Any],
     labelled: Mask,
+    only_trains: Mask,
     entry: entries.TaskEntry,
     notes: list[str],
 ) -> tuple[NDArray[Any], Mask]:
@@ -168,9 +182,11 @@ def _sides(
     kept = labelled.copy()
     if entry.split is not None:
         sides = splits.named_sides(table["split"].to_pylist(), labelled, f"task {entry.name!r}")
+        sides[only_trains] = TRAIN
         notes += overlap(table, sides, labelled)
         return sides, kept
     keys, sides = table["key"].to_numpy(), splits.hash_sides(table["unit"].to_numpy())
+    sides[only_trains] = TRAIN
     kept[labelled] = ~splits.later_copies(keys[labelled], periods[labelled], sides[labelled])
     if copies := int((labelled & ~kept).sum()):
         notes.append(f"{copies:,} row(s) dropped: a copy of a text on another side.")

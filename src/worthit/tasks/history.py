@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from worthit.files.sources import Source
 from worthit.study.periods import Period
 from worthit.study.recipe import Recipe
 from worthit.tasks.parts import Part
@@ -37,6 +38,10 @@ class History:
     train_until: Period | None = None
     about: Period | None = None
     end: Period | None = None  # set by `before`
+    labelled: Parts = field(default_factory=dict)  # a dated task's, of every side
+    unlabelled: Parts = field(default_factory=dict)  # those that are no copy of a labelled text
+    source: Source | None = None  # how a dated task's files are read
+    columns: dict[str, str] = field(default_factory=dict)  # that were found in them, by role
 
     def before(self, period: Period | None) -> "History":
         """All that existed when `period` began."""
@@ -48,6 +53,18 @@ class History:
 
         parts = {name: earlier(getattr(self, name)) for name in _MAPPINGS}
         return replace(self, end=period - 1, **parts)  # type: ignore[arg-type]
+
+    def untested(self) -> "History":
+        """With nothing held out for a test, as suits a classifier that goes into real service."""
+        train, fresh = dict(self.train), {}
+        for period, part in self.labelled.items():
+            if self.is_later(period):
+                fresh[period] = part
+            elif held := self.validation.get(period):
+                train[period] = part.where(~np.isin(part.index, held.index))
+            else:
+                train[period] = part
+        return replace(self, train=train, fresh=fresh)
 
     def is_later(self, period: Period | None) -> bool:
         return period is not None and self.train_until is not None and period > self.train_until
@@ -72,6 +89,12 @@ class History:
             thin = thin_periods({**sizes, **{p: len(part) for p, part in self.scored.items()}})
         return [period for period in self.scored if period is not None and period not in thin]
 
+    @property
+    def closing(self) -> list[Period]:
+        """The last periods, whose rows mostly wait for their labels."""
+        last = max(self.replayed, default=self.train_until)
+        return [p for p in self.unlabelled if p and last and p > last]
+
     @cached_property
     def thin(self) -> list[Period | None]:
         """The periods with so few test rows that they enter no mean or slope of a model's."""
@@ -88,7 +111,7 @@ class History:
         return [period for period in self.periods if self.is_later(period)] or self.periods
 
 
-_MAPPINGS = ("train", "validation", "test", "pool", "fresh", "scored")
+_MAPPINGS = ("train", "validation", "test", "pool", "fresh", "scored", "labelled", "unlabelled")
 
 
 def thin_periods(sizes: dict[Period | None, int]) -> list[Period | None]:

@@ -1,0 +1,73 @@
+"""What `pick` and `export` share: which task and option are meant, and the jobs that they add."""
+
+from dataclasses import replace
+
+from worthit.api.findings import assemble
+from worthit.jobs.graph import Graph
+from worthit.policies.parse import parse
+from worthit.policies.policy import KEEP, Policy, switch_to
+from worthit.replay.plan import Plan
+from worthit.replay.versions import Replay
+from worthit.runner.run import RunFlags, Tally, run_jobs
+from worthit.scores.results import AVERAGE, Findings
+from worthit.store.store import Store
+from worthit.study.errors import InputError, JobError, suggestion
+from worthit.tasks.history import History
+
+
+def task_named(tasks: list[History], name: str | None) -> History:
+    named = {task.name: task for task in tasks}
+    if name is None and len(tasks) == 1:
+        return tasks[0]
+    if name is None:
+        raise InputError(f"Name a task with --task. {suggestion('', named)}")
+    if name not in named:
+        raise InputError(f"--task: the study has no such task {name!r}. {suggestion(name, named)}")
+    return named[name]
+
+
+def findings_of(plan: Plan, store: Store) -> Findings:
+    return assemble(plan, store, Tally())[0]
+
+
+def recommended(findings: Findings, task: History) -> str:
+    about = task.name if task.train_until else AVERAGE
+    decision = next((d for d in findings.decisions if d.task == about), None)
+    if decision is not None and decision.reason == "missing":
+        raise InputError(
+            "No option is recommended yet, since jobs are missing. `worthit run` runs them; "
+            "or name an --option."
+        )
+    return decision.recommended if decision else str(KEEP)
+
+
+def option_named(plan: Plan, task: History, name: str) -> Policy:
+    option = parse(name, plan.models)
+    if task.train_until:
+        options = plan.scopes[task.name].policies
+    else:
+        options = [KEEP, *map(switch_to, plan.models)]
+    if option not in options:
+        hint = suggestion(name, map(str, options))
+        raise InputError(f"--option: the study does not weigh {name!r} for {task.name}. {hint}")
+    model = plan.models.get(str(option.model), plan.baseline)
+    if not model.entry.runs:
+        raise InputError(f"{model.name!r} has imported scores only. Give it a `source`.")
+    return option
+
+
+def extended(plan: Plan, task: History) -> tuple[Plan, Replay]:
+    """A copy of the plan, and a replay that adds jobs to it."""
+    graph = Graph(dict(plan.graph.jobs), dict(plan.graph.titles), dict(plan.graph.parts))
+    return replace(plan, graph=graph), Replay(task, plan, plan.learners[task.name], graph)
+
+
+def run_only(
+    plan: Plan, store: Store, device: str, keys: list[str], keep_weights: str | None = None
+) -> None:
+    """Run these jobs and what they need, as far as the store lacks them."""
+    graph = plan.graph.only(plan.graph.ancestry(*keys))
+    kept = frozenset(filter(None, [keep_weights]))
+    tally = run_jobs(plan, store, RunFlags(device), graph, keep_weights=kept)
+    if tally.failed or not all(map(store.result, keys)):
+        raise JobError(f"The classifier could not be made: {'; '.join(tally.failed.values())}.")

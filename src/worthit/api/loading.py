@@ -1,0 +1,142 @@
+"""An exported classifier, ready to answer. It needs no study and no store."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from worthit.api.manifest import ENCODER_FOLDER, ROWS_FILE, Manifest, read_manifest
+from worthit.engine import files
+from worthit.engine.copies import has_safetensors
+from worthit.engine.hub import locate
+from worthit.engine.session import Session
+from worthit.files.blocks import WINDOWS_END, batched, shown, well_formed
+from worthit.learners import heads, ngrams, ridge
+from worthit.study.errors import InputError
+
+Matrix = NDArray[np.float32]
+Reader = Callable[[list[str]], Matrix]
+
+_MOST_TOKENS = 512  # where a folder sets no lower limit
+_ROOM = 8  # a character counts so often against a batch's size, since its n-grams take more
+
+
+class Classifier:
+    """`labels` are its classes, and `text_columns` those that its training texts came from."""
+
+    def __init__(self, manifest: Manifest, outputs: Reader) -> None:
+        self.labels = list(dict.fromkeys(manifest.labels))
+        self.text_columns = list(manifest.text)
+        self._outputs = outputs
+        self._places = [self.labels.index(label) for label in manifest.labels]
+
+    def predict(self, texts: Iterable[str]) -> list[str]:
+        """The likeliest label of each text."""
+        return [self.labels[best] for run in self._runs(texts) for best in run.argmax(axis=1)]
+
+    def predict_proba(self, texts: Iterable[str]) -> Matrix:
+        """A row for each text, and a column for each of `labels`."""
+        return np.vstack([np.zeros((0, len(self.labels)), np.float32), *self._runs(texts)])
+
+    def _runs(self, texts: Iterable[str]) -> Iterator[Matrix]:
+        if isinstance(texts, str | bytes) or hasattr(texts, "columns"):
+            raise InputError('Give a list or a column of texts, as in predict(["a text"]).')
+        tidy = (_as_in_training(at, text) for at, text in enumerate(texts))
+        for _, run in batched((0, _ROOM * len(text), text) for text in tidy):
+            chances = np.zeros((len(run), len(self.labels)), np.float32)
+            for place, column in zip(self._places, self._outputs(run).T, strict=True):
+                chances[:, place] += column
+            yield chances
+
+    def __repr__(self) -> str:
+        return f"<Classifier of {len(self.labels)} labels>"
+
+
+def _as_in_training(place: int, text: object) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"texts: item {place} is {shown(text)}, which is not a text.")
+    return well_formed(WINDOWS_END.sub("\n", text) if "\r" in text else text).strip()
+
+
+def load(folder: str | Path, *, device: str = "auto") -> Classifier:
+    """Open a folder that `worthit export` wrote. No code in it is run. Raises InputError."""
+    folder = Path(folder).absolute()
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. `worthit export STUDY --out DIR` writes one.")
+    manifest = read_manifest(folder) or _of_a_plain_folder(folder)
+    if manifest.learner == "estimator":
+        raise InputError(
+            f"{folder} holds no model, but the rows to fit your estimator on: {ROWS_FILE}. "
+            "Its README.md shows how."
+        )
+    make = _linear if manifest.learner == "linear" else _fine_tuned
+    return Classifier(manifest, make(folder, manifest, device))
+
+
+def _of_a_plain_folder(folder: Path) -> Manifest:
+    labels = files.head_labels(folder) if (folder / files.CONFIG).is_file() else []
+    if len(labels) < 2:
+        raise InputError(
+            f"{folder} holds no classifier. `worthit export STUDY --out DIR` writes one."
+        )
+    return Manifest("finetune", labels)
+
+
+def _linear(folder: Path, manifest: Manifest, device: str) -> Reader:
+    head, encode = heads.read_head(folder / heads.FILE, len(manifest.labels)), None
+    if manifest.encoder is not None and manifest.revision is not None:
+        # From the exported folder, so that none in the working directory passes for the Hub's.
+        encode = _encoder(
+            locate(manifest.encoder, manifest.revision, folder).folder, manifest, device
+        )
+    elif len(head.of_dense):
+        encode = _encoder(_without_pickles(folder / ENCODER_FOLDER), manifest, device)
+
+    def read(texts: list[str]) -> Matrix:
+        bag = ngrams.bag_of(pa.array(texts, pa.large_string())) if head.weighting else None
+        dense = encode(texts) if encode else None
+        if dense is not None and dense.shape[1] != len(head.of_dense):
+            raise InputError(f"{folder}: this is not the encoder that its head was trained on.")
+        return head.probabilities(ridge.Features(bag, dense))
+
+    return read
+
+
+def _encoder(folder: Path, manifest: Manifest, device: str) -> Reader:
+    from worthit.engine.embed import embed
+
+    features = _on_tokens(embed, folder, manifest, device)
+    # Training read the features from a store that holds them in 16 bits.
+    return lambda texts: features(texts).astype(np.float16).astype(np.float32)
+
+
+def _fine_tuned(folder: Path, manifest: Manifest, device: str) -> Reader:
+    if len(files.head_labels(_without_pickles(folder))) != len(manifest.labels):
+        raise InputError(f"{folder}: its {files.CONFIG} does not fit its labels. Export it again.")
+    from worthit.engine.as_is import predict
+
+    return _on_tokens(predict, folder, manifest, device)
+
+
+def _on_tokens(run: Callable[..., Matrix], folder: Path, manifest: Manifest, device: str) -> Reader:
+    from worthit.engine.devices import choose_device
+    from worthit.engine.tokens import tokenize
+
+    session, length = Session(choose_device(device)), manifest.max_length or _MOST_TOKENS
+
+    def read(texts: list[str]) -> Matrix:
+        return run(folder, tokenize(folder, texts, length), session)
+
+    read(["a"])  # so that a damaged folder is refused now
+    return read
+
+
+def _without_pickles(folder: Path) -> Path:
+    if not ((folder / files.CONFIG).is_file() and has_safetensors(folder)):
+        raise InputError(
+            f"{folder} lacks {files.CONFIG} or model.safetensors, and weights in any other format "
+            "are not opened. Copy the folder again, or export it again."
+        )
+    return folder

@@ -1,0 +1,186 @@
+"""`pick`: the rows to label next, in a file that can come back as it is."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from worthit.api import acting
+from worthit.api.studies import Place, open_study
+from worthit.files import picks
+from worthit.files.additions import Additions
+from worthit.files.blocks import Record, position
+from worthit.files.documents import flattened
+from worthit.files.rows import Reading, Source, read_rows
+from worthit.files.writers import Writer, spare_inputs
+from worthit.learners.jobs import least_sure
+from worthit.policies.policy import Policy
+from worthit.replay.closing import serve_unlabelled
+from worthit.replay.plan import Plan, make_plan
+from worthit.scores.chances import chances_of
+from worthit.stats.unlabelled import labels_needed
+from worthit.store.store import Store
+from worthit.study.errors import InputError
+from worthit.study.periods import Period
+from worthit.tasks import splits
+from worthit.tasks.history import History
+from worthit.tasks.parts import Part
+from worthit.tasks.returned import marked
+
+RANDOM_BESIDE = 100  # rows to score on, since the uncertain ones only train
+
+
+@dataclass(frozen=True)
+class Picked:
+    task: str
+    option: str
+    period: str
+    rows: int
+    random: int
+    uncertain: int
+    candidates: int
+    label_column: str
+    notes: list[str]
+    warnings: list[str]
+
+
+def pick_rows(
+    path: Path,
+    place: Place,
+    out: Path,
+    task_name: str | None,
+    option: str | None,
+    count: int | None,
+    device: str,
+) -> Picked:
+    Writer(out)  # refuses a bad name before any work
+    study, store = open_study(path, place)
+    plan = make_plan(study, store)
+    task, source = _dated(plan, task_name)
+    _spare(out, plan, source)
+    if not task.unlabelled:
+        raise InputError(
+            f"Task {task.name!r} has no unlabelled rows to pick from, leaving aside copies of "
+            f"labelled texts. Add new rows to {source}, with {task.columns['label']!r} empty."
+        )
+    period = max(p for p in task.unlabelled if p)
+    name = option or acting.recommended(acting.findings_of(plan, store), task)
+    policy, rows = acting.option_named(plan, task, name), _candidates(task, period)
+    count, notes = _how_many(task, policy, period, len(rows), count)
+
+    # The random rows come first, so that they are a fair sample of the period.
+    skipped = marked(rows, picks.RANDOM, picks.UNCERTAIN)
+    places = splits.position(rows.column("text_hash"), study.seeds[0] + 2) + skipped
+    drawn = splits.lowest(places, RANDOM_BESIDE if policy.picks_hard_rows else count)
+    read = rows if policy.picks_hard_rows else rows.where(drawn)
+    suggested, by_doubt = _answers(plan, store, task, policy, period, read, device)
+    marks = dict.fromkeys(rows.column("row")[drawn].tolist(), picks.RANDOM)
+    if policy.picks_hard_rows:
+        last = set(rows.column("row")[skipped].tolist())
+        rest = sorted((row for row in by_doubt if row not in marks), key=last.__contains__)
+        marks |= dict.fromkeys(rest[:count], picks.UNCERTAIN)
+
+    warnings = _write(source, task.columns["label"], marks, suggested, out)
+    ways = Counter(marks.values())
+    counts = len(marks), ways[picks.RANDOM], ways[picks.UNCERTAIN], len(rows)
+    about = task.name, str(policy), str(period)
+    return Picked(*about, *counts, task.columns["label"], notes, warnings)
+
+
+def _dated(plan: Plan, name: str | None) -> tuple[History, Source]:
+    if not (dated := [task for task in plan.tasks if task.source]):
+        raise InputError("`pick` needs a dated task: one with a `file` of dates, texts and labels.")
+    task = acting.task_named(dated, name)
+    assert task.source is not None
+    return task, task.source
+
+
+def _spare(out: Path, plan: Plan, source: Source) -> None:
+    """Neither what the study reads nor a labeller's work is overwritten."""
+    study = plan.study
+    named = [files for t in study.tasks for files in (t.file, t.train, t.validation, t.test)]
+    named += [chain.corpus.file for chain in study.chains]
+    inputs = [path for files in named if files is not None for path in Source(files).paths()]
+    spare_inputs(out, [*inputs, *filter(None, [study.scores])])
+    labelled = False
+    with suppress(InputError):  # it does not exist, or holds something else
+        there = read_rows(replace(source, files=(out,)))
+        labelled = there.has_picks and there.table["label"].null_count < len(there.table)
+    if labelled:
+        raise InputError(f"{out} holds picked rows that have been labelled. Name another output.")
+
+
+def _candidates(task: History, period: Period) -> Part:
+    """One row for each text. Where it can, it shares the features of the outlook's rows."""
+    waiting = task.unlabelled[period]
+    _, first = np.unique(waiting.column("key"), return_index=True)
+    whole = task.pool.get(period, waiting) if task.scores_all else waiting
+    return whole.where(np.isin(whole.index, waiting.index[first]))
+
+
+def _how_many(
+    task: History, policy: Policy, period: Period, candidates: int, asked: int | None
+) -> tuple[int, list[str]]:
+    count, notes = asked or policy.budget or candidates, []
+    if not policy.buys_labels:
+        count = asked or labels_needed(candidates)
+        within = "" if asked else ", to within 5 points of accuracy"
+        notes.append(
+            f"The option {policy} needs no labels. These tell how the model fares{within}."
+        )
+    if count + RANDOM_BESIDE * policy.picks_hard_rows > candidates:
+        notes.append(f"{period} has only {candidates:,} unlabelled text(s), so all are picked.")
+    if done := len(task.labelled.get(period) or ()):
+        notes.append(f"{period} has {done:,} labelled row(s) already. These come on top of them.")
+    return count, notes
+
+
+def _answers(
+    plan: Plan, store: Store, task: History, policy: Policy, period: Period, rows: Part, device: str
+) -> tuple[dict[int, str], list[int]]:
+    """What the period's classifier says of each row by its number, and the least sure first."""
+    assert task.train_until is not None
+    plan, replay = acting.extended(plan, task)
+    since = max(period, task.train_until + 1)
+    version = replay.version(policy.without("trigger"), since, plan.study.seeds[0])
+    if (served := serve_unlabelled(replay, version, rows, f"candidates of {period}")) is None:
+        return {}, []
+    acting.run_only(plan, store, device, [served.job.key, *version.keys])
+    said, numbers = chances_of(served, store), served.rows.column("row")
+    assert said is not None
+    labels, chances = said
+    best = (labels[code] for code in chances.argmax(axis=1).tolist())
+    by_doubt = numbers[least_sure(chances.astype(np.float32))]
+    return dict(zip(numbers.tolist(), best, strict=True)), by_doubt.tolist()
+
+
+def _write(
+    source: Source, label: str, marks: dict[int, str], suggested: dict[int, str], out: Path
+) -> list[str]:
+    # In the task's encoding, which is the one that it will be read back in.
+    writer, added = Writer(out, source.encoding, picks.as_text), Additions()
+    reading, records = Reading(source), []
+    for batch in reading:
+        assert reading.latest is not None
+        first, block = reading.latest
+        if wanted := [row for row in batch["row"].to_pylist() if row in marks]:
+            own = block.only([row - first for row in wanted]).records()
+            for row, record in zip(wanted, own, strict=True):
+                blank = _to_label(record, label, writer.is_tabular)
+                records.append(added.to(blank, picked=marks[row], suggested=suggested.get(row)))
+    if len(records) != len(marks):
+        raise InputError(f"{source} changed while it was read. Wait until it is complete.")
+    writer.survey(records.copy)
+    writer.write([records])
+    return added.warnings
+
+
+def _to_label(record: Record, label: str, tabular: bool) -> Record:
+    """With an empty cell for its label, and without what an earlier pick added."""
+    mark = record.get(picks.PICKED, "absent")
+    if picks.mark_of(mark) or mark in ("", None):
+        record = {k: cell for k, cell in record.items() if k not in (picks.PICKED, picks.SUGGESTED)}
+    has_a_place = position(label) or label in flattened(record) or ("[" in label and not tabular)
+    return record | {label: None} if label in record or not has_a_place else record

@@ -1,0 +1,91 @@
+"""The commands that act on an answer: `pick`, `export` and `predict`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from worthit.cli import reading
+from worthit.cli.options import Device, Json, StoreFolder, StudyFile, print_json, print_warnings
+
+_Task = Annotated[str | None, typer.Option(metavar="T", help="Needed if the study has several.")]
+_Option = Annotated[str | None, typer.Option(metavar="O", help="Default: the recommended one.")]
+_Out = Annotated[Path, typer.Option(metavar="FILE", help=".jsonl, .csv, .tsv or .parquet.")]
+
+
+def pick(
+    study: StudyFile,
+    out: _Out,
+    task: _Task = None,
+    option: _Option = None,
+    count: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Default: what the option asks for.")
+    ] = None,
+    store: StoreFolder = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Write the newest unlabelled rows that are to be labelled."""
+    from worthit.api.picking import pick_rows
+    from worthit.report.units import printable
+
+    done = pick_rows(study, store, out, task, option, count, device)
+    print_warnings(done.warnings)
+    if as_json:
+        print_json(asdict(done))
+        return
+    how = f"{done.uncertain:,} uncertain and {done.random:,} random" if done.uncertain else "random"
+    for line in [
+        f"Wrote {done.rows:,} rows of {done.period} ({how}) to {out}, for {done.option}.",
+        *done.notes,
+        f"Fill in {done.label_column!r}, and add the file to the task's `file`, or to the glob "
+        "that you give to `ask`.",
+    ]:
+        print(printable(line))
+
+
+def export(
+    study: StudyFile,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    task: _Task = None,
+    option: _Option = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="M", help="A chain's checkpoint instead: dct@2018.")
+    ] = None,
+    store: StoreFolder = None,
+    device: Device = "auto",
+) -> None:
+    """Write the classifier to put into service, or a checkpoint."""
+    from worthit.api.export import export_from
+    from worthit.report.units import printable
+
+    print(
+        printable(f"Wrote {export_from(study, store, out, model, task, option, device)} to {out}")
+    )
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder from `export`.")],
+    file: reading.DataFile,
+    out: _Out,
+    text: reading.Texts = None,
+    encoding: reading.Encoding = None,
+    no_header: reading.NoHeader = False,
+    where: reading.Where = None,
+    table: reading.TableName = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Write a file's rows with an exported classifier's answers."""
+    from worthit.api.predicting import predict_file
+
+    source = reading.source_of(
+        file, text=text, encoding=encoding, no_header=no_header, where=where, table=table
+    )
+    done = predict_file(model, source, out, device)
+    print_warnings(done.warnings)
+    if as_json:
+        print_json(asdict(done))
+    else:
+        print(f"Wrote {done.rows:,} rows to {out}, read from {' + '.join(map(repr, done.text))}.")

@@ -1,0 +1,68 @@
+"""What can be said of the last periods before their labels come."""
+
+import numpy as np
+
+from worthit.replay.plan import Plan
+from worthit.replay.versions import Served
+from worthit.scores.chances import chances_of
+from worthit.scores.results import NewWord, Outlook
+from worthit.stats.metrics import Floats
+from worthit.stats.unlabelled import Guess, Known, guess_accuracy, labels_needed
+from worthit.store.store import Store
+from worthit.study.periods import Period, indexes
+from worthit.tasks.history import THIN_ROWS, History
+from worthit.tasks.parts import Part
+
+
+def outlook(plan: Plan, task: History, store: Store, words: list[NewWord] | None) -> list[Outlook]:
+    if task.name not in plan.watched:
+        return []
+    policy, closing = plan.watched[task.name]
+    service = plan.served[task.name, str(policy)][plan.study.seeds[0]]
+    past = [known for p, served in service.items() if p and (known := _known(p, served, store))]
+    found = []
+    for period, served in closing.items():
+        rows, shares, guess = len(task.pool[period]), {}, Guess()
+        if served is not None:
+            if (said := chances_of(served, store)) is None:
+                continue
+            labels, chances = said
+            counts = np.bincount(chances.argmax(axis=1), minlength=len(labels))
+            shares = dict(zip(labels, (counts / len(chances)).tolist(), strict=True))
+            new = chances[_are_new(served.rows, period)]
+            # A classifier without probabilities is sure of everything.
+            if len(new) >= THIN_ROWS and new.max(axis=1).min() < 1:
+                guess = guess_accuracy(period.index, _confidence(new), past)
+        own = [each.word for each in words or () if each.period == str(period)]
+        found.append(
+            Outlook(
+                period=str(period),
+                rows=rows,
+                option=str(policy),
+                shares=shares,
+                estimate=guess.estimate,
+                error=guess.error,
+                last_accuracy=past[-1].accuracy if past else None,
+                labels_needed=labels_needed(rows),
+                new_words=None if words is None else own,
+            )
+        )
+    return found
+
+
+def _confidence(chances: Floats) -> float:
+    return 100 * float(chances.max(axis=1).mean())
+
+
+def _known(period: Period, served: Served, store: Store) -> Known | None:
+    if (said := chances_of(served, store)) is None:
+        return None
+    labels, chances = said
+    right = np.array(labels, object)[chances.argmax(axis=1)] == served.rows.column("label")
+    return Known(period.index, len(right), _confidence(chances), 100 * float(right.mean()))
+
+
+def _are_new(rows: Part, period: Period) -> np.ndarray:
+    """Those whose text stood in no earlier period, since only such rows are ever scored."""
+    earlier = indexes(rows.table["day"].to_numpy(), period.unit) < period.index
+    return ~np.isin(rows.column("key"), rows.table["key"].to_numpy()[earlier])

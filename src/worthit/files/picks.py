@@ -1,0 +1,55 @@
+"""The form of a file of picked rows, on its way to a labeller and back."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from worthit.files.blocks import Block, folded
+
+PICKED, SUGGESTED = "picked", "suggested"
+RANDOM, UNCERTAIN = "random", "uncertain"
+
+# Apostrophes that are there already count as part of it, so that adding one can be undone.
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
+_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
+_MARKED = re.compile(r"^'+(?=[ \t]*[=+\-@]|[\t\r])", re.MULTILINE)
+
+
+def as_text(cell: str) -> str:
+    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def _as_it_was(cell: Any) -> Any:
+    escaped = isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell, 1)
+    return cell[1:] if escaped else cell
+
+
+def likeness(text: str) -> str:
+    """What is left of a text after any trip through a spreadsheet."""
+    return " ".join(_MARKED.sub("", text).split())
+
+
+def mark_of(cell: object) -> str | None:
+    mark = cell.strip().lower() if isinstance(cell, str) else None
+    return mark if mark in (RANDOM, UNCERTAIN) else None
+
+
+def are_in(block: Block) -> bool:
+    """Whether it holds rows that `pick` wrote. A user's own column may be named `picked` too."""
+    names = [name for name in block.names if folded(name) == PICKED]
+    return any(mark_of(cell) for name in names for cell in block.glimpse(name))
+
+
+def restored(block: Block) -> Block:
+    """Without the apostrophes that `as_text` added."""
+    return replace(block, column=lambda name: list(map(_as_it_was, block.column(name))))
+
+
+def have_a_header(blocks: Iterator[Block]) -> bool:
+    """Whether a file that was read without a header is from `pick`, which always writes one."""
+    block = next(blocks, None)
+    if block is None or not block.fixed:
+        return False
+    return {PICKED, SUGGESTED} <= {str(block.glimpse(name)[0]) for name in block.addresses()}

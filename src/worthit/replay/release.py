@@ -1,0 +1,20 @@
+"""The version to put into real service, which is tested on nothing and so may read more."""
+
+from dataclasses import replace
+
+from worthit.policies.policy import Policy
+from worthit.policies.term import Update
+from worthit.replay.versions import Replay, Version
+
+
+def release(replay: Replay, policy: Policy, seed: int) -> tuple[Version, Update]:
+    """It is due now, whatever the cadence. Rows are still picked by the replay's classifiers."""
+    history = replay.history
+    dated = [p for p in (*history.labelled, *history.pool, history.train_until) if p]
+    past = history.untested().before(max(dated) + 1) if dated else history
+    update = policy.without("cadence", "trigger").update(past, seed)
+    version = replay.train(replace(update, priors=None), f" under {policy}, for export", policy)
+    if update.priors is not None:
+        pool = replay.serve(version, history.pool[update.priors], f"pool of {update.priors}")
+        version = replace(version, priors=pool.job)
+    return version, update

@@ -1,0 +1,242 @@
+"""Exported folders, and the answers that they give."""
+
+import json
+import os
+import shutil
+import stat
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from huggingface_hub import ModelCard
+from months import LINEAR, QUEUES, month, read, save, study_of, tickets
+
+import worthit
+
+ROUTER = """
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+
+def make():
+    return make_pipeline(CountVectorizer(), MultinomialNB())
+"""
+NEW = month(5, 300)[150:].reset_index(drop=True)
+
+
+@pytest.fixture
+def export(cli, tmp_path):
+    def call(option, data=None, **settings):
+        study = study_of(tmp_path, tickets()[0] if data is None else data, [option], **settings)
+        ended = cli("export", study, "--option", option, "--out", tmp_path / "model")
+        assert ended.code == 0, ended.err
+        shutil.rmtree(tmp_path / ".worthit", ignore_errors=True)
+        return tmp_path / "model"
+
+    return call
+
+
+@pytest.mark.parametrize("score_on", ["all", "test"])
+@pytest.mark.parametrize(
+    ("option", "rows", "weights"),
+    [
+        ("keep", [150, 150], [1, 1]),
+        ("fresh-labels:all+every:2", [150] * 5, [1] * 5),
+        ("fresh-labels:40+when:99", [150, 150, 40, 40, 40], [1] * 5),
+        ("fresh-labels:40+uncertain", [150, 150, 40, 40, 40], [1] * 5),
+        ("fresh-labels:all+window:2", [150, 150], [1, 1]),
+        ("fresh-labels:all+half-life:1", [150] * 5, [1 / 16, 1 / 8, 1 / 4, 1 / 2, 1]),
+    ],
+)
+def test_every_label_that_the_option_may_read(option, rows, weights, score_on, export, tmp_path):
+    (tmp_path / "router.py").write_text(ROUTER)
+    models = [{"name": "ours", "estimator": "router:make"}]
+    out = export(option, models=models, decision={"score_on": score_on})
+    found = pd.read_parquet(out / "train.parquet").merge(
+        tickets()[0], left_on=["text", "label"], right_on=["message", "queue"]
+    )
+    by_month = found.groupby(found.opened.str[:7]).weight
+    assert (list(by_month.size()), list(by_month.mean())) == (rows, weights)
+    assert by_month.size().index[-1] == ("2020-02" if option == "keep" else "2020-05")
+    with pytest.raises(worthit.InputError, match=r"train\.parquet"):
+        worthit.load(out)
+
+
+@pytest.mark.parametrize("encoded", [False, True])
+def test_a_linear_model_answers_as_the_replay_will(encoded, export, tmp_path, request, no_figures):
+    """A window leaves out the old periods, whose test rows only the export would read."""
+    models, option = [dict(LINEAR)], "fresh-labels:all+window:2"
+    if encoded:
+        encoder = shutil.copytree(request.getfixturevalue("world_model"), tmp_path / "tiny")
+        models[0] |= {"source": "tiny", "ngrams": False}
+    data, truth = tickets()
+    out = export(option, data, models=models)
+    results = worthit.run(study_of(tmp_path, truth, [option], models=models))
+    if encoded:
+        shutil.rmtree(encoder)
+    ours = results.predictions.query("model == @option and period == '2020-06'")
+    assert worthit.load(out).predict(truth.message[ours.row]) == list(ours.predicted)
+    assert {path.suffix for path in out.rglob("*.*")} <= {".json", ".safetensors", ".md", ".txt"}
+
+
+def test_an_encoder_of_the_hub_is_pinned(export, world_model, monkeypatch, tmp_path):
+    from worthit.engine import hub
+
+    snapshot, asked = shutil.copytree(world_model, tmp_path / ("c" * 40)), []
+    monkeypatch.setattr(hub, "_from_hub", lambda *given: asked.append(given) or snapshot)
+    out = export("keep", models=[LINEAR | {"source": "someone/tiny"}])
+    assert sorted(p.name for p in out.iterdir()) == [
+        "README.md",
+        "head.safetensors",
+        "worthit.json",
+    ]
+    assert worthit.load(out).predict(["bala"])[0] in QUEUES
+    assert asked[-1] == ("someone/tiny", "c" * 40)
+
+
+def test_recalibration_goes_with_the_model(export, tmp_path):
+    data, truth = tickets(count=300)
+    data = data[data.queue.notna() | (truth.queue == "login")]
+    plain = worthit.load(export("keep", data).rename(tmp_path / "plain"))
+    shifted = worthit.load(export("recalibrate", data))
+    assert shifted.predict(NEW.message).count("login") > plain.predict(NEW.message).count("login")
+
+
+def test_a_model_that_is_used_as_it_is_is_copied(export, world_model, tmp_path):
+    import torch
+    import transformers
+
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        world_model, num_labels=4
+    )
+    folder = shutil.copytree(world_model, tmp_path / "ours")
+    model.config.architectures = [type(model).__name__]
+    model.config.save_pretrained(folder)
+    (folder / "model.safetensors").unlink()
+    torch.save(model.state_dict(), folder / "pytorch_model.bin")
+    with pytest.raises(worthit.InputError, match=r"model\.safetensors"):
+        worthit.load(folder)
+    names = {f"LABEL_{n}": name for n, name in enumerate([*QUEUES, "billing"])}
+    out = export(
+        "keep", models=[{"name": "m", "learner": "as-is", "source": "ours", "labels": names}]
+    )
+    tokens = transformers.AutoTokenizer.from_pretrained(folder)("goal bala", return_tensors="pt")
+    [[a, b, c, d]] = model.eval()(**tokens).logits.softmax(1).tolist()
+    assert worthit.load(out).predict_proba(["goal bala"])[0] == pytest.approx(
+        [a + d, b, c], abs=1e-5
+    )
+    assert "co2_eq_emissions" not in (out / "README.md").read_text()
+
+
+def test_a_logged_model_has_nothing_to_export(cli, tmp_path):
+    data, truth = tickets()
+    models = [{"name": "deployed", "predictions": "said"}, LINEAR]
+    study = study_of(tmp_path, data.assign(said=truth.queue), ["switch:linear"], models=models)
+    ended = cli("export", study, "--option", "keep", "--out", tmp_path / "new/model")
+    assert ended.code == 2 and "--option switch:linear" in ended.err
+    assert not (tmp_path / "new").exists() and not list(tmp_path.glob(".export*"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no umask")
+@pytest.mark.parametrize("umask", [0o022, 0o007])
+def test_a_fine_tuned_folder_follows_the_umask(umask, export, world_model):
+    before = os.umask(umask)
+    try:
+        out = export(
+            "keep", models=[{"name": "m", "source": str(world_model)}], finetune={"epochs": 1}
+        )
+    finally:
+        os.umask(before)
+    modes = {(p.is_dir(), stat.S_IMODE(p.stat().st_mode) & 0o777) for p in (out, *out.rglob("*"))}
+    assert modes == {(True, 0o777 & ~umask), (False, 0o666 & ~umask)}
+
+
+def test_the_card(cli, tmp_path, no_figures):
+    study = study_of(tmp_path, tickets()[0], ["fresh-labels:all"])
+    [periods] = worthit.run(study).decisions.query("name == 'fresh-labels:all'").by_period
+    assert cli("export", study, "--out", tmp_path / "model").code == 0
+    card = ModelCard.load(tmp_path / "model/README.md")
+    assert "This very model was not tested" in card.text and "Training rows: 750" in card.text
+    assert all(f"{each['score']:.2f} |" in card.text for each in periods)
+    emitted = card.data.co2_eq_emissions
+    assert emitted["emissions"] > 0 and "geographical_location" not in emitted
+    assert emitted["hardware_used"].endswith(", 1 CPU thread")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet"])
+def test_predict_keeps_every_row_and_column(suffix, export, cli, tmp_path):
+    out = export(
+        "fresh-labels:all", tickets()[0].assign(title=""), task={"text": ["title", "message"]}
+    )
+    # The cue is in one of the two columns that it was trained on, and `text` is a decoy.
+    rows = NEW.assign(title=NEW.message, message="bala", text="kene", predicted="theirs")
+    rows.loc[3, ["title", "message"]] = ""
+    save(rows, file := tmp_path / f"new.{suffix}")
+    done = cli("predict", out, file, "--out", tmp_path / f"out.{suffix}", "--json").json
+    answers = read(tmp_path / f"out.{suffix}")
+    ours = answers[["predicted", "confidence"]]
+    theirs = answers.drop(columns=list(ours)).rename(columns={"predicted_before": "predicted"})
+    assert theirs.to_dict("list") == rows.to_dict("list")
+    assert (ours.predicted == rows.queue).mean() > 0.95
+    assert ours.confidence.astype(float).between(1 / 3, 1).all()
+    assert (done["rows"], done["text"], len(done["warnings"])) == (150, ["title", "message"], 2)
+
+
+def test_predict_reads_as_it_is_told(export, cli, tmp_path):
+    model, out = export("fresh-labels:all"), tmp_path / "out.csv"
+    NEW.to_csv(file := tmp_path / "new.csv", header=False, index=False, encoding="utf-16")
+    flags = "--no-header", "--text", "#3", "--encoding", "utf-16", "--where", "#4=login"
+    done = cli("predict", model, file, "--out", out, *flags, "--json").json
+    assert done["labels"] == {"login": (NEW.queue == "login").sum()}
+
+    file.write_text('body\nbala\n""\n\nkene\n')
+    ended = cli("predict", model, file, "--out", out)
+    assert list(read(out).body) == ["bala", "", "", "kene"] and "'message'" in ended.err
+
+    before = out.read_bytes()
+    file.write_text('message\nbala\n"kene\n')
+    for given, target in [(file, out), (out, out), (file, tmp_path / "new/out.jsonl")]:
+        assert cli("predict", model, given, "--out", target).code == 2
+    assert out.read_bytes() == before and not (tmp_path / "new").exists()
+
+
+def test_a_batch_changes_no_answer(export):
+    model = worthit.load(export("keep"))
+    texts = ["", " ", "\ud83d", "語" * 2_000_000, *NEW.message[:3]]
+    alone = np.vstack([model.predict_proba([text]) for text in texts])
+    assert model.predict_proba(iter(texts)) == pytest.approx(alone, abs=1e-6)
+    assert model.predict([]) == [] and model.labels == QUEUES
+    for bad in ("one text", [None], NEW):
+        with pytest.raises(worthit.InputError):
+            model.predict(bad)
+
+
+def test_a_damaged_or_newer_folder_is_refused(export, tmp_path):
+    out = export("keep")
+    keys = json.loads((out / "worthit.json").read_text())
+    for change, words in [
+        ({"format": 2}, "newer"),
+        ({"labels": 3}, "damaged"),
+        ({"labels": ["a"]}, "damaged"),
+    ]:
+        (out / "worthit.json").write_text(json.dumps(keys | change))
+        with pytest.raises(worthit.InputError, match=words):
+            worthit.load(out)
+    (out / "worthit.json").write_text(json.dumps(keys))
+    (out / "head.safetensors").write_bytes((out / "head.safetensors").read_bytes()[:-9])
+    for folder in (out, tmp_path, tmp_path / "absent"):
+        with pytest.raises(worthit.InputError):
+            worthit.load(folder)
+
+
+def test_n_grams_answer_without_the_heavy_libraries(export, tmp_path):
+    code = (
+        "import sys, worthit.cli.main as cli\n"
+        "try: cli.main()\n"
+        "finally: print({'torch', 'transformers', 'matplotlib', 'dask'} & set(sys.modules))"
+    )
+    flags = [export("keep"), tmp_path / "tickets.csv", "--out", tmp_path / "out.csv"]
+    ended = subprocess.run([sys.executable, "-c", code, "predict", *flags], capture_output=True)
+    assert (ended.returncode, ended.stdout.split()[-1]) == (0, b"set()")
