@@ -12,8 +12,10 @@ import pandas as pd
 import pytest
 from huggingface_hub import ModelCard
 from months import LINEAR, QUEUES, month, read, save, study_of, tickets
+from worlds import history, write_study
 
 import worthit
+from worthit.replay.plan import histories
 
 ROUTER = """
 from sklearn.feature_extraction.text import CountVectorizer
@@ -240,3 +242,42 @@ def test_n_grams_answer_without_the_heavy_libraries(export, tmp_path):
     flags = [export("keep"), tmp_path / "tickets.csv", "--out", tmp_path / "out.csv"]
     ended = subprocess.run([sys.executable, "-c", code, "predict", *flags], capture_output=True)
     assert (ended.returncode, ended.stdout.split()[-1]) == (0, b"set()")
+
+
+def test_a_chains_checkpoint_is_copied_as_the_encoder(export, cli, world_model, tmp_path):
+    corpus = {"file": "tickets.csv"}
+    chain = {"name": "dct", "base": "linear", "corpus": corpus, "start": "2020-02"}
+    settings = {"models": [LINEAR | {"source": str(world_model)}], "chains": [chain]}
+    out = export("continuous:dct", tickets(labelled=3)[0], **settings)
+    weights = [(at / "model.safetensors").read_bytes() for at in (out / "encoder", world_model)]
+    assert weights[0] != weights[1] and "2020-04" in (out / "README.md").read_text()
+    assert (NEW.queue == worthit.load(out).predict(NEW.message)).mean() > 0.55
+    flags = "--option", "continuous:dct", "--out", tmp_path / "p.csv", "--json"
+    assert cli("pick", tmp_path / "study.toml", *flags).json["period"] == "2020-04"
+
+
+def test_the_task_is_named_where_there_are_two(cli, tmp_path):
+    tasks = [{"name": name, "train": "tickets.csv", "test": "new.csv"} for name in ("a", "b")]
+    save(NEW, tmp_path / "new.csv")
+    study = study_of(tmp_path, tickets()[1], ["keep"], tasks=tasks)
+    flags = "--option", "keep", "--out", tmp_path / "model"
+    assert "'a', 'b'" in cli("export", study, *flags).err
+    assert "900 training rows" in cli("export", study, "--task", "b", *flags).out
+    assert (NEW.queue == worthit.load(tmp_path / "model").predict(NEW.message)).mean() > 0.95
+    assert "dated task" in cli("pick", study, "--out", tmp_path / "p.csv").err
+
+
+def test_a_fine_tuned_model_reads_the_test_rows_and_is_recalibrated(cli, world_model, tmp_path):
+    data = history(300, range(2016, 2018), shares=(8, 1, 1))
+    recipe = {"epochs": 10, "learning_rate": 1e-2, "precision": "fp32"}
+    changes = {"seeds": 1, "finetune": recipe, "decision": {"options": ["recalibrate"]}}
+    study, chances = write_study(tmp_path, world_model, data, **changes), {}
+    [task] = histories(worthit.Study.load(study))
+    rows = 300 - len(task.old(task.validation)[0])
+    for option in ("keep", "recalibrate"):
+        ended = cli("export", study, "--option", option, "--out", tmp_path / option)
+        assert f"({rows} training rows of 2016)" in ended.out
+        model = worthit.load(tmp_path / option)
+        chances[option] = model.predict_proba(data.text[300:])[:, model.labels.index("sport")]
+        assert (data.label[300:] == model.predict(data.text[300:])).mean() > 0.9
+    assert (chances["recalibrate"] > chances["keep"]).all()

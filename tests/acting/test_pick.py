@@ -165,3 +165,30 @@ def test_refusals(pick, cli, tmp_path):
         ended = cli("pick", study, "--option", "keep", "--out", tmp_path / out)
         assert ended.code == 2 and words in ended.err
     assert {path: path.read_bytes() for path in tmp_path.glob("*.csv")} == before
+
+
+def test_a_returned_row_keeps_its_group_and_gets_a_side(pick, tmp_path):
+    data, truth = tickets()
+    data["author"] = [str(10**17 + row % 90) for row in range(len(data))]
+    data["side"] = np.where(data.queue.isna(), "", np.resize(["train", "train", "test"], len(data)))
+    task = {"group": "author", "split": "side", "label": "queue"}
+    path = pick(study_of(tmp_path, data, task=task))
+    rows = label(path, truth)
+    save(rows.assign(author="1E+17"), path)
+    history = history_of(tmp_path, task=task)
+    assert sorted(history.scored[JUNE].column("group")) == sorted(rows.author)
+    assert len(history.train[JUNE]) > len(history.test[JUNE]) > 0
+
+
+def test_nested_json_and_dates_that_need_the_other_file(pick, tmp_path):
+    data, truth = tickets()
+    days = pd.to_datetime(data.opened)
+    days = days.where(data.queue.notna(), pd.Timestamp("2020-06-05")).dt.strftime("%d/%m/%Y")
+    meta = [{"queue": queue} if isinstance(queue, str) else {} for queue in data.queue]
+    save(data.drop(columns="queue").assign(opened=days, meta=meta), tmp_path / "tickets.jsonl")
+    task = {"file": ["*.jsonl"], "label": "meta.queue"}
+    path = pick(study_of(tmp_path, None, task=task))
+    rows = read(path)
+    save(rows.assign(**{"meta.queue": rows.id.map(truth.set_index("id").queue)}), path)
+    labelled, count = june(history_of(tmp_path, task=task | {"file": ["picks.csv", "*.jsonl"]}))
+    assert (len(labelled), count) == (40, 150)

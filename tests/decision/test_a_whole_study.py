@@ -200,25 +200,17 @@ def test_no_option_looks_ahead(study, predictions, world_model, settings, tmp_pa
 
 
 @pytest.mark.parametrize("option", ["keep", "recalibrate", "continuous:dct+fresh-labels:50"])
-def test_an_exported_classifier_predicts_as_ours_will(
-    option, study, world_model, settings, cli, tmp_path, no_figures
-):
-    """It serves the period after the last, as the replay's does, but has read the test rows too."""
+def test_an_exported_classifier_predicts_as_transformers_does(option, study, cli, tmp_path):
     store, out = shutil.copytree(study.parent / ".worthit", tmp_path / "store"), tmp_path / "out"
     ended = cli(
         "export", study, "--store", store, "--task", "topic", "--option", option, "--out", out
     )
     assert ended.code == 0, ended.err
-    data = pd.concat([DATA, rows(2020, 200, noise=0.5)], ignore_index=True)
-    changes = settings | {"seeds": 1, "decision": {"options": [option]}}
-    later = worthit.run(write_study(tmp_path, world_model, data, **changes), store=store)
-    ours = later.predictions.query("model == @option and period == '2020'")
-    theirs = pipeline("text-classification", str(out), device="cpu")(list(data.text[ours.row]))
-    labels = [answer["label"] for answer in theirs]
-    assert (ours.predicted == labels).mean() > 0.8
-    assert worthit.load(out).predict(data.text[ours.row]) == labels
+    texts = list(rows(2020, 40).text)
+    theirs = pipeline("text-classification", str(out), device="cpu")(texts)
+    assert worthit.load(out).predict(texts) == [answer["label"] for answer in theirs]
     (out / "worthit.json").unlink()  # as the first release wrote the folder
-    chances = worthit.load(out).predict_proba(data.text[ours.row]).max(axis=1)
+    chances = worthit.load(out).predict_proba(texts).max(axis=1)
     assert chances == pytest.approx([answer["score"] for answer in theirs], abs=1e-4)
     card = ModelCard.load(out / "README.md")
     assert card.data.co2_eq_emissions["emissions"] > 0

@@ -130,6 +130,10 @@ def _how_many(
         notes.append(
             f"The option {policy} needs no labels. These tell how the model fares{within}."
         )
+        if not task.scores_all:
+            notes.append(
+                'For that, set score_on = "all". As it is, only a fifth of them is scored.'
+            )
     if count + RANDOM_BESIDE * policy.picks_hard_rows > candidates:
         notes.append(f"{period} has only {candidates:,} unlabelled text(s), so all are picked.")
     if done := len(task.labelled.get(period) or ()):

@@ -96,7 +96,7 @@ def _draft(
     times, kept = _timeline(found, wishes, quick, earlier)
     columns = {"file": _path(file, folder)} | {k: v for k, v in found.keys.items() if k != "label"}
     values: dict[str, Any] = {
-        "name": _name(file.name.partition(".")[0], "Study"),
+        "name": _name(file.name.partition(".")[0].strip("*") or file.parent.name, "Study"),
         "task": _name(found.columns.get("label"), "label"),
         "label": label,
         "columns": columns,

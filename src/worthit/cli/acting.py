@@ -84,7 +84,8 @@ def predict(
         file, text=text, encoding=encoding, no_header=no_header, where=where, table=table
     )
     done = predict_file(model, source, out, device)
-    print_warnings(done.warnings)
+    if done.warnings:  # printing them imports the report, which a quick answer should not wait for
+        print_warnings(done.warnings)
     if as_json:
         print_json(asdict(done))
     else:
