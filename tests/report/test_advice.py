@@ -55,7 +55,7 @@ def test_a_priced_answer_says_everything_in_order():
         ("fresh-labels:9+uncertain", "a quarter, choosing those that the model is least sure of,"),
         ("fresh-labels:9+window:2", "retrain every quarter, training on the last 2 quarters only"),
         ("fresh-labels:9+when:2", "only when it leads by over 2 points"),
-        ("switch:linear+fresh-labels:9", "replace ours with worthit's linear model, label 9 texts"),
+        ("switch:linear+fresh-labels:9", 'replace "ours" with a plain linear model, label 9 texts'),
         ("self-label", "retrain every quarter on its own confident predictions"),
     ],
 )
@@ -67,7 +67,9 @@ def test_an_option_reads_as_an_instruction(name, words):
 def test_a_models_name_may_hold_a_plus():
     findings = study(options={"switch:a+window:2": (5, 0, 1)})
     models = [*findings.models, made_up.model("a+window:2", learner="linear")]
-    assert "Replace linear with a+window:2." in said(findings.model_copy(update={"models": models}))
+    assert 'Replace "linear" with "a+window:2".' in said(
+        findings.model_copy(update={"models": models})
+    )
 
 
 def test_without_prices_it_gives_the_break_even_and_the_flags():
@@ -83,7 +85,10 @@ def test_without_prices_it_gives_the_break_even_and_the_flags():
 
 def test_keeping_for_the_sake_of_costs_says_at_what_volume_that_ends():
     text = said(study(PRICES | {"error": 0.2}, volume_assumed=True))
-    assert text.startswith("No update is worth it at these prices") and "nets −210 EUR" in text
+    assert (
+        text.startswith("No update is worth it at these prices and 10,000 predictions a")
+        and "nets −210 EUR" in text
+    )
     assert "assumes only 10,000 predictions" in text and "--volume N" in text
     assert "would pay from about 38,000 predictions" in text  # 300 EUR against a sure 80
     assert "more than the advice" not in text
@@ -97,9 +102,11 @@ def test_a_priced_saving_is_a_higher_net_at_a_lower_score():
 
 def test_a_model_that_was_never_trained_here_is_followed_from_its_first_period():
     text = said(study(learner="as-is", options=SWITCHES, drift={"keep_before": None}))
-    assert "your model ours, run as it is" in text and "stand-in" not in text
+    assert 'your model "ours", run as it is' in text and "stand-in" not in text
     assert "66.0 in 2020-Q4 and 52.0 in 2022-Q3" in text
-    assert "A plain linear model, with no new labels, beats ours by +5.0 points" in text
+    assert 'A plain linear model, with no new labels, beats "ours".' in text
+    assert 'beats "ours" by +5.0 points' in said(study(PRICES, "logged", SWITCHES))
+    assert "beats" not in said(study(PRICES, "logged", {"switch:linear": (0.5, 0, 1)}))
 
 
 @pytest.mark.parametrize("learner", ["linear", "finetune"])

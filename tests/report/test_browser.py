@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from report import made_up
+from report import made_up, replayed
 
 from worthit.report.words import answer
 
@@ -20,7 +20,7 @@ QUIET = [
 OPEN_ALL = "document.querySelectorAll('details').forEach(fold => fold.open = true)"
 # Labels of one figure that overlap each other, or that the edge of their drawing cuts.
 CLASHES = """[...document.querySelectorAll('figure')].flatMap(figure => {
-    const labels = [...figure.querySelectorAll('svg text, .heat thead span')];
+    const labels = [...figure.querySelectorAll('svg text, .heat thead span, .map tfoot span')];
     const box = label => label.getBoundingClientRect();
     const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
         && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2;
@@ -41,7 +41,9 @@ def browser():
         chromium.close()
 
 
-@pytest.mark.parametrize("build", [made_up.monthly, made_up.imported, made_up.hostile])
+@pytest.mark.parametrize(
+    "build", [made_up.monthly, made_up.imported, made_up.hostile, replayed.priced]
+)
 def test_the_page_renders_offline_wide_and_narrow(browser, written, build):
     address = (written(build) / "report.html").as_uri()
     page = browser.new_page(offline=True)
@@ -59,4 +61,12 @@ def test_the_page_renders_offline_wide_and_narrow(browser, written, build):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate(CLASHES) == []
     assert (requests, complaints) == ([address], [])
+    page.close()
+
+
+def test_the_answer_prints_on_one_page(browser, written):
+    page = browser.new_page(offline=True)
+    page.goto((written(replayed.priced) / "report.html").as_uri())
+    page.evaluate("document.querySelectorAll('main, footer').forEach(part => part.remove())")
+    assert page.pdf(format="Letter").count(b"/Type /Page\n") == 1
     page.close()

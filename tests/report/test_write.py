@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -26,7 +28,7 @@ def test_a_report_has_every_file(written):
     )
     assert json.loads((out / "results.json").read_bytes())["schema"] == 1
     assert pq.read_table(out / "predictions.parquet") == made_up.PREDICTIONS
-    tables = ["scores", "recipe", "deviations", "significance", "footprint"]
+    tables = ["scores", "recipe", "deviations", "significance", "footprint", "options"]
     assert names(out / "tables") == {f"{t}.{s}" for t in tables for s in ("csv", "md", "tex")}
     per_task = [f"{kind}-topic" for kind in ("timeline", "history", "gain-carbon", "gain-labels")]
     figures = ["cost", "timeline-average", *per_task]
@@ -39,9 +41,22 @@ def test_no_gap_shows_as_a_python_value_or_as_zero_kg(written, build):
     assert not re.search(r"\b(None|nan|inf)\b|\b0\.00 kg", text)
 
 
+def test_a_study_that_fine_tunes_nothing_is_written_without_matplotlib(tmp_path):
+    code = f"""
+import sys, pathlib
+from report import made_up, replayed
+from worthit.report.write import write_report
+write_report(replayed.priced(), made_up.PREDICTIONS, pathlib.Path({str(tmp_path)!r}))
+sys.exit("matplotlib" in sys.modules)"""
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[1])
+    assert names(tmp_path / "tables") == {"options.csv", "options.md", "options.tex"}
+    row = "topic,fresh-labels:200+every:2,worth it,68,9,8,10,1600,4,1e-06,300,900,600,500,700,"
+    assert (tmp_path / "tables/options.csv").read_text().splitlines()[2] == row
+
+
 def test_an_empty_store_is_marked_missing(written):
     html = (written(made_up.empty) / "report.html").read_text("utf-8")
-    assert html.count("<span>missing</span>") == 8 and "What is missing" in html
+    assert html.count("option missing") == 8 and "What is missing" in html
     assert "advised" not in html
 
 

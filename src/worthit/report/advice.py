@@ -57,11 +57,12 @@ def dated(decision: Decision, lookup: Lookup) -> list[Paragraph]:
             add("Do this", f"{order}.", stressed=True)
         add("Score", _figures(option, decision, lookup), the_bar(decision))
         add("Money", money.account(option, decision, lookup))
+        add("Prices", money.assumptions(decision, lookup))
         if decision.reason == "evidence":
             add("To know", option.note, how_to_know(option, decision, lookup))
         add("Lately", checks.lately(decision, lookup))
         add("Others", *_others(option, decision, lookup), aside=True)
-        add("Backtest", checks.backtest(decision, lookup), aside=True)
+        add("Check", checks.backtest(decision, lookup), aside=True)
         add("Cause", checks.cause(decision, lookup), aside=True)
     if decision.changed and decision.reason != "missing":
         was = instruction(decision.changed.was, decision, lookup)
@@ -96,7 +97,7 @@ def verdict(decision: Decision, lookup: Lookup) -> str:
     if decision.reason == "finding":
         if updating:
             return f"No other option is better or safely cheaper: {stay}."
-        return f"No update is worth it{' at these prices' * is_priced(decision)}: {stay}."
+        return f"No update is worth it{money.terms(decision, lookup)}: {stay}."
     if decision.reason == "evidence":
         return f"There is too little evidence for a change, so {stay} for now."
     if decision.reason == "history":
@@ -126,9 +127,9 @@ def subject(lookup: Lookup) -> str:
             "This is about worthit's linear stand-in, not your own model "
             "(--predictions, --estimator or --model bring yours)."
         ),
-        "logged": f"This is about your model {model.name}, by its logged predictions.",
-        "as-is": f"This is about your model {model.name}, run as it is.",
-        "estimator": f"This is about your estimator {model.name}.",
+        "logged": f'This is about your model "{model.name}", by its logged predictions.',
+        "as-is": f'This is about your model "{model.name}", run as it is.',
+        "estimator": f'This is about your estimator "{model.name}".',
     }.get(model.learner, f"This is about {model.name}, fine-tuned on your labels.")
 
 
@@ -145,6 +146,8 @@ def _fared(decision: Decision, lookup: Lookup) -> str | None:
         later[:-1] = [f"{points(drift.keep_before)} on texts up to {when(task.train_until)}"]
     scores = " and ".join(dict.fromkeys([later[0], later[-1]]))
     text = f"Left alone, it scored {scores} ({lookup.metric(task.name)}, out of 100)."
+    if lookup.baseline.learner == "logged" and drift and drift.keep_before is not None:
+        text += " The first figure flatters it if it was trained on those texts."
     if decision.learnt and decision.options[0].beats_guessing is False:
         text += " On the later texts it is not clearly better than guessing."
     return text
@@ -222,10 +225,12 @@ def _others(best: OptionRow, decision: Decision, lookup: Lookup) -> Iterator[str
         elif names:
             yield f"{opening}: {listing(names, 3)}."
     if lead := _linear_lead(decision, lookup):
-        yield (
-            f"A plain linear model, with no new labels, beats {lookup.baseline.name} by "
-            f"{change(lead)}."
+        margin = (
+            ""
+            if lead is best or (lead is cheapest and not is_priced(decision))
+            else f" by {change(lead)}"
         )
+        yield f'A plain linear model, with no new labels, beats "{lookup.baseline.name}"{margin}.'
 
 
 def _linear_lead(decision: Decision, lookup: Lookup) -> Gain | None:

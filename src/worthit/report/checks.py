@@ -83,8 +83,9 @@ def cause(decision: Decision, lookup: Lookup) -> str | None:
     at_most = max(0, -ageing.low) * (len(decision.periods) + 1) / 2
     small = gain is not None and at_most < gain / 2
     if direction(ageing) < 0:
-        opening = "Age is one cause, but more labels explain most of the gain" if small else None
-        return f"{opening or ('Age is a cause' if helped else 'Classifiers do age here')}: {rate}."
+        opening = "Age is a cause of what updates gain" if gain else "Classifiers do age here"
+        opening = "Age is one cause, but more labels explain most of the gain" if small else opening
+        return f"{opening}: {rate}."
     if small:
         return f"The cause is more labels, not age: {rate}."
     return (

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from worthit.report import units
+from worthit.report import checks, units
 from worthit.report.lookup import Lookup
-from worthit.scores.results import Drift, LabelDrift
+from worthit.scores.results import Decision, Drift, LabelDrift
 
 _MOST_LABELS = 6
 _MOST_PERIODS = 6
@@ -19,10 +19,12 @@ class DriftView:
     shares: list[tuple[str, list[float]]]
     losses: list[tuple[str, float, float]]  # label, F1 before, F1 after
     words: list[tuple[str, list[str]]]  # by period
+    ageing: str | None
+    outlook: list[tuple[str, str, list[str]]]  # in words, its predicted mix, and its new words
 
 
-def drift_view(lookup: Lookup, task: str) -> DriftView | None:
-    drift = lookup.drift(task)
+def drift_view(lookup: Lookup, decision: Decision) -> DriftView | None:
+    drift = lookup.drift(decision.task)
     if drift is None:
         return None
     shares = dict(sorted(drift.shares.items()))
@@ -32,7 +34,9 @@ def drift_view(lookup: Lookup, task: str) -> DriftView | None:
             peaks[label] = max(share, peaks.get(label, 0))
     labels = sorted(peaks, key=lambda label: -peaks[label])[:_MOST_LABELS]
     losses = _losses(drift.labels)
-    sentences = [*_ageing(drift, lookup), *_shift(shares)]
+    # A thin period has no level of guessing, and its mix is noise.
+    solid = {p: row for p, row in shares.items() if p in (decision.guessing_by_period or shares)}
+    sentences = [*_trend(drift, lookup), *_shift(solid)]
     if losses:
         label, before, after = losses[0]
         sentences.append(
@@ -41,7 +45,19 @@ def drift_view(lookup: Lookup, task: str) -> DriftView | None:
     if late := [row.label for row in drift.labels if row.before is None and row.after is not None]:
         sentences.append(f"The early test texts have no example of {units.listing(late)}.")
     stacks = [(period, [row.get(label, 0) for label in labels]) for period, row in shares.items()]
-    return DriftView(sentences, labels, stacks, losses[:_MOST_LABELS], _words(drift))
+    outlook = [
+        (checks.outlook(row), _mix(row.shares), (row.new_words or [])[:_MOST_WORDS])
+        for row in drift.outlook
+    ]
+    ageing = _ageing(drift, lookup)
+    return DriftView(
+        sentences, labels, stacks, losses[:_MOST_LABELS], _words(drift), ageing, outlook
+    )
+
+
+def _mix(shares: dict[str, float]) -> str:
+    commonest = sorted(shares, key=lambda label: -shares[label])[:_MOST_LABELS]
+    return ", ".join(f"{label} {shares[label]:.0%}" for label in commonest)
 
 
 def _losses(labels: list[LabelDrift]) -> list[tuple[str, float, float]]:
@@ -52,22 +68,27 @@ def _losses(labels: list[LabelDrift]) -> list[tuple[str, float, float]]:
     ]
 
 
-def _ageing(drift: Drift, lookup: Lookup) -> list[str]:
-    setup, task = lookup.findings.setup, lookup.tasks[drift.task]
-    sentences = []
-    last = task.periods[-1] if task.periods else None
-    now = lookup.mean(setup.baseline, task.name, last)
-    if drift.keep_before is not None and now is not None and last != task.train_until:
-        sentences.append(
-            f"Left as it is, the model scored {units.points(drift.keep_before)} on text up to "
-            f"{units.when(task.train_until)} and {units.points(now)} in {units.when(last)}."
-        )
-    if drift.slope.gain is not None:
-        reading = {1: "It improves", 0: "It shows no clear trend", -1: "It ages"}
-        change = units.change(drift.slope, f"points a {setup.period}")
-        opening = "Its trend" if drift.slope.low is None else reading[units.direction(drift.slope)]
-        sentences.append(f"{opening}: {change}.")
-    return sentences
+def _trend(drift: Drift, lookup: Lookup) -> list[str]:
+    if drift.slope.gain is None:
+        return []
+    reading = {1: "rises", 0: "shows no clear trend", -1: "falls"}[units.direction(drift.slope)]
+    reading = "changes" if drift.slope.low is None else reading
+    change = units.change(drift.slope, f"points a {lookup.unit}")
+    return [
+        f"After its training labels end, the score of the model left alone {reading}: {change}."
+    ]
+
+
+def _ageing(drift: Drift, lookup: Lookup) -> str | None:
+    ageing = drift.ageing
+    if ageing is None or ageing.gain is None:
+        return None
+    return (
+        f"A trend mixes age with how hard each {lookup.unit} is. To tell them apart, "
+        f"{ageing.classifiers} classifiers were trained on one {lookup.unit} each, with "
+        f"{units.count(ageing.labels, 'label')}, and compared on the same texts: "
+        f"{checks.age_effect(ageing, lookup)}."
+    )
 
 
 def _shift(shares: dict[str, dict[str, float]]) -> list[str]:

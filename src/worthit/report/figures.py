@@ -5,11 +5,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from worthit.report import model_charts, option_charts
-from worthit.report.canvas import Chart, house_style
 from worthit.report.lookup import Lookup
 from worthit.scores.results import AVERAGE
+
+if TYPE_CHECKING:
+    from worthit.report.canvas import Chart
 
 # Even in four-byte letters, this leaves a file name under the usual limit of 255 bytes.
 _LONGEST_NAME = 50
@@ -20,10 +22,15 @@ class Drawn:
     kind: str
     task: str | None
     stem: str
-    chart: Chart
+    chart: "Chart"
 
 
 def figures(lookup: Lookup) -> list[Drawn]:
+    """These are the paper's. Loading matplotlib takes longer than all the rest of a report."""
+    if not (lookup.finetunes or lookup.lines):
+        return []
+    from worthit.report.canvas import house_style
+
     names = file_names([AVERAGE, *lookup.tasks])
     with house_style():
         return [
@@ -33,7 +40,9 @@ def figures(lookup: Lookup) -> list[Drawn]:
         ]
 
 
-def _charts(lookup: Lookup) -> Iterator[tuple[str, str | None, Chart | None]]:
+def _charts(lookup: Lookup) -> Iterator[tuple[str, str | None, "Chart | None"]]:
+    from worthit.report import model_charts, option_charts
+
     yield "cost", None, model_charts.cost(lookup)
     timelines = {task: model_charts.timeline(lookup, task) for task in lookup.tasks}
     if len(lookup.averaged) == 1:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from worthit.report import units
-from worthit.report.lookup import Lookup, updates
-from worthit.scores.results import Decision, LineageRow, PeriodGain
+from worthit.report.lookup import Lookup
+from worthit.scores.results import LineageRow, OptionRow, PeriodGain
 from worthit.study.units import figure
 
 # Full colour takes at least this much change, so that mere noise stays pale.
@@ -32,8 +32,8 @@ class HeatMap:
     control: bool = False
 
 
-def period_gains(decision: Decision) -> HeatMap | None:
-    options = [option for option in updates(decision) if option.by_period]
+def period_gains(options: list[OptionRow]) -> HeatMap | None:
+    options = [option for option in options if option.by_period]
     periods = sorted({row.period for option in options for row in option.by_period})
     if not periods:
         return None

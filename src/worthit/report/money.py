@@ -48,10 +48,27 @@ def account(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
     """The money of the option that the answer has just spoken of."""
     if is_priced(decision):
         sentences = [_earnings(option, decision, lookup), _doing_nothing(option, decision, lookup)]
-        sentences += [_volume(decision, lookup), _turning_point(decision, lookup)]
+        sentences.append(_turning_point(decision, lookup))
     else:
         sentences = [_break_even(option, decision, lookup)]
-    return " ".join(filter(None, [*sentences, _unpriced(decision), _flags(decision)]))
+    return " ".join(filter(None, sentences))
+
+
+def assumptions(decision: Decision, lookup: Lookup) -> str:
+    """What the money rests on, and how to set what is missing."""
+    return " ".join(
+        filter(None, [_volume(decision, lookup), _unpriced(decision), _flags(decision)])
+    )
+
+
+def terms(decision: Decision, lookup: Lookup) -> str:
+    """For the verdict. A file is often a sample, and `keep` may win only for want of volume."""
+    if not is_priced(decision):
+        return ""
+    if by_accuracy(decision) and decision.volume_assumed and decision.volume:
+        volume = count(round(decision.volume), "prediction")
+        return f" at these prices and {volume}{per(decision, lookup)}"
+    return " at these prices"
 
 
 def _earnings(option: OptionRow, decision: Decision, lookup: Lookup) -> str | None:
@@ -136,7 +153,8 @@ def _break_even(option: OptionRow, decision: Decision, lookup: Lookup) -> str | 
     """Only for a gain that is shown to be one: a ratio to a gain near 0 says nothing."""
     if option.gain is None or option.low is None or option.low <= 0:
         return None
-    opening = f"It pays if one point{per(decision, lookup)} is worth more than"
+    lasting = f", for one {lookup.unit}," if decision.periods else ""
+    opening = f"It pays if a score one point higher{lasting} is worth more than"
     if option.cost and option.cost > 0:
         likely, safe = (cash(option.cost / gain, decision) for gain in (option.gain, option.low))
         return f"{opening} {likely} ({safe} at the low end of its interval)."

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from worthit.report import canvas, units
 from worthit.report.canvas import Chart
-from worthit.report.lookup import Lookup, updates
+from worthit.report.lookup import Lookup, is_priced, updates
 from worthit.report.options import only_continuous
 from worthit.scores.results import Decision, OptionRow
 from worthit.study.units import mass
@@ -37,17 +37,20 @@ def history(lookup: Lookup, decision: Decision) -> Chart | None:
     task = lookup.tasks[decision.task]
     setup = lookup.findings.setup
     place = {period: at for at, period in enumerate(task.periods)}
-    keep = [
-        (at, row) for p, at in place.items() if (row := lookup.score(setup.baseline, task.name, p))
-    ]
+    keep = lookup.kept(decision)
     if len(keep) < 2:
         return None
     metric = units.sentence(lookup.metric(task.name).removeprefix("the "))
     axes = canvas.new_axes(f"{units.sentence(setup.period)} of the test texts", metric)
     size = 5 if len(place) < 20 else 2.5
-    xs, ys = [at for at, _ in keep], [row.mean for _, row in keep]
+    xs, ys = [place[period] for period in keep], [*keep.values()]
     (path,) = axes.plot(xs, ys, "o-", color=canvas.INK, linewidth=2, markersize=size, zorder=3)
-    canvas.whiskers(axes, keep, canvas.INK)
+    # `scores` are of the test parts, so their intervals are not those of whole periods.
+    tested = [period for period in keep if task.score_on == "test"]
+    spread = [
+        (place[p], row) for p in tested if (row := lookup.score(setup.baseline, task.name, p))
+    ]
+    canvas.whiskers(axes, spread, canvas.INK)
     legend: list[tuple[str, Any]] = [("keep", path)]
     shown = _most_telling(decision, lookup)
     for option in shown:
@@ -64,7 +67,7 @@ def history(lookup: Lookup, decision: Decision) -> Chart | None:
     axes.set_xlim(-0.5, len(place) - 0.5)
     canvas.spaced_ticks(axes, {float(at): period for period, at in place.items()})
     caption = "The black line is the model left as it is: where it falls, the model is ageing."
-    if any(row.low is not None for _, row in keep):
+    if any(row.low is not None for _, row in spread):
         caption += " Its whiskers are 95% intervals over seeds."
     if shown:
         caption += " The height of a coloured line above it is what that update wins back."
@@ -141,8 +144,9 @@ def _trade_off(
             " A ring marks the frontier: no other option gains as much for as few labels and"
             " updates, and as little computing."
         )
-    bar = axes.axhline(decision.min_gain, color=canvas.GREY, linewidth=1, dashes=(4, 3))
-    legend.append(("the bar: least gain worth having", bar))
+    if not is_priced(decision):
+        bar = axes.axhline(decision.min_gain, color=canvas.GREY, linewidth=1, dashes=(4, 3))
+        legend.append(("the bar: least gain worth having", bar))
     return canvas.finished(axes, f"Gain against {what}", caption, legend)
 
 

@@ -64,8 +64,8 @@ def instruction(name: str, decision: Decision, lookup: Lookup) -> str:
 def _move(name: str, lookup: Lookup) -> str:
     old, new = lookup.baseline, lookup.models.get(name)
     if new and new.learner == "linear" != old.learner:
-        return f"replace {old.name} with worthit's linear model" + f" {name}" * (name != "linear")
-    return f"replace {old.name} with {name}"
+        return f'replace "{old.name}" with a plain linear model' + f" ({name})" * (name != "linear")
+    return f'replace "{old.name}" with "{name}"'
 
 
 def _how_often(cadence: int, unit: str) -> str:

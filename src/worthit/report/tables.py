@@ -30,7 +30,11 @@ _SETTINGS = {
 
 
 def tables(lookup: Lookup) -> list[Table]:
-    return [build(lookup) for build in (scores, recipe, deviations, significance, footprint)]
+    """Without fine-tuning, a dated study would only get its test parts' scores over again."""
+    if lookup.finetunes or lookup.lines:
+        return [build(lookup) for build in (scores, recipe, deviations, significance, footprint)]
+    undated = any(not task.periods for task in lookup.findings.tasks)
+    return [build(lookup) for build in (scores, deviations, significance, footprint) if undated]
 
 
 def _task_columns(lookup: Lookup) -> list[str]:
@@ -99,6 +103,8 @@ def scores(lookup: Lookup) -> Table:
         )
     if any(task.periods for task in lookup.findings.tasks):
         caption += " A dated task is scored on the periods after its training labels end."
+    if any(task.score_on == "all" for task in lookup.findings.tasks):
+        caption += " These are the test parts only; the options are scored on all rows."
     if None in means.values():
         caption += " A dash marks a missing result."
     return Table(

@@ -22,6 +22,7 @@ def environment() -> Environment:
     )
     templates.globals["units"] = units
     templates.filters |= {"breakable": _breakable, "figure": figure, "coded": _coded}
+    templates.filters["flagged"] = _flagged
     return templates
 
 
@@ -35,3 +36,11 @@ def _coded(message: str) -> Markup:
     # A plain string, since `re.sub` on Markup would escape the tags that it adds.
     escaped = str(escape(units.printable(message)))
     return Markup(re.sub(r"`([\w-]+)`", r"<code>\1</code>", escaped))
+
+
+def _flagged(text: str) -> Markup:
+    """Sets --flags as code, so that no line ends between their dashes."""
+    escaped = str(escape(units.printable(text)))
+    return Markup(
+        re.sub(r"(?<![\w-])--[a-z]{1,12}( N| [a-z]+=X)?\b", r"<code>\g<0></code>", escaped)
+    )

@@ -52,7 +52,7 @@ def _undated(decision: Decision, lookup: Lookup) -> list[Paragraph]:
         sentences.append(_figures(option, decision, lookup))
         sentences += [*_afterthoughts(option, decision, lookup)][:1]
     if option and decision.prices and decision.learnt and decision.reason != "missing":
-        sentences.append(money.account(option, decision, lookup))
+        sentences += [money.account(option, decision, lookup), money.assumptions(decision, lookup)]
     if lookup.baseline.learner == "linear":
         sentences.append(advice.subject(lookup))
     return [Paragraph(text) for text in sentences if text]
@@ -95,9 +95,10 @@ def _several(decisions: list[Decision], lookup: Lookup) -> list[str]:
         _tally(decisions),
         lookup.baseline.learner != "finetune" and advice.subject(lookup),
         *(_in_brief(decision, lookup) for decision in decisions),
+        *dict.fromkeys(money.assumptions(row, lookup) for row in decisions if is_priced(row)),
         doubtful and advice.remedy(lookup, f" for {listing(doubtful)}"),
     ]
-    return [text for text in sentences if isinstance(text, str)]
+    return [text for text in sentences if text and isinstance(text, str)]
 
 
 def _tally(decisions: list[Decision]) -> str:

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from worthit.report.figures import figures
 from worthit.report.formats import FORMATS
 from worthit.report.lookup import Lookup
+from worthit.report.option_table import option_table
 from worthit.report.page import page
 from worthit.report.summary import markdown
 from worthit.report.tables import tables
@@ -31,7 +32,8 @@ def write_report(findings: Findings, predictions: pa.Table, out: Path) -> Path:
     _put(out / "summary.md", markdown(findings).encode())
 
     lookup = Lookup(findings)
-    all_tables, all_figures = tables(lookup), figures(lookup)
+    all_tables = [*filter(None, [option_table(lookup)]), *tables(lookup)]
+    all_figures = figures(lookup)
     files = {
         f"tables/{table.name}.{suffix}": render(table).encode()
         for table in all_tables
