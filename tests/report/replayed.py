@@ -43,7 +43,9 @@ def study(prices=None, learner="linear", options=OPTIONS, drift=(), task=(), **f
     prices = prices and r.PricesRow(**dict.fromkeys(r.PricesRow.model_fields) | prices)
     rows = [_option(name, *row, prices) for name, row in {"keep": (0, 0, 0), **options}.items()]
     worth = [row for row in rows if row.verdict == "worth it"]
-    best = max(worth, key=lambda row: row.net or row.gain, default=rows[0])
+    best = max(
+        worth, key=lambda row: (row.net or row.gain, -row.labels, -row.updates), default=rows[0]
+    )
     cheapest = min(worth, key=lambda row: row.cost or row.labels, default=None)
     usual = {"recommended": best.name, "reason": "gain" if worth else "finding", "prices": prices}
     usual |= {"periods": JUDGED, "recent_periods": JUDGED[-2:], "keep_accuracy": 70.0}

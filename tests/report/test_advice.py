@@ -135,6 +135,17 @@ def test_the_cause_is_claimed_only_where_the_interval_tells(slope, half, cause):
     assert cause in said(study(drift=ageing(slope, half)))
 
 
+def test_a_model_that_holds_its_score_points_to_labels_where_ageing_is_noisy():
+    steady = ageing(0, 7) | {"slope": Gain(**gain(0.2, 0.5))}
+    assert "looks like more labels, not age" in said(study(drift=steady | {"keep_before": 60.0}))
+    assert "cannot tell" in said(study(drift=steady))  # it fell from 71 at once, and then held
+
+
+def test_earlier_advice_may_name_a_model_that_is_gone():
+    changed = Change(was="switch:a+b", why="it is no longer weighed")
+    assert "advice was switch:a+b; it is no" in said(study(changed=changed))
+
+
 def test_the_gain_of_another_model_is_not_put_down_to_labels():
     assert "cause" not in said(study(learner="logged", options=SWITCHES, drift=ageing(0, 0.1)))
 

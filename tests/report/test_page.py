@@ -91,10 +91,25 @@ def test_many_options_are_grouped_and_folded():
 
 def test_a_study_without_a_chain_shows_its_checks_and_nothing_of_the_paper():
     text = text_of(replayed.priced())
-    assert "Errors under keep 6,000 EUR 5,100 if followed" in text
+    assert "Errors, left alone 6,000 EUR 5,100 with advice" in text
     assert "+9.0 +8.0 to +10.0 net 600 EUR +13.5 +11.5 to +15.5 net 1,050 EUR" in text
     assert "9 classifiers were trained" in text and "Health 70%" in text and "mpox" in text
     assert not re.search("continuous|checkpoint|fine-tun|dashed", text, re.IGNORECASE)
+
+
+def test_each_of_several_tasks_gets_its_own_answer():
+    findings = replayed.priced()
+    more = {
+        "tasks": [*findings.tasks, findings.tasks[0].model_copy(update={"name": "tone"})],
+        "decisions": [
+            *findings.decisions,
+            findings.decisions[0].model_copy(update={"task": "tone", "learnt": False}),
+        ],
+    }
+    text = text_of(findings.model_copy(update=more))
+    assert "The task was not learnt for tone" in text and "worth it in 1 of 2" in text
+    assert "For tone, the task was not learnt." in text
+    assert "The answer for topic Yes, an update" in text
 
 
 def test_a_chains_shares_add_up_only_on_the_test_parts():

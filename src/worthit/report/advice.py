@@ -57,16 +57,18 @@ def dated(decision: Decision, lookup: Lookup) -> list[Paragraph]:
             add("Do this", f"{order}.", stressed=True)
         add("Score", _figures(option, decision, lookup), the_bar(decision))
         add("Money", money.account(option, decision, lookup))
-        add("Prices", money.assumptions(decision, lookup))
         if decision.reason == "evidence":
             add("To know", option.note, how_to_know(option, decision, lookup))
+        add("Prices", money.assumptions(decision, lookup))
         add("Lately", checks.lately(decision, lookup))
         add("Others", *_others(option, decision, lookup), aside=True)
         add("Check", checks.backtest(decision, lookup), aside=True)
         add("Cause", checks.cause(decision, lookup), aside=True)
     if decision.changed and decision.reason != "missing":
-        was = instruction(decision.changed.was, decision, lookup)
-        add("Changed", f"The last run's advice was to {was}; {decision.changed.why}.")
+        was = decision.changed.was
+        # An option that is gone may name a model that is gone, and then it cannot be read.
+        was = f"to {instruction(was, decision, lookup)}" if named(decision, was) else was
+        add("Changed", f"The last run's advice was {was}; {decision.changed.why}.")
     drift, task = lookup.drift(decision.task), lookup.tasks.get(decision.task)
     if drift and drift.outlook:
         add("Outlook", checks.outlook(drift.outlook[-1]), aside=True)
@@ -94,12 +96,13 @@ def verdict(decision: Decision, lookup: Lookup) -> str:
         if is_priced(decision):
             return f"You can spend less: {chosen} scores lower than {now}, but nets more."
         return f"You can spend less: {chosen} loses under {_minimum(decision)} against {now}."
+    terms = money.terms(decision, lookup)
     if decision.reason == "finding":
         if updating:
             return f"No other option is better or safely cheaper: {stay}."
-        return f"No update is worth it{money.terms(decision, lookup)}: {stay}."
+        return f"No update is worth it{terms}: {stay}."
     if decision.reason == "evidence":
-        return f"There is too little evidence for a change, so {stay} for now."
+        return f"There is too little evidence for a change{terms}, so {stay} for now."
     if decision.reason == "history":
         return f"More history is needed to tell, so {stay} for now."
     return f"There is no answer yet, with {unfinished(lookup.findings)}."

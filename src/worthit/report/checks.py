@@ -4,7 +4,7 @@ from worthit.report import money
 from worthit.report.lookup import Lookup, featured, is_priced, updates
 from worthit.report.options import instruction
 from worthit.report.units import amount, change, count, direction, points, span, when
-from worthit.scores.results import Ageing, Decision, OptionRow, Outlook
+from worthit.scores.results import Ageing, Decision, Gain, OptionRow, Outlook
 
 
 def lately(decision: Decision, lookup: Lookup) -> str | None:
@@ -52,7 +52,7 @@ def backtest(decision: Decision, lookup: Lookup) -> str | None:
     if priced:
         regret = f"{money.cash(test.regret, decision)} a {lookup.unit}"
     if test.advised == "keep":
-        outcome = f"in {later} no update did better"
+        outcome = f"in {later} no update {'netted more' if priced else 'did better'}"
         if test.regret > 0:
             outcome = f"in {later} that fell {regret} short of the best in hindsight ({test.best})"
         bad = test.regret > (0 if priced else decision.min_gain)
@@ -70,27 +70,42 @@ def backtest(decision: Decision, lookup: Lookup) -> str | None:
 def cause(decision: Decision, lookup: Lookup) -> str | None:
     """Whether fresh labels help because they are newer, or only because they are more."""
     drift = lookup.drift(decision.task)
-    ageing = drift.ageing if drift else None
-    if ageing is None or ageing.low is None:
+    if drift is None or drift.ageing is None or drift.ageing.low is None:
         return None
-    rate = age_effect(ageing, lookup)
-    option = featured(decision)
-    policy = lookup.policy(option.name) if option else None
-    helped = option and policy and policy.buys_labels and direction(option) > 0
-    # Part of the gain of another model is the model's, and that part is neither.
-    gain = option.gain if option and helped and policy and not policy.model else None
-    # By the middle of the judged periods, an update is at most this much younger than `keep`.
-    at_most = max(0, -ageing.low) * (len(decision.periods) + 1) / 2
-    small = gain is not None and at_most < gain / 2
-    if direction(ageing) < 0:
-        opening = "Age is a cause of what updates gain" if gain else "Classifiers do age here"
-        opening = "Age is one cause, but more labels explain most of the gain" if small else opening
-        return f"{opening}: {rate}."
-    if small:
+    rate, ages = age_effect(drift.ageing, lookup), direction(drift.ageing) < 0
+    gain = _gain_of_labels(decision, lookup)
+    if gain is None:
+        return f"Classifiers do age here: {rate}." if ages else None
+
+    def explains_little(slope: Gain) -> bool:
+        # By the middle of the judged periods, an update is at most this much younger than `keep`.
+        younger = (len(decision.periods) + 1) / 2
+        return slope.low is not None and -slope.low * younger < gain / 2
+
+    if explains_little(drift.ageing):
+        if ages:
+            return f"Age is one cause, but more labels explain most of the gain: {rate}."
         return f"The cause is more labels, not age: {rate}."
-    return (
-        f"The data cannot tell whether the cause is age or more labels: {rate}." if gain else None
-    )
+    if ages:
+        return f"Age is a cause of what updates gain: {rate}."
+    # Few old labels make the test of ageing noisy, just where more labels matter most.
+    fall = (drift.keep_before or 0) - (decision.options[0].score or 0)
+    if explains_little(drift.slope) and fall < gain / 2:
+        trend = change(drift.slope, f"points a {lookup.unit}")
+        return (
+            f"The cause looks like more labels, not age: left alone, the score moves by only "
+            f"{trend}. The direct test of ageing is too noisy to confirm it."
+        )
+    return f"The data cannot tell whether the cause is age or more labels: {rate}."
+
+
+def _gain_of_labels(decision: Decision, lookup: Lookup) -> float | None:
+    """Part of the gain of another model is the model's, and that part is neither age nor labels."""
+    option = featured(decision)
+    if option is None or direction(option) < 1:
+        return None
+    policy = lookup.policy(option.name)
+    return option.gain if policy.buys_labels and not policy.model else None
 
 
 def age_effect(ageing: Ageing, lookup: Lookup) -> str:

@@ -75,8 +75,11 @@ def _notes(decision: Decision, lookup: Lookup, hidden: int) -> Iterator[str]:
     if decision.periods:
         yield f"Labels and updates are totals over {count(len(decision.periods), lookup.unit)}."
     if decision.prices:
-        unit = f"{decision.prices.currency or 'money'}{money.per(decision, lookup)}"
-        yield f"{'Cost and net are' if is_priced(decision) else 'Cost is'} in {unit}."
+        currency = decision.prices.currency
+        unit = f" in {currency or 'your currency'}" + f", per {lookup.unit}" * bool(
+            decision.periods
+        )
+        yield f"{'Cost and net are' if is_priced(decision) else 'Cost is'}{unit}."
     if hidden:
         yield (
             f"Not shown: {count(hidden, 'option')} that another matches or beats at no more cost."

@@ -36,8 +36,8 @@ def _look(option: OptionRow, decision: Decision) -> dict[str, Any]:
 def history(lookup: Lookup, decision: Decision) -> Chart | None:
     task = lookup.tasks[decision.task]
     setup = lookup.findings.setup
-    place = {period: at for at, period in enumerate(task.periods)}
     keep = lookup.kept(decision)
+    place = {period: at for at, period in enumerate(sorted({*task.periods, *keep}))}
     if len(keep) < 2:
         return None
     metric = units.sentence(lookup.metric(task.name).removeprefix("the "))

@@ -36,8 +36,8 @@ class Plot:
     def y_ticks(self) -> list[float]:
         values = [y for each in self.series for _, y in each.points]
         values += [end for each in self.series for _, *ends in each.whiskers for end in ends]
-        low, high = min(values), max(*values, min(values) + 1)
-        low -= 0.01 * (low > 0.01)  # so that the level of guessing never lies on the axis
+        # From 0, so that noise does not look like a collapse.
+        low, high = min(0, *values), max(1, *values)
         step = rungs((high - low) / 7, high - low)[0]
         return [at * step for at in range(math.floor(low / step), math.ceil(high / step) + 1)]
 
@@ -74,7 +74,7 @@ def over_time(decision: Decision, lookup: Lookup) -> Plot | None:
     kept = lookup.kept(decision) if task else {}
     if task is None or len(kept) < 2:
         return None
-    place = {period: at for at, period in enumerate(task.periods)}
+    place = {period: at for at, period in enumerate(sorted({*task.periods, *kept}))}
 
     def line(name: str, style: str, scores: dict[str, float]) -> Series:
         return Series(name, style, [(place[p], scores[p]) for p in kept if p in scores])

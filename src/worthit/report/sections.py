@@ -107,9 +107,9 @@ def _tiles(decision: Decision, lookup: Lookup) -> list[tuple[str, str, str]]:
     option, keep = advised(decision), decision.options[0]
     if option is None or option is keep or option.score is None or keep.score is None:
         return []
-    scores = f"{units.points(keep.score)} → {units.points(option.score)}"
-    ends = units.interval(option)
-    tiles = [("Score, keep → advice", scores, f"gain {ends or units.amount(option)}")]
+    tiles = [
+        ("Score with advice", units.points(option.score), f"{units.points(keep.score)} left alone")
+    ]
     if option.net is None:
         periods = max(1, len(decision.periods))
         labels = f"{round(option.labels / periods):,}"
@@ -118,6 +118,6 @@ def _tiles(decision: Decision, lookup: Lookup) -> list[tuple[str, str, str]]:
     each = money.per(decision, lookup)
     tiles.append((f"Net{each}", money.cash(option.net, decision), money.net_interval(option) or ""))
     if (total := money.errors(decision)) is not None and option.benefit is not None:
-        after = f"{money.number(total - option.benefit)} if followed"
-        tiles.append(("Errors under keep", money.cash(total, decision), after))
+        after = f"{money.number(total - option.benefit)} with advice"
+        tiles.append(("Errors, left alone", money.cash(total, decision), after))
     return tiles

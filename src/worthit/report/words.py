@@ -102,7 +102,7 @@ def _several(decisions: list[Decision], lookup: Lookup) -> list[str]:
 
 
 def _tally(decisions: list[Decision]) -> str:
-    worth = sum(decision.reason == "gain" for decision in decisions)
+    worth = sum(decision.reason == "gain" and decision.learnt for decision in decisions)
     if worth:
         return f"An update is worth it in {worth} of {len(decisions)} cases."
     if all(decision.reason == "missing" for decision in decisions):
@@ -111,6 +111,8 @@ def _tally(decisions: list[Decision]) -> str:
 
 
 def _in_brief(decision: Decision, lookup: Lookup) -> str:
+    if not decision.learnt:
+        return f"For {lookup.title(decision)}, the task was not learnt."
     name, now = decision.recommended, decision.current or "keep"
     cheaper = "nets more than {} at a lower score" if is_priced(decision) else _NEARLY
     verdict = {
