@@ -109,6 +109,30 @@ class Factors:
     texts: sparse.csr_array
     words: sparse.csr_array
 
+    def likeness(self) -> tuple[sparse.csr_array, NDArray[np.float32]]:
+        """`words @ words.T`, as `shared @ shared.T` plus a diagonal, with far fewer entries.
+
+        An n-gram of one word only adds to that word's diagonal. N-grams that stand in the same
+        words have the same frequency too, so one column does for them all.
+        """
+        words = self.words
+        marks = np.random.default_rng(0).random(words.shape[0]) + 1
+        owners = np.repeat(np.arange(words.shape[0], dtype=np.int32), np.diff(words.indptr))
+        entries = np.bincount(words.indices, minlength=words.shape[1])
+        signatures = np.bincount(words.indices, marks[owners], words.shape[1])
+        common = np.flatnonzero(entries > 1)
+        _, first, copies = np.unique(signatures[common], return_index=True, return_counts=True)
+        scale = np.zeros(words.shape[1], np.float32)
+        scale[common[first]] = np.sqrt(copies)
+        kept, alone = (scale > 0)[words.indices], (entries == 1)[words.indices]
+        columns = words.indices[kept]
+        starts = np.searchsorted(owners[kept], np.arange(words.shape[0] + 1)).astype(np.int32)
+        places = (np.cumsum(scale > 0, dtype=np.int32) - 1)[columns]
+        shape = words.shape[0], len(first)
+        shared = sparse.csr_array((words.data[kept] * scale[columns], places, starts), shape)
+        diagonal = np.bincount(owners[alone], words.data[alone] ** 2, words.shape[0])
+        return shared, diagonal.astype(np.float32)[:, None]
+
 
 @dataclass(frozen=True)
 class Weighting:

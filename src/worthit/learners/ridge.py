@@ -65,17 +65,14 @@ def fit(features: Features, codes: NDArray[Any], weights: Matrix, tick: Callable
     scale = np.float32(_DENSE_SCALE / max(np.sqrt(1 - min(centre @ centre, 1)), 1e-2))
     dense = (dense - centre) * scale
     ridge = (_PENALTY / weights)[:, None]
-    back = (factors.texts.T, factors.words.T) if factors else None
-
-    def to_grams(dual: Matrix) -> Matrix:
-        product: Matrix = back[1] @ (back[0] @ dual) if back else dual[:0]
-        return product
+    shared, own = factors.likeness() if factors else (None, None)
 
     def times(dual: Matrix) -> Matrix:
         tick()
         product: Matrix = ridge * dual
-        if factors:
-            product += factors.texts @ (factors.words @ to_grams(dual))
+        if factors and shared is not None:
+            by_word = factors.texts.T @ dual
+            product += factors.texts @ (shared @ (shared.T @ by_word) + own * by_word)
         if dense.size:
             product += dense @ (dense.T @ dual)
         return product
@@ -93,7 +90,8 @@ def fit(features: Features, codes: NDArray[Any], weights: Matrix, tick: Callable
     left_out = hot - dual * (ridge + _rest(ridge, signs * solved[:, -1:]))
     sharpness = _sharpness(left_out, codes, weights)
     of_dense = scale * (dense.T @ dual)
-    parts = to_grams(dual), of_dense, bias - centre @ of_dense
+    of_grams = factors.words.T @ (factors.texts.T @ dual) if factors else dual[:0]
+    parts = of_grams, of_dense, bias - centre @ of_dense
     return Head(weighting, *(sharpness * part for part in parts))
 
 
