@@ -169,3 +169,15 @@ def test_bad_input_is_refused_before_anything_is_written(data, flags, said, cli,
     ended = cli("ask", *NONE, *flags)
     assert (ended.code, said in ended.err, "Traceback" in ended.err) == (2, True, False), ended.err
     assert not (tmp_path / "worthit-answer").exists()
+
+
+def test_a_classifier_that_is_older_than_the_whole_file_needs_no_network(
+    cli, tmp_path, world_model, monkeypatch
+):
+    monkeypatch.setattr("worthit.engine.hub._cached", lambda *_: None)
+    monkeypatch.setattr("worthit.engine.hub._download", lambda *_: 1 / 0)
+    own = tiny_classifier(tmp_path / "own", world_model, rows(1, 99))
+    asked = cli("ask", "data.csv", "--model", own, "--train-until", "2009", "--json")
+    assert "could not be downloaded" in asked.err
+    assert [model["learner"] for model in asked.json["models"]] == ["as-is", "linear"]
+    assert asked.json["tasks"][0]["train_until"] == "2016"

@@ -1,9 +1,8 @@
 """`ask`: from a file to an answer, in one step that can be repeated as the file grows."""
 
-import re
 import sys
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from worthit.api.results import Results
-from worthit.api.starters import Wishes, draft_study
+from worthit.api.starters import draft_study
 from worthit.api.studies import Place, Reported, check_writable, open_study, run_plan
+from worthit.api.wishes import Wishes, prices_of
 from worthit.files.rows import Source
 from worthit.replay.plan import make_plan
 from worthit.replay.sources import pin
@@ -22,12 +22,10 @@ from worthit.runner.run import RunFlags
 from worthit.store.files import key_of, replacing
 from worthit.study.columns import Columns
 from worthit.study.errors import InputError, suggestion
-from worthit.study.periods import UNITS
 from worthit.study.units import duration
 
 DEFAULT_FOLDER = Path("worthit-answer")
 _STAMP = "# Written by `worthit ask`, which leaves it alone once you edit it. Checksums: {} {}\n"
-_LEARNERS = ("linear", "finetune", "as-is")
 
 
 def ask(
@@ -61,25 +59,6 @@ def ask(
     return Results(done.findings, done.report.parent)
 
 
-def prices_of(given: Mapping[str, Any] | list[str]) -> dict[str, Any]:
-    """From a dict, or from `KEY=VALUE` as on the command line."""
-    if isinstance(given, Mapping):
-        return dict(given)
-    prices: dict[str, Any] = {}
-    for pair in given:
-        key, _, value = (part.strip() for part in pair.partition("="))
-        number = re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,2})?", value, re.I)
-        if not (key.isidentifier() and key.isascii() and (number or (key == "currency" and value))):
-            raise InputError(
-                f"--price {pair}: write KEY=NUMBER with a decimal point, as in --price error=4 "
-                "--price label=0.5 --price currency=EUR."
-            )
-        if key in prices:
-            raise InputError(f"--price {key} is given twice. Give it once, as in --price {pair}.")
-        prices[key] = value if key == "currency" else float(value)
-    return prices
-
-
 def _saved(frame: Any, folder: Path) -> Path:
     """A study names a file, so a DataFrame is saved beside it."""
     if not hasattr(frame, "to_json"):
@@ -93,12 +72,6 @@ def _saved(frame: Any, folder: Path) -> Path:
 def answer(
     source: Source, wishes: Wishes, folder: Path, flags: RunFlags, say: Callable[[str], None]
 ) -> Reported:
-    for name, value, known in [
-        ("learner", wishes.learner, _LEARNERS),
-        ("period", wishes.period, UNITS),
-    ]:
-        if value is not None and value not in known:
-            raise InputError(f"{value!r} is not a {name}. {suggestion(str(value), known)}")
     path = check_writable(folder, "--out") / "study.toml"
     warnings = _write(source, wishes, path, say)
     study = Study.load(path)

@@ -13,7 +13,7 @@ from worthit.study.errors import InputError
 from worthit.study.periods import Unit
 
 if TYPE_CHECKING:
-    from worthit.api.starters import Wishes
+    from worthit.api.wishes import Wishes
     from worthit.files.sources import Source
 
 Learner = Annotated[
@@ -57,8 +57,7 @@ _READING = (
 
 
 def _request(flags: dict[str, Any]) -> tuple["Source", "Wishes"]:
-    from worthit.api.asking import prices_of
-    from worthit.api.starters import Wishes
+    from worthit.api.wishes import Wishes, prices_of
 
     names = ("learner", "model", "estimator", "predictions", "period", "train_until", "volume")
     wishes = Wishes(**{name: flags[name] for name in names}, prices=prices_of(flags["price"] or []))

@@ -61,7 +61,7 @@ def adapt(
         random = training.generator(seed, training.MASKS, done)
         return mask(texts.take(chosen), words, recipe.mask_rate, random)
 
-    outcome = training.train(network, training.Plan(recipe, seed, steps, batch), session)
+    outcome = training.train(network, training.Course(recipe, seed, steps, batch), session)
     models.save(model, models.pooler(folder) | outcome.weights | models.buffers(model), folder, out)
     progress = outcome.progress
     return Adapted(

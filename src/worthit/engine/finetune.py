@@ -71,7 +71,9 @@ def finetune(
         return sum(losses) / len(losses)
 
     steps = recipe.epochs * training.steps_per_epoch(len(train), recipe.batch_size)
-    outcome = training.train(network, training.Plan(recipe, seed, steps, batch, validate), session)
+    outcome = training.train(
+        network, training.Course(recipe, seed, steps, batch, validate), session
+    )
     progress = outcome.progress
     decay = math.prod(
         1 - learning_rate(recipe, done, steps) * recipe.weight_decay

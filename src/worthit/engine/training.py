@@ -67,7 +67,7 @@ class Progress:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Course:
     recipe: Recipe
     seed: int
     steps: int
@@ -78,7 +78,7 @@ class Plan:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Finished:
     weights: dict[str, Tensor]
     """Those with the best validation loss, or without validation the last."""
     progress: Progress
@@ -92,7 +92,7 @@ def for_training(model: Model, recipe: Recipe, session: Session) -> Network:
     return Network(model, session.device, precision)
 
 
-def train(network: Network, plan: Plan, session: Session) -> Outcome:
+def train(network: Network, plan: Course, session: Session) -> Finished:
     with devices.borrowed(network.device), torch.enable_grad():
         try:
             return _Run(network, plan, session).finish()
@@ -103,7 +103,7 @@ def train(network: Network, plan: Plan, session: Session) -> Outcome:
 
 
 class _Run:
-    def __init__(self, network: Network, plan: Plan, session: Session) -> None:
+    def __init__(self, network: Network, plan: Course, session: Session) -> None:
         self.network, self.plan, self.session = network, plan, session
         recipe = plan.recipe
         self.optimizer = Optimizer(network, recipe.weight_decay)
@@ -123,7 +123,7 @@ class _Run:
         self.optimizer.refresh()
         self.unread: list[Tensor] = []
 
-    def finish(self) -> Outcome:
+    def finish(self) -> Finished:
         progress, plan = self.progress, self.plan
         resumed_from, saved_at = progress.step, time.monotonic()
         # A large state is saved more rarely, so that saving stays a small share of the time.
@@ -145,7 +145,7 @@ class _Run:
             raise
         self._read_losses()
         weights = self.tensors.get("best", self.optimizer.master)
-        return Outcome(self.optimizer.named(weights), progress, resumed_from)
+        return Finished(self.optimizer.named(weights), progress, resumed_from)
 
     def _tick(self) -> None:
         self.session.tick(self.progress.step, self.plan.steps)

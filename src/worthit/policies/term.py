@@ -10,7 +10,7 @@ from worthit.study.periods import Period
 from worthit.tasks.history import History
 from worthit.tasks.parts import Part
 
-COUNT = "[1-9][0-9]{0,8}"
+COUNT = "[1-9][0-9]{0,17}"
 NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
 POSITIVE = rf"(?=.*[1-9]){NUMBER}"
 
