@@ -17,7 +17,7 @@ from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 
 from worthit import Study
-from worthit.replay.plan import histories
+from worthit.replay.expand import histories
 
 FILES = {name: f"corpora/{name}.csv.gz" for name in ("reddit", "jser", "cve", "arxiv")}
 FILES["events"] = "events/events.csv"

@@ -18,7 +18,7 @@ from worthit.jobs.kinds import Finetune
 
 from worthit.api.studies import open_study
 from worthit.jobs.outputs import write_probabilities
-from worthit.replay.plan import make_plan
+from worthit.replay.expand import make_plan
 
 CHAIN = """
 period = "quarter"

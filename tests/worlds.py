@@ -7,7 +7,7 @@ import pandas as pd
 
 import worthit
 from worthit import Study
-from worthit.replay.plan import make_plan
+from worthit.replay.expand import make_plan
 from worthit.store.store import Store
 from worthit.tasks.load import load_tasks
 

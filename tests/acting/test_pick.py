@@ -8,7 +8,7 @@ import pytest
 from months import LINEAR, label, read, save, study_of, tickets
 
 import worthit
-from worthit.replay.plan import histories
+from worthit.replay.expand import histories
 from worthit.study.periods import Period
 
 JUNE = Period.parse("2020-06")

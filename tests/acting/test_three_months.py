@@ -9,7 +9,7 @@ from months import label, month, read
 
 from worthit import Study
 from worthit.learners.jobs import Predict
-from worthit.replay.plan import make_plan
+from worthit.replay.expand import make_plan
 from worthit.store.store import Store
 
 # Months of 150 labels are too small for this budget, which `ask` must go on weighing.

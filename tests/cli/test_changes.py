@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -5,10 +6,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from worlds import history, linear, planned, rows, write_toml
+from tiny import tiny_model
+from worlds import QUICK, WORDS, history, linear, planned, rows, write_study, write_toml
 
 from worthit.jobs import graph
 from worthit.learners.jobs import Predict
+from worthit.replay import sources
 from worthit.study.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -106,3 +109,18 @@ def test_a_metric_may_name_a_class_by_its_number_in_a_hugging_face_file(tmp_path
     study = linear(tmp_path / "a.parquet", metric="f1:1")
     for task in planned(tmp_path, study | {"tasks": study["tasks"] + tasks}).tasks:
         assert (task.metric, task.labels) == ("f1:yes", ["no", "yes"])
+
+
+@pytest.mark.parametrize("architecture", ["bertweet", "bert"])
+def test_only_a_model_whose_results_were_wrong_runs_again(architecture, tmp_path, cli, monkeypatch):
+    model = tiny_model(tmp_path / "m", architecture, words=WORDS)
+    study = write_study(tmp_path, model, DATA[:300], seeds=1, finetune={"epochs": 1}, **QUICK)
+    with monkeypatch.context() as old:  # as format 1 was first written: no note of either kind
+        old.setattr(sources, "correction", lambda folder: None)
+        first = cli("run", study, "--json").json
+    for note in (tmp_path / ".worthit/models").iterdir():
+        if {"head", "advice"} & json.loads(note.read_text()).keys():
+            note.unlink()
+    again, wrong = cli("run", study, "--json"), architecture == "bertweet"
+    assert again.json["jobs"]["ran"] == first["jobs"]["ran"] * wrong
+    assert ("were not normalized" in again.err) == wrong

@@ -13,7 +13,7 @@ from transformers import pipeline
 from worlds import WORDS, history, rows, scores_of, write_study
 
 import worthit
-from worthit.replay.plan import make_plan
+from worthit.replay.expand import make_plan
 from worthit.store.store import Store
 
 OPTIONS = [

@@ -3,7 +3,7 @@ from worlds import history, linear
 
 from worthit import Study
 from worthit.decision.new_words import new_words
-from worthit.replay.plan import histories
+from worthit.replay.expand import histories
 
 
 def test_addresses_are_no_words_and_a_pasted_attachment_takes_no_time():

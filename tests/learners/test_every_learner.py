@@ -13,7 +13,7 @@ import worthit
 from worthit import learners
 from worthit.jobs.outputs import read_probabilities
 from worthit.learners.learner import Learner
-from worthit.replay.plan import make_plan
+from worthit.replay.expand import make_plan
 from worthit.store.store import Store
 
 for module in pkgutil.iter_modules(learners.__path__):

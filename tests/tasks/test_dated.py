@@ -3,7 +3,7 @@ import pytest
 from worlds import history, linear, planned, rows
 
 from worthit import InputError, Study
-from worthit.replay.plan import histories
+from worthit.replay.expand import histories
 from worthit.tasks.checks import check_task
 
 

@@ -14,7 +14,7 @@ from worthit.api.starters import draft_study
 from worthit.api.studies import Place, Reported, check_writable, open_study, run_plan
 from worthit.api.wishes import Wishes, prices_of
 from worthit.files.rows import Source
-from worthit.replay.plan import make_plan
+from worthit.replay.expand import make_plan
 from worthit.replay.sources import pin
 from worthit.replay.study import Study
 from worthit.runner.forecast import plan_jobs

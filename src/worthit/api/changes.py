@@ -49,7 +49,7 @@ class Changes:
         graph = self._plan.graph
         to_do = set(lacking(graph, self._store))
         if self._before is None:
-            return list(self._new_yardsticks(to_do))
+            return [*self._corrections(to_do), *self._new_yardsticks(to_do)]
         lost = len(set(self._before["jobs"]) - graph.jobs.keys())
         if not (lost and to_do):
             return []
@@ -134,6 +134,12 @@ class Changes:
             if read & digests or found.intersection(job.parents):
                 found.add(key)
         return found
+
+    def _corrections(self, to_do: set[str]) -> Iterator[str]:
+        for model in self._plan.models.values() if to_do else ():
+            if model.origin and model.origin.redone and not model.round:
+                cause = model.origin.correction
+                yield f"The stored results of {model.name} were wrong: {cause}. Its jobs run again."
 
     def _new_yardsticks(self, to_do: set[str]) -> Iterator[str]:
         """A store with no note may be from before continuous training's yardstick had labels."""

@@ -13,8 +13,9 @@ from worthit.api.studies import Place, check_writable, open_study
 from worthit.energy import carbon
 from worthit.files.sources import text_columns
 from worthit.policies.policy import Policy
+from worthit.replay.expand import make_plan
 from worthit.replay.lineage import Model
-from worthit.replay.plan import Plan, make_plan, named
+from worthit.replay.plan import Plan, named
 from worthit.replay.release import release
 from worthit.report import units
 from worthit.report.card import Card, model_card

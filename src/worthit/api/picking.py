@@ -18,7 +18,8 @@ from worthit.files.writers import Writer, spare_inputs
 from worthit.learners.jobs import least_sure
 from worthit.policies.policy import Policy
 from worthit.replay.closing import serve_unlabelled
-from worthit.replay.plan import Plan, make_plan
+from worthit.replay.expand import make_plan
+from worthit.replay.plan import Plan
 from worthit.scores.chances import chances_of
 from worthit.stats.unlabelled import labels_needed
 from worthit.store.store import Store

@@ -13,8 +13,9 @@ from worthit.engine.hub import locate
 from worthit.engine.session import Session
 from worthit.files.rows import Source, read_rows
 from worthit.jobs.outputs import checkpoint_folder
+from worthit.replay.expand import make_plan
 from worthit.replay.lineage import Model
-from worthit.replay.plan import make_plan, named
+from worthit.replay.plan import named
 from worthit.stats.perplexity import perplexity_of
 from worthit.store.store import Store
 from worthit.study.errors import InputError

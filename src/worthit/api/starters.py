@@ -14,7 +14,7 @@ from worthit.api.timeline import Timeline, sample_size, timeline
 from worthit.api.wishes import LINEAR, Cast, Wishes, near, quick_cast, tuned_cast
 from worthit.files.inspection import Inspection, inspect
 from worthit.files.rows import Source, read_rows
-from worthit.replay.plan import histories
+from worthit.replay.expand import histories
 from worthit.replay.study import Study
 from worthit.study.errors import InputError
 from worthit.study.periods import Period

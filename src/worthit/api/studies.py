@@ -9,7 +9,8 @@ from worthit.api.changes import Changes
 from worthit.api.findings import assemble
 from worthit.api.results import Results
 from worthit.energy.carbon import Grid
-from worthit.replay.plan import Plan, make_plan
+from worthit.replay.expand import make_plan
+from worthit.replay.plan import Plan
 from worthit.replay.sources import pin
 from worthit.replay.study import Study
 from worthit.report.units import printable

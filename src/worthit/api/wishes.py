@@ -13,12 +13,10 @@ from worthit.engine.files import has_masked_lm_head, head_labels
 from worthit.engine.hub import locate
 from worthit.learners.estimator import Estimator
 from worthit.learners.linear import Linear
-from worthit.policies.parse import parse
 from worthit.study.errors import InputError, suggestion
 from worthit.study.periods import UNITS, Unit
 
 LINEAR = {"name": "linear", "learner": "linear"}
-_MOST_OPTIONS = 15  # besides keep
 _LEARNERS = ("linear", "finetune", "as-is")
 _FEWEST_SAMPLED = 1000  # for fine-tuning, since a verdict needs rows to score
 
@@ -115,15 +113,9 @@ def quick_cast(
     options = [f"switch:{model['name']}" for model in models[1:]]
     options += [prefix + option for option in guesses.cheap_options(timeline, sampled, abilities)]
     if earlier.get("models") == models:
-        options = _grown(earlier["decision"]["options"], options)
+        options = earlier["decision"]["options"]  # a new one would replay the whole past
     about = "linear, on character n-grams" + (f" and {encoder.source}" if encoder.source else "")
     return Cast(models, options, about + (f", since {encoder.why}" if encoder.why else ""), sampled)
-
-
-def _grown(earlier: list[str], guessed: list[str]) -> list[str]:
-    """A longer history may add a cadence. A new budget would replay the whole past."""
-    timings = [o for o in guessed if str(parse(o).without("cadence", "trigger")) in earlier]
-    return list(dict.fromkeys(earlier + timings))[:_MOST_OPTIONS]
 
 
 def _estimator(given: Any, folder: Path, beside: Path) -> Entry:

@@ -22,7 +22,7 @@ ReportFolder = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Where the report goes. Default: report/ beside the study."),
 ]
-Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")]
 Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Share this machine among N worker processes.")
 ]

@@ -3,6 +3,7 @@
 from typing import Any
 
 ROBERTAS = ("roberta", "xlm-roberta", "camembert")
+READ_PADDING = ("convbert", "fnet", "funnel", "nystromformer", "yoso")
 
 
 def packs(config: Any) -> bool:
@@ -14,7 +15,7 @@ def packs(config: Any) -> bool:
 
 def reads_padding(config: Any) -> bool:
     """Its convolutions, pooling or transforms pass over the mask, so padding changes its output."""
-    return config.model_type in ("convbert", "fnet", "funnel", "nystromformer", "yoso")
+    return config.model_type in READ_PADDING
 
 
 def needs_fp32(config: Any) -> bool:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from worthit.engine import files, models, packed
+from worthit.engine.architectures import reads_padding
 from worthit.engine.batches import FILLER, Batch, Examples, by_length
 from worthit.engine.devices import resolve_precision
 from worthit.engine.network import Network, for_inference
@@ -18,7 +19,8 @@ from worthit.engine.tokens import Tokens
 
 @lru_cache(maxsize=1)
 def _network(folder: Path, stamp: object, device: str) -> Network:
-    return for_inference(models.load(folder, "none"), device, resolve_precision("auto", device))
+    model = models.load(folder, "none")
+    return for_inference(model, device, resolve_precision("auto", device, model.config))
 
 
 def embed(folder: Path, tokens: Tokens, session: Session = PLAIN) -> NDArray[np.float32]:
@@ -26,7 +28,8 @@ def embed(folder: Path, tokens: Tokens, session: Session = PLAIN) -> NDArray[np.
     network = _network(folder, files.stamp(folder), session.device)
     features = np.zeros((len(tokens), network.model.config.hidden_size), np.float32)
     done = 0
-    for chosen in by_length(tokens.lengths, network.inference_tokens):
+    slots = 1 if reads_padding(network.model.config) else network.inference_tokens
+    for chosen in by_length(tokens.lengths, slots):
         texts = tokens.take(chosen)
         ids = texts.flat()
         every = Examples(ids, texts.lengths, np.arange(len(ids)), np.zeros_like(ids))

@@ -3,9 +3,11 @@
 import hashlib
 import json
 import shutil
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from worthit.engine.architectures import READ_PADDING
 from worthit.store.files import checksum
 
 CONFIG = "config.json"
@@ -100,3 +102,15 @@ def has_masked_lm_head(folder: Path) -> bool:
     """As far as its configuration tells. One that names no class may have one."""
     classes = json.loads((folder / CONFIG).read_bytes()).get("architectures") or ["MaskedLM"]
     return any(name.endswith(("MaskedLM", "PreTraining")) for name in classes)
+
+
+def correction(folder: Path) -> str | None:
+    """Why results that a store holds of this model under its plain revision are wrong."""
+    with suppress(ValueError, AttributeError):  # loading it says what is wrong
+        config, settings = json.loads((folder / CONFIG).read_bytes()), tokenizer_settings(folder)
+        if config.get("model_type") in READ_PADDING:
+            return "its outputs depended on the other texts of a batch"
+        tokenizer = settings.get("tokenizer_class") or config.get("tokenizer_class")
+        if tokenizer == "BertweetTokenizer" and settings.get("normalization", True):
+            return "its texts were not normalized as in its pretraining"
+    return None

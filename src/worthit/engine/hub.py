@@ -37,6 +37,16 @@ def locate(source: str, revision: str | None = None, base: Path = Path()) -> Loc
     return Located(snapshot, snapshot.name)
 
 
+def cached_folder(source: str, revision: str | None) -> Path | None:
+    """As much of a Hub model as this machine has, without asking the Hub."""
+    from huggingface_hub import errors, try_to_load_from_cache
+
+    with suppress(errors.HFValidationError):
+        config = try_to_load_from_cache(source, files.CONFIG, revision=revision)
+        return Path(config).parent if isinstance(config, str) else None
+    return None
+
+
 def _lacking(names: list[str]) -> str | None:
     if files.CONFIG not in names:
         return files.CONFIG

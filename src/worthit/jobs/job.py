@@ -54,10 +54,11 @@ class Checkpoint:
     revision: str
     round: str | None = None  # the key of an Adapt job
     parameters: int = field(default=1, compare=False)
+    corrected: bool = False  # results under its plain revision are wrong
 
     @property
     def identity(self) -> str:
-        return self.round or self.revision
+        return self.round or self.revision + ", corrected" * self.corrected
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from worthit.store.files import naming
 from worthit.store.store import Store
 
 MODEL = "model"
@@ -22,12 +23,9 @@ def write_probabilities(
 ) -> None:
     """A column for each label, and a row for each text in the order of its part."""
     columns = [np.ascontiguousarray(column) for column in probabilities.T]
-    pq.write_table(
-        pa.table(columns, names=labels),
-        folder / _PROBABILITIES,
-        use_dictionary=False,
-        write_statistics=False,
-    )
+    table = pa.table(columns, names=labels)
+    with naming(folder / _PROBABILITIES):
+        pq.write_table(table, folder / _PROBABILITIES, use_dictionary=False, write_statistics=False)
 
 
 def read_probabilities(folder: Path) -> tuple[list[str], NDArray[np.float32]]:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
 from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Sampler, Spec, Texts, Work
+from worthit.store.files import naming
 from worthit.store.store import Store
 from worthit.study.errors import JobError
 
@@ -47,7 +48,8 @@ class Encode(Job):
         features = embed(context.folder, tokens, context.session)
         if not np.isfinite(features).all():
             raise JobError("the encoder gives NaN. Choose another `source`")
-        (context.draft / _FILE).write_bytes(save({"features": features.astype(np.float16)}))
+        with naming(context.draft / _FILE):
+            (context.draft / _FILE).write_bytes(save({"features": features.astype(np.float16)}))
         return {"texts": len(tokens), **context.reading(tokens)}
 
     def read(self, store: Store) -> NDArray[np.float32]:

@@ -81,7 +81,9 @@ def models_of(listed: list[entries.ModelEntry], origins: dict[str, Origin]) -> d
             origin, checkpoint = origins.get(entry.name), None
             if origin is not None:
                 revision = origin.revision or f"unknown {entry.source}"
-                checkpoint = Checkpoint(revision, parameters=origin.parameters or 1)
+                checkpoint = Checkpoint(
+                    revision, None, origin.parameters or 1, bool(origin.correction)
+                )
             built[entry.name] = Model(entry.name, entry, parent, entry.until, origin, checkpoint)
         return built[entry.name]
 

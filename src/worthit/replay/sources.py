@@ -8,8 +8,8 @@ import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from worthit.engine.files import head_labels
-from worthit.engine.hub import Located, locate
+from worthit.engine.files import correction, head_labels
+from worthit.engine.hub import Located, cached_folder, locate
 from worthit.store.store import Store
 from worthit.study import entries
 from worthit.study.errors import InputError
@@ -25,6 +25,8 @@ class Origin:
     tokenizer: str | None = None
     folder: Path | None = None
     head: list[str] | None = None  # the classes of a fine-tuned classifier; None if unknown
+    correction: str | None = None  # see `engine.files.correction`
+    redone: bool = False  # the store knew the model before that correction
 
     def files(self) -> Path:
         """The model's folder, downloaded if need be."""
@@ -56,9 +58,18 @@ def resolve(entry: entries.ModelEntry, base: Path, store: Store, may_load: bool)
     origin = pin(entry, base, store, may_load)
     facts = store.recall("model", origin.revision)
     head = store.recall("head", origin.revision)
-    if head is None and may_load and (facts is None or origin.folder or entry.kind == "as-is"):
-        head = {"head": head_labels(origin.files())}
-        store.remember(head, "head", origin.revision)
+    if head is None and may_load:
+        # A finished study needs neither the network nor its models, so it makes do without this.
+        needed = facts is None or entry.kind == "as-is"
+        at_hand = origin.folder or cached_folder(str(entry.source), origin.revision)
+        if folder := origin.files() if needed else at_hand:
+            wrong = correction(folder)
+            head = {
+                "head": head_labels(folder),
+                "correction": wrong,
+                "redone": bool(wrong and facts),
+            }
+            store.remember(head, "head", origin.revision)
     if facts is None and may_load:
         from worthit.engine.models import describe
 

@@ -76,7 +76,8 @@ def explain(error: Exception) -> str:
     # Libraries written in Rust or C++ pass the system's words on, but not its number.
     full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
     if full or "No space left on device" in str(error):
-        return "the disk is full. Free some space or lower [cache] weights_gb, and run again"
+        where = f" at {file}" if (file := getattr(error, "filename", None)) else ""
+        return f"the disk is full{where}. Free some space or lower [cache] weights_gb"
     if isinstance(error, JobError | InputError):
         return str(error).rstrip(".")
     return f"{type(error).__name__}: {error}"

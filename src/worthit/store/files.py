@@ -29,7 +29,7 @@ def checksum(path: Path, digits: int = 32) -> str:
 def flush(path: Path) -> None:
     """Get a file onto the disk, so that a power cut after its rename cannot empty it."""
     # Windows syncs only a file that is open for writing.
-    with _naming(path), path.open("r+b") as file:
+    with naming(path), path.open("r+b") as file:
         os.fsync(file.fileno())
 
 
@@ -39,7 +39,7 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        with _naming(path, draft):
+        with naming(path, draft):
             yield draft
             _rename(draft, path)
     finally:
@@ -48,7 +48,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _naming(path: Path, draft: Path | None = None) -> Iterator[None]:
+def naming(path: Path, draft: Path | None = None) -> Iterator[None]:
     """A write fails without a file's name, or with that of a draft, which no user knows."""
     try:
         yield

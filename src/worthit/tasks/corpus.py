@@ -1,6 +1,5 @@
 """A chain's corpus: streamed once into a memory-mapped cache, then cut into rounds."""
 
-import os
 from dataclasses import dataclass, fields
 from importlib.metadata import version
 from pathlib import Path
@@ -84,7 +83,7 @@ def load_corpus(entry: entries.CorpusEntry, unit: Unit, cache: Path) -> Corpus:
 
     # Named by how it is read and not by content, so that a file that grows keeps one cache.
     how = [getattr(source, f.name) for f in fields(source) if f.name not in ("needs", "wants")]
-    name = key_of([[os.path.relpath(file, cache) for file in how[0]], how[1:], unit])
+    name = key_of([[str(file) for file in how[0]], how[1:], unit])
     content = [version("worthit"), *map(checksum, paths)]
     index = read_sealed(cache / f"{name}.json") or {}
     texts = cache / f"{name}.arrow"
@@ -96,7 +95,7 @@ def load_corpus(entry: entries.CorpusEntry, unit: Unit, cache: Path) -> Corpus:
         write_sealed(
             cache / f"{name}.json", {**index, "content": content, "spool": checksum(draft)}
         )
-        return _open(pa.memory_map(str(draft)), index, unit)
+    return _open(pa.memory_map(str(texts)), index, unit)
 
 
 def _spool(source: Source, unit: Unit, sink: pa.NativeFile) -> dict[str, Any]:

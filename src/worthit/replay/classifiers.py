@@ -1,0 +1,104 @@
+"""Adds every fit and prediction of a study to its plan."""
+
+from worthit.jobs.graph import check_size
+from worthit.policies.policy import Policy
+from worthit.replay.ageing import ageing_jobs
+from worthit.replay.choices import scope_of
+from worthit.replay.closing import closing_jobs
+from worthit.replay.learners import Learners
+from worthit.replay.lineage import Model
+from worthit.replay.plan import Plan
+from worthit.replay.study import asked_for
+from worthit.replay.triggers import turns
+from worthit.replay.versions import Replay
+from worthit.study.periods import Period
+from worthit.tasks.history import History
+
+
+def add_classifiers(plan: Plan) -> None:
+    """Seed by seed, so that a run that is cut short already gives a rough answer."""
+    study, replays = plan.study, []
+    runnable = [model for model in plan.models.values() if model.entry.runs]
+    for task in plan.tasks:
+        learners = plan.learners[task.name] = Learners(study, task, plan)
+        plan.warnings.extend(learners.warnings)
+        replays.append(Replay(task, plan, learners, plan.graph))
+        if task.train_until is not None:
+            plan.scopes[task.name] = scope_of(task, *asked_for(study), plan, learners)
+            plan.warnings.extend(plan.scopes[task.name].warnings)
+    check_size(sum(_fewest_jobs(plan, task, runnable) for task in plan.tasks))
+    for seed in study.seeds:
+        for replay in replays:
+            for model in runnable:
+                _add_model(plan, replay, model, seed)
+            if scope := plan.scopes.get(replay.history.name):
+                for policy in scope.weighed:
+                    _add_option(plan, replay, policy, scope.served, seed)
+    for replay in replays:
+        # Only where every row is scored, so that no study of the test parts gains a job.
+        if replay.history.scores_all and replay.history.closing:
+            plan.watched[replay.history.name] = closing_jobs(replay, plan.current, study.seeds[0])
+    for replay in replays if study.decision.ageing else ():
+        name = replay.history.name
+        able = [
+            m
+            for m in (plan.baseline, *runnable)
+            if m.entry.runs and plan.learners[name].of(m).abilities
+        ]
+        if name in plan.scopes and able:
+            plan.ageing[name] = ageing_jobs(replay, able[0], study.seeds[0])
+
+
+def _fewest_jobs(plan: Plan, task: History, runnable: list[Model]) -> int:
+    """A count that builds nothing, so that a study past the limit is refused at once."""
+    learners, seeds = plan.learners[task.name], len(plan.study.seeds)
+    fits = {
+        (m.checkpoint, learners.of(m)): 1 if learners.of(m).deterministic else seeds
+        for m in runnable
+    }
+    grid = sum(fits.values()) * (1 + len(task.test))
+    if (scope := plan.scopes.get(task.name)) is None:
+        return grid
+    counts = {}
+    for policy in scope.policies:
+        model = plan.models[policy.model] if policy.model else plan.baseline
+        repeats = seeds if policy.budget or not learners.of(model).deterministic else 1
+        versions = (len(scope.served) - 1) // policy.cadence * policy.retrains
+        jobs = versions * versions // 2 if policy.threshold is not None else versions
+        counts[policy.without("cadence", "trigger"), policy.threshold is None] = repeats * jobs
+    return grid + sum(counts.values())
+
+
+def _add_model(plan: Plan, replay: Replay, model: Model, seed: int) -> None:
+    """The paper's grid: a model on the old labels, on each period's test part."""
+    task, version = replay.history, replay.on_old_labels(model, seed)
+    # Its own training data may hold the old test parts.
+    later_only = model.entry.kind == "as-is" and task.train_until is not None
+    plan.served.setdefault((task.name, model.name), {})[seed] = {
+        period: replay.serve(version, part, "test" if period is None else f"test of {period}")
+        for period, part in task.test.items()
+        if task.is_later(period) or not later_only
+    }
+    # Only the choice of the best static model needs scores on validation.
+    rivals = plan.static if plan.lineages and len(plan.static) > 1 else []
+    if model in rivals and task.in_average and version.fit.learner.validates:
+        plan.validated.setdefault((task.name, model.name), {})[seed] = [
+            replay.serve(version, part, "validation") for part in task.old(task.validation)
+        ]
+
+
+def _add_option(
+    plan: Plan, replay: Replay, policy: Policy, periods: list[Period], seed: int
+) -> None:
+    task = replay.history
+    if policy.model is not None:
+        periods = [period for period in periods if plan.models[policy.model].can_serve(period)]
+    if policy.threshold is not None:
+        plan.turns.setdefault((task.name, str(policy)), {})[seed] = turns(
+            replay, policy, periods, seed
+        )
+        return
+    plan.served.setdefault((task.name, str(policy)), {})[seed] = {
+        p: replay.serve(replay.version(policy, p, seed), task.scored[p], f"test of {p}")
+        for p in periods
+    }
