@@ -15,7 +15,7 @@ from months import LINEAR, QUEUES, month, read, save, study_of, tickets
 from worlds import history, write_study
 
 import worthit
-from worthit.replay.plan import histories
+from worthit.replay.expand import histories
 
 ROUTER = """
 from sklearn.feature_extraction.text import CountVectorizer
