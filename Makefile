@@ -26,8 +26,11 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Run it on an idle machine. engine.py and whole_run.py need WORTHIT_TEST_DATA.
+# Run it on an idle machine, with WORTHIT_TEST_DATA set.
 bench: .venv/dev-installed
+	$(BIN)/python benchmarks/ask.py
+	$(BIN)/python benchmarks/replay.py
+	$(BIN)/python benchmarks/replay.py --scale
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/whole_run.py
 	$(BIN)/python benchmarks/energy.py
