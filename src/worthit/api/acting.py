@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from worthit.api.findings import assemble
-from worthit.jobs.graph import Graph
+from worthit.api.seeds import as_stored
 from worthit.policies.parse import parse
 from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.replay.plan import Plan
@@ -27,7 +27,7 @@ def task_named(tasks: list[History], name: str | None) -> History:
 
 
 def findings_of(plan: Plan, store: Store) -> Findings:
-    return assemble(plan, store, Tally())[0]
+    return assemble(as_stored(plan, store), store, Tally())[0]
 
 
 def recommended(findings: Findings, task: History) -> str:
@@ -58,7 +58,7 @@ def option_named(plan: Plan, task: History, name: str) -> Policy:
 
 def extended(plan: Plan, task: History) -> tuple[Plan, Replay]:
     """A copy of the plan, and a replay that adds jobs to it."""
-    graph = Graph(dict(plan.graph.jobs), dict(plan.graph.titles), dict(plan.graph.parts))
+    graph = plan.graph.copy()
     return replace(plan, graph=graph), Replay(task, plan, plan.learners[task.name], graph)
 
 

@@ -11,6 +11,7 @@ from worthit.decision.drift import drift
 from worthit.paper import questions
 from worthit.replay.learners import recipe_for
 from worthit.replay.plan import Plan
+from worthit.replay.study import looks_of
 from worthit.runner.run import Tally
 from worthit.runner.schedule import lacking
 from worthit.scores import results
@@ -150,6 +151,8 @@ def _setup(plan: Plan, costs: Costs, store: Store) -> results.Setup:
     return results.Setup(
         period=plan.study.period,
         seeds=list(plan.study.seeds),
+        scope=plan.study.scope,
+        auto_seeds=len(looks_of(plan.study)) > 1,
         baseline=plan.baseline.name,
         comparisons=list(plan.study.comparisons),
         recipes=_recipes(plan),

@@ -8,14 +8,15 @@ from pathlib import Path
 from worthit.api.changes import Changes
 from worthit.api.findings import assemble
 from worthit.api.results import Results
+from worthit.api.seeds import as_stored, at_most, next_look, run_looks
 from worthit.energy.carbon import Grid
 from worthit.replay.expand import make_plan
 from worthit.replay.plan import Plan
 from worthit.replay.sources import pin
-from worthit.replay.study import Study
+from worthit.replay.study import Study, looks_of
 from worthit.report.units import printable
 from worthit.runner.forecast import Outlay, plan_jobs
-from worthit.runner.run import RunFlags, Tally, run_jobs
+from worthit.runner.run import RunFlags, Tally
 from worthit.scores.results import Findings
 from worthit.store.store import Store
 from worthit.study.errors import InputError
@@ -69,20 +70,26 @@ def run_plan(plan: Plan, store: Store, folder: Path, settings: RunFlags) -> Repo
     for line in (reruns := changes.reruns()):
         print(printable(line), file=sys.stderr)
     plan.warnings[:0] = reruns
-    return _report(plan, store, run_jobs(plan, store, settings), folder, changes)
+    plan, tally = run_looks(plan, store, settings)
+    return _report(plan, store, tally, folder, changes)
 
 
 def report_study(source: Path, out: Place, place: Place) -> Reported:
     study, store = open_study(source, place)
     folder, plan = _report_folder(study, out), make_plan(study, store, may_load=False)
-    return _report(plan, store, Tally(), folder, Changes(plan, store))
+    return _report(as_stored(plan, store), store, Tally(), folder, Changes(plan, store))
 
 
-def plan_study(source: Path, place: Place, device: str) -> Outlay:
+def plan_study(source: Path, place: Place, device: str) -> tuple[Outlay, Outlay]:
+    """The least and the most that it may take, which differ with seeds = "auto"."""
     study, store = open_study(source, place)
     plan = make_plan(study, store)
     plan.warnings[:0] = Changes(plan, store).reruns()
-    return plan_jobs(plan, store, device)
+    plan = as_stored(plan, store)
+    plan = next_look(plan, store) or plan
+    least = plan_jobs(plan, store, device)
+    may_grow = least.todo and len(looks_of(study)) > 1
+    return least, plan_jobs(at_most(plan), store, device) if may_grow else least
 
 
 def fetch_study(source: Path, place: Place) -> list[str]:

@@ -110,12 +110,14 @@ def plan(
     from worthit.api.studies import plan_study
     from worthit.study.units import duration, energy, figure, mass
 
-    found = plan_study(study, store, device)
+    found, most = plan_study(study, store, device)
     done, todo, forecast = found.done.total(), found.todo.total(), found.forecast
     print_warnings(found.warnings)
     if as_json:
         jobs = {"total": done + todo, "done": done, "todo": todo}
-        print_json({"jobs": jobs, "forecast": asdict(forecast), "warnings": found.warnings})
+        limit = {"todo": most.todo.total(), **asdict(most.forecast)}
+        figures = {"jobs": jobs, "forecast": asdict(forecast), "warnings": found.warnings}
+        print_json(figures | ({} if most is found else {"most": limit}))
         return
     kinds = [
         (k, found.done[k], found.todo[k], found.seconds.get(k)) for k in found.done + found.todo
@@ -132,6 +134,11 @@ def plan(
         if todo
         else "\nThere is nothing left to run."
     )
+    if most.todo.total() > todo:
+        print(
+            f"That is the least. With ten seeds throughout, it is {most.todo.total():,} jobs, "
+            f"about {duration(most.forecast.seconds)} and {mass(most.forecast.kg)} CO₂e."
+        )
     # Once jobs are done, most of these changes would make them run again.
     if forecast.seconds > _LONG_SECONDS and not done:
         slowest = max(found.seconds, key=found.seconds.__getitem__)

@@ -8,8 +8,9 @@ from worthit.decision.options import option_row
 from worthit.decision.verdicts import Evidence, Judge
 from worthit.policies.policy import Policy
 from worthit.replay.choices import Scope
-from worthit.replay.lineage import Lineage
+from worthit.replay.lineage import Lineage, Model
 from worthit.replay.plan import Plan
+from worthit.replay.study import looks_of
 from worthit.scores.costs import Costs
 from worthit.scores.gains import between, gain_row
 from worthit.scores.guessing import Commonest, guessing
@@ -29,8 +30,15 @@ from worthit.study.periods import Period
 
 def decisions(plan: Plan, board: Scoreboard, costs: Costs) -> list[Decision]:
     found = [_dated(plan, board, costs, task, scope) for task, scope in plan.scopes.items()]
-    undated = [name for name in board.parts_of(AVERAGE) if name not in plan.scopes]
-    return [*found, _undated(plan, board, costs, undated)] if plan.undated_policies else found
+    return [*found, _undated(plan, board, costs)] if plan.undated_policies else found
+
+
+def judges(plan: Plan, board: Scoreboard, costs: Costs) -> dict[str | None, Judge]:
+    """By dated task. None stands for the undated ones."""
+    found: dict[str | None, Judge] = {
+        task: _judge(plan, board, costs, task, scope.judged) for task, scope in plan.scopes.items()
+    }
+    return found | ({None: _undated_judge(plan, board, costs)[0]} if plan.undated_policies else {})
 
 
 def _current(plan: Plan, policies: list[Policy]) -> str | None:
@@ -65,7 +73,13 @@ def _judge(
     )
     settings = plan.study.decision.model_copy(update={"current": _current(plan, scope.policies)})
     level = float(guessing(board, task, parts).mean()) if parts else None
-    return Judge([evidence(policy) for policy in scope.policies], settings, tariff, level)
+    return Judge(
+        [evidence(policy) for policy in scope.policies],
+        settings,
+        tariff,
+        level,
+        looks_of(plan.study),
+    )
 
 
 def _rows(plan: Plan, board: Scoreboard, task: str) -> float:
@@ -204,9 +218,14 @@ def _share(
     )
 
 
-def _undated(plan: Plan, board: Scoreboard, costs: Costs, tasks: list[str]) -> Decision:
-    policies = plan.undated_policies
-    models = [plan.models[policy.model] if policy.model else plan.baseline for policy in policies]
+def _undated_models(plan: Plan) -> list[Model]:
+    return [plan.models[p.model] if p.model else plan.baseline for p in plan.undated_policies]
+
+
+def _undated_judge(plan: Plan, board: Scoreboard, costs: Costs) -> tuple[Judge, int | None]:
+    """And the number of test labels."""
+    policies, models = plan.undated_policies, _undated_models(plan)
+    tasks = [name for name in board.parts_of(AVERAGE) if name not in plan.scopes]
     options = [
         Evidence(
             str(policy),
@@ -229,9 +248,13 @@ def _undated(plan: Plan, board: Scoreboard, costs: Costs, tasks: list[str]) -> D
         )
     volume, current = plan.study.decision.predictions_per_period, _current(plan, policies)
     tariff = Tariff(plan.study.prices, 1, (test_labels or 0) if volume is None else volume)
-    judge = Judge(
-        options, plan.study.decision.model_copy(update={"current": current}), tariff, level
-    )
+    settings = plan.study.decision.model_copy(update={"current": current})
+    return Judge(options, settings, tariff, level, looks_of(plan.study)), test_labels
+
+
+def _undated(plan: Plan, board: Scoreboard, costs: Costs) -> Decision:
+    judge, test_labels = _undated_judge(plan, board, costs)
+    models, current = _undated_models(plan), _current(plan, plan.undated_policies)
     whole = all(board.is_whole(task, m.name) for task in plan.undated_tasks for m in models)
     decision = _decision(plan, judge, whole, test_labels, task=AVERAGE, periods=[], current=current)
     rows = [

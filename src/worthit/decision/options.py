@@ -33,6 +33,7 @@ def option_row(judge: Judge, option: Evidence, test_labels: int | None) -> Optio
         beaten_by=max(rivals, key=judge.net).name if rivals else None,
         against_adapt_once=against(option.yardstick) if option.yardstick else None,
         note=note,
+        seeds=option.measure.count if option.measure else None,
         updates=effort.updates,
         updated=effort.updated,
         hours=None if effort.carbon.kg is None else effort.carbon.hours,

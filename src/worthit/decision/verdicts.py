@@ -1,6 +1,7 @@
 """The rules that turn options' scores and costs into verdicts and one recommendation."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from worthit.decision.money import Tariff
@@ -62,7 +63,7 @@ class Contest:
 
 
 class Judge:
-    """`options` begins with `keep`. Intervals are Bonferroni's over the others."""
+    """`options` begins with `keep`. Intervals are Bonferroni's over the others and the `looks`."""
 
     def __init__(
         self,
@@ -70,10 +71,12 @@ class Judge:
         settings: entries.DecisionEntry,
         tariff: Tariff,
         guessing: float | None = None,
+        looks: Sequence[int] = (1,),
     ) -> None:
         self.options, self.keep, self.tariff = options, options[0], tariff
-        self.alpha = ALPHA / max(1, len(options) - 1)
-        self._settings, self.guessing = settings, guessing
+        self.alpha = ALPHA / max(1, len(options) - 1) / len(looks)
+        self._settings, self.guessing, self._looks = settings, guessing, looks
+        self.present = next((o for o in options if o.name == settings.current), self.keep)
 
     def beats_guessing(self, option: Evidence) -> bool | None:
         return beats(option.measure, self.guessing, self.alpha)
@@ -104,6 +107,19 @@ class Judge:
             return "not worth it"
         return "inconclusive" if "inconclusive" in sides else "worth it"
 
+    def seeds_wanted(self, option: Evidence) -> int | None:
+        """Those of its next look, if its verdict is open and the last look may settle it."""
+        if option is self.present or self.verdict(option, self.present) != "inconclusive":
+            return None
+        seeds = [
+            c.estimate.seeds
+            for c in self.contests(option, self.present)
+            if c.estimate and c.priced and c.bar is not None
+            if c.verdict(self.alpha) == "inconclusive"
+            and c.estimate.may_settle(c.bar, self.alpha, self._looks[-1])
+        ]
+        return next((look for look in self._looks if seeds and look > min(seeds)), None)
+
     def net(self, option: Evidence) -> float:
         """Against `keep`: in money where gains are priced, and otherwise in points."""
         contest = self.contest(option, self.keep)
@@ -113,7 +129,7 @@ class Judge:
         return gain if self.tariff.point is None else contest.net(gain)
 
     def recommend(self, complete: bool = True) -> tuple[str, Reason]:
-        present = next((o for o in self.options if o.name == self._settings.current), self.keep)
+        present = self.present
         others = [option for option in self.options if option is not present]
         verdicts = [self.verdict(option, present) for option in others]
         if worth := [

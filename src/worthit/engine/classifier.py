@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,12 +30,26 @@ def write(
     tensors.write(weights | {ROWS: torch.from_numpy(rows)}, record, out)
 
 
+def _open(weights: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    if (found := tensors.read(weights)) is None:
+        raise JobError(f"{weights} is damaged or missing. Delete it, and it will be trained again.")
+    return found
+
+
+def changes(weights: Path) -> tuple[Integers, float]:
+    """The `rows` and the `decay` that it was written with."""
+    saved, record = _open(weights)
+    return saved[ROWS].numpy().copy(), record["decay"]
+
+
+def last_layer(model: models.Model) -> torch.nn.Linear:
+    layers = [layer for layer in model.modules() if isinstance(layer, torch.nn.Linear)]
+    return [layer for layer in layers if layer.out_features == model.config.num_labels][-1]
+
+
 def read(folder: Path, weights: Path) -> models.Model:
     """The whole transformers model, from its base in `folder` and the file that `write` made."""
-    found = tensors.read(weights)
-    if found is None:
-        raise JobError(f"{weights} is damaged or missing. Delete it, and it will be trained again.")
-    saved, record = found
+    saved, record = _open(weights)
     model = models.load(folder, record["classes"])
     table = model.get_input_embeddings().weight
     for name, tensor in [*model.named_parameters(), *models.buffers(model).items()]:
@@ -87,9 +102,7 @@ def export_classifier(
     if len(labels) != model.config.num_labels:
         raise JobError(f"{weights} has {model.config.num_labels} classes, not {len(labels)}.")
     if shift is not None:
-        layers = [layer for layer in model.modules() if isinstance(layer, torch.nn.Linear)]
-        last = [layer for layer in layers if layer.out_features == len(labels)][-1]
-        last.bias.data += torch.from_numpy(shift).float()
+        last_layer(model).bias.data += torch.from_numpy(shift).float()
     model.config.id2label = dict(enumerate(labels))
     model.config.label2id = {label: number for number, label in enumerate(labels)}
     models.save(model, dict(model.named_parameters()) | models.buffers(model), folder, out)

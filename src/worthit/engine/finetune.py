@@ -16,6 +16,7 @@ from worthit.engine.network import Network
 from worthit.engine.optimizer import learning_rate
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.tokens import Integers, Tokens
+from worthit.engine.warm import Start
 from worthit.study.errors import InputError
 from worthit.study.recipe import Recipe
 
@@ -42,6 +43,7 @@ def finetune(
     out: Path,
     session: Session = PLAIN,
     weights: NDArray[np.float32] | None = None,
+    start: Start | None = None,
 ) -> Trained:
     """Write the model with the best validation loss to `out`. Labels count from 0.
 
@@ -51,8 +53,9 @@ def finetune(
     _check("validation", validation, validation_labels, classes)
     scaled = None if weights is None else _scaled(weights, len(train))
     model = models.load(folder, classes, training.torch_seed(seed, training.HEAD))
+    changed, decayed = start.give_to(model, folder) if start else (np.zeros(0, np.int64), 1.0)
     network = training.for_training(model, recipe, session)
-    rows, renumbered = _keep_used_rows(network, [train, validation])
+    rows, renumbered = _keep_used_rows(network, [train, validation], changed)
 
     def examples(texts: Tokens, labels: Integers, chosen: Integers) -> Examples:
         found = labelled(texts.take(chosen), labels[chosen])
@@ -75,7 +78,7 @@ def finetune(
         network, training.Course(recipe, seed, steps, batch, validate), session
     )
     progress = outcome.progress
-    decay = math.prod(
+    decay = decayed * math.prod(
         1 - learning_rate(recipe, done, steps) * recipe.weight_decay
         for done in range(progress.best_step)
     )
@@ -106,7 +109,9 @@ def _scaled(weights: NDArray[np.float32], rows: int) -> NDArray[np.float32]:
     return np.asarray(wide / wide.mean(), np.float32)
 
 
-def _keep_used_rows(network: Network, parts: list[Tokens]) -> tuple[Integers, Integers]:
+def _keep_used_rows(
+    network: Network, parts: list[Tokens], also: Integers
+) -> tuple[Integers, Integers]:
     """Shrink the word embeddings to the rows that the texts use. Gives those, and their new ids.
 
     The other rows never get a gradient, so all that AdamW would do to them is decay them, by a
@@ -116,6 +121,7 @@ def _keep_used_rows(network: Network, parts: list[Tokens]) -> tuple[Integers, In
     # An unknown architecture may give meaning to particular ids, so it keeps every row.
     used = np.full(len(table.weight), not network.packed)
     used[table.padding_idx or 0] = True
+    used[also] = True
     for part in parts:
         for ids in part.chunks():
             used[ids] = True

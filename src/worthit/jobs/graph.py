@@ -40,6 +40,9 @@ class Graph:
                 waiting += self.jobs[key].parents
         return found
 
+    def copy(self) -> "Graph":
+        return Graph(dict(self.jobs), dict(self.titles), dict(self.parts))
+
     def only(self, keys: set[str]) -> "Graph":
         jobs = {key: job for key, job in self.jobs.items() if key in keys}
         return Graph(jobs, self.titles, self.parts)

@@ -1,14 +1,16 @@
 """A fine-tuned classifier, used as it is and never trained."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from worthit.files.labels import unify
 from worthit.jobs.job import Checkpoint, Context, Needs, Outputs, Spec, Texts, Work
+from worthit.learners.finetune import FineTuning
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities
 from worthit.study.errors import InputError
+from worthit.study.recipe import Recipe
 
 MAX_LENGTH = 512
 
@@ -18,11 +20,12 @@ class AsIs(Learner):
     model: Checkpoint
     labels: tuple[str, ...]  # the task's name for each class of its head
     max_length: int = MAX_LENGTH
+    recipe: Recipe = field(default_factory=Recipe)  # of its warm updates
     verb = "take"
 
     @property
     def abilities(self) -> set[str]:
-        return set()
+        return {"resuming"}
 
     @property
     def facts(self) -> Outputs:
@@ -31,6 +34,11 @@ class AsIs(Learner):
     def spec(self) -> Spec:
         settings = {"labels": self.labels, "max_length": self.max_length}
         return {"kind": "as-is", "version": 1, "model": self.model.identity, **settings}
+
+    def resumed(self, key: str) -> Learner:
+        """Its updates read as much of a text as it does, so that the two compare."""
+        recipe = self.recipe.model_copy(update={"max_length": self.max_length})
+        return FineTuning(self.model, recipe, head=self.labels)
 
     def needs(self, texts: tuple[Texts, ...]) -> Needs:
         return Needs(texts, self.model, self.max_length)

@@ -1,4 +1,4 @@
-"""Fine-tunes an encoder under a new head."""
+"""Fine-tunes an encoder under a new head, or on from an earlier classifier."""
 
 import math
 import time
@@ -15,6 +15,7 @@ from worthit.study.errors import JobError
 from worthit.study.recipe import Recipe
 
 _FORWARD_SHARE = 0.25  # of a training step's time
+_VANISHED = "its classifier has vanished from the store. Run again to rebuild it"
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class FineTuned:
         from worthit.engine.classifier import predict
 
         if self.file is None:
-            raise JobError("its classifier has vanished from the store. Run again to rebuild it")
+            raise JobError(_VANISHED)
         tokens, began = context.tokens(texts, self.max_length), time.perf_counter()
         probabilities = predict(context.folder, self.file, tokens, context.session)
         if not np.isfinite(probabilities).all():
@@ -39,18 +40,30 @@ class FineTuned:
 class FineTuning(Learner):
     model: Checkpoint
     recipe: Recipe
+    # A warm start has one of these.
+    start: str | None = None  # the job whose classifier it goes on from
+    head: tuple[str, ...] = ()  # the classes of the model's own head, which it keeps
     verb, validates = "fine-tune", True
 
     @property
     def deterministic(self) -> bool:
         return False
 
+    @property
+    def abilities(self) -> set[str]:
+        return super().abilities | {"resuming"}
+
     def spec(self) -> Spec:
-        recipe = self.recipe.model_dump()
-        return {"kind": "finetune", "version": 1, "model": self.model.identity, "recipe": recipe}
+        recipe, warm = self.recipe.model_dump(), self.start or self.head
+        spec = {"kind": "finetune", "version": 1, "model": self.model.identity, "recipe": recipe}
+        return spec | ({"warm": warm} if warm else {})
+
+    def resumed(self, key: str) -> Learner:
+        return replace(self, start=key, head=())
 
     def needs(self, texts: tuple[Texts, ...]) -> Needs:
-        return Needs(texts, self.model, self.recipe.max_length, self.recipe.precision, weights=True)
+        length, precision = self.recipe.max_length, self.recipe.precision
+        return Needs(texts, self.model, length, precision, classifier=self.start, weights=True)
 
     def work(self, train: list[tuple[Texts, float]], validation: tuple[Texts, ...]) -> Work:
         recipe, size = self.recipe, self.model.parameters
@@ -66,17 +79,26 @@ class FineTuning(Learner):
 
     def briefly(self, rows: int) -> tuple[Learner, int]:
         once = self.recipe.model_copy(update={"epochs": 1, "eval_steps": rows})
-        return replace(self, recipe=once), rows * once.batch_size
+        return replace(self, recipe=once, start=None), rows * once.batch_size
 
     def fit(
         self, train: list[Labelled], validation: list[Labelled], seed: int, context: Context
     ) -> Classifier:
         from worthit.engine.finetune import finetune
         from worthit.engine.tokens import Tokens
+        from worthit.engine.warm import Start
 
         length, file = self.recipe.max_length, context.draft / "weights.safetensors"
         counts = Counter(label for some in train for label in some.labels)
-        codes = {label: code for code, label in enumerate(sorted(counts))}
+        known, start = list(self.head), None
+        if self.start:
+            earlier = self.load(self.start, context)
+            if earlier.file is None:
+                raise JobError(_VANISHED)
+            known, start = earlier.facts["labels"], earlier.file
+        # The classes of a warm start come first, even those that its rows lack.
+        codes = {label: code for code, label in enumerate(dict.fromkeys(known + sorted(counts)))}
+        warm = Start(start, [*map(known.index, dict.fromkeys(known))]) if known else None
 
         def read(side: list[Labelled]) -> tuple[Tokens, np.ndarray]:
             tokens = Tokens.join([context.tokens(s.texts, length).take(s.rows) for s in side])
@@ -88,7 +110,7 @@ class FineTuning(Learner):
         settings = len(codes), self.recipe, seed, file, context.session
         each = np.repeat([s.weight for s in train], [len(s.rows) for s in train]).astype(np.float32)
         shares = None if (each == 1).all() else each
-        done = finetune(context.folder, tokens, labels, held, answers, *settings, weights=shares)
+        done = finetune(context.folder, tokens, labels, held, answers, *settings, shares, warm)
         facts = {
             **asdict(done),
             "labels": list(codes),
@@ -99,7 +121,7 @@ class FineTuning(Learner):
         }
         return FineTuned(facts, weights.path(context.store, context.key), length)
 
-    def load(self, key: str, context: Context) -> Classifier:
+    def load(self, key: str, context: Context) -> FineTuned:
         record = context.store.result(key)
         file = weights.path(context.store, key) if record else None
         return FineTuned(record.outputs if record else {}, file, self.recipe.max_length)

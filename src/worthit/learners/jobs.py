@@ -82,7 +82,7 @@ class Fit(Job):
     def needs(self) -> Needs:
         needs = self.learner.needs((*(portion.texts for portion in self.train), *self.validation))
         earlier = [key for p in self.train if (key := p.labelled_by or p.picked_by)]
-        return replace(needs, results=(*needs.results, *earlier), weights=False)
+        return replace(needs, results=(*needs.results, *earlier), weights=bool(needs.classifier))
 
     def work(self) -> Work:
         return self.learner.work([(p.texts, p.share) for p in self.train], self.validation)

@@ -82,6 +82,10 @@ class Learner(ABC):
         """A stored classifier. One that is never stored is fitted again where it is needed."""
         return None
 
+    def resumed(self, key: str) -> "Learner":
+        """With the ability "resuming": the learner that goes on from this fit's classifier."""
+        raise NotImplementedError
+
     def briefly(self, rows: int) -> tuple["Learner", int]:
         """The learner and the number of rows for a timed copy of a fit, of size `rows`."""
         return self, 100 * rows

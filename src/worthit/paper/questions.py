@@ -65,7 +65,7 @@ def _checkpoints(plan: Plan) -> list[str]:
 def static_against_adapted(plan: Plan, board: Scoreboard) -> results.StaticAgainstAdapted | None:
     means = {m.name: s.mean for m in plan.static if (s := board.measure(AVERAGE, m.name))}
     checkpoints = _checkpoints(plan)
-    if not means or not checkpoints:
+    if not means or not checkpoints or plan.study.scope != "paper":
         return None
     by_average = any(score.model in means for score in plan.imported)
     if len(means) > 1 and not by_average:

@@ -15,6 +15,7 @@ from worthit.policies.self_label import SelfLabel
 from worthit.policies.switch import Switch
 from worthit.policies.term import Term
 from worthit.policies.uncertain import Uncertain
+from worthit.policies.warm import Warm
 from worthit.policies.when import When
 from worthit.policies.window import Window
 from worthit.study.errors import InputError, suggestion
@@ -32,6 +33,7 @@ TERMS: tuple[type[Term], ...] = (
     HalfLife,
     Every,
     When,
+    Warm,
 )
 MOST_OPTIONS = 200
 _BY_WORD = {term.word: term for term in TERMS}

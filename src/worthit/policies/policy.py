@@ -52,18 +52,20 @@ class Policy:
         return {term.slot: term.describe(unit) for term in self.terms}
 
     def without(self, *slots: str) -> "Policy":
-        """The slots are model, labels, choice, forgetting, cadence and trigger."""
+        """The slots are model, labels, choice, forgetting, cadence, trigger and start."""
         return Policy(tuple(term for term in self.terms if term.slot not in slots))
 
     def on(self, model: str) -> "Policy":
         """The same way of updating, after a switch to `model`."""
-        rest = self.without("model", "alone").terms or (FreshLabels("200"),)
+        rest = self.without("model", "alone", "start").terms or (FreshLabels("200"),)
         return Policy((Switch(model), *rest))
 
     @property
     def asks(self) -> set[Ability]:
         """What its learner must be able to do."""
-        return {ability for term in self.terms for ability in term.asks}
+        asked = {ability for term in self.terms for ability in term.asks}
+        # Whatever is resumed is fine-tuned from then on, and so can do all the rest.
+        return {"resuming"} if "resuming" in asked else asked
 
     @property
     def buys_labels(self) -> bool:

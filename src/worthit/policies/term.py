@@ -15,7 +15,7 @@ NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
 POSITIVE = rf"(?=.*[1-9]){NUMBER}"
 
 # What a term asks of a learner.
-Ability = Literal["training", "probabilities", "weights"]
+Ability = Literal["training", "probabilities", "weights", "resuming"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Update:
     model: str | None = None
     lineage: tuple[str, Period] | None = None  # its newest checkpoint as of that period
     priors: Period | None = None  # whose pool re-estimates the classes' shares
+    warm: bool = False  # it goes on from the classifier that served `newest`
 
     @property
     def newest(self) -> Period | None:

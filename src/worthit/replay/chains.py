@@ -47,8 +47,11 @@ def build_chain(
     periods = periods_of(chain, corpus, study.period)
     start, end = periods[0], periods[-1]
     samples = corpus.samples(periods, study.perplexity.texts_per_period)
-    check_size(len(periods) * len(samples))
+    papers = study.scope == "paper"
+    check_size(len(periods) * (len(samples) if papers else 1))
     notes = list(corpus.notes)
+    if chain.control and not papers:
+        notes.append('its control enters no verdict, and is trained only with scope = "paper".')
     if gaps := end.index - start.index + 1 - len(periods):
         notes.append(f"{gaps} period(s) from {start} to {end} have no text, and so no checkpoint.")
 
@@ -73,7 +76,7 @@ def build_chain(
         main.append(advance(chain.name, parent, job, period))
         if not control:
             control.append(main[0])
-        elif chain.control:
+        elif chain.control and papers:
             # A new draw each round, so that the control is not starved of unseen text.
             assert main[0].until is not None and control[-1].checkpoint is not None
             old = splits.draw(

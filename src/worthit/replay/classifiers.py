@@ -1,5 +1,7 @@
 """Adds every fit and prediction of a study to its plan."""
 
+from dataclasses import replace
+
 from worthit.jobs.graph import check_size
 from worthit.policies.policy import Policy
 from worthit.replay.ageing import ageing_jobs
@@ -26,10 +28,11 @@ def add_classifiers(plan: Plan) -> None:
         if task.train_until is not None:
             plan.scopes[task.name] = scope_of(task, *asked_for(study), plan, learners)
             plan.warnings.extend(plan.scopes[task.name].warnings)
-    check_size(sum(_fewest_jobs(plan, task, runnable) for task in plan.tasks))
+    tested = {task.name: _tested(plan, task, runnable) for task in plan.tasks}
+    check_size(sum(_fewest_jobs(plan, task, tested[task.name]) for task in plan.tasks))
     for seed in study.seeds:
         for replay in replays:
-            for model in runnable:
+            for model in tested[replay.history.name]:
                 _add_model(plan, replay, model, seed)
             if scope := plan.scopes.get(replay.history.name):
                 for policy in scope.weighed:
@@ -43,10 +46,45 @@ def add_classifiers(plan: Plan) -> None:
         able = [
             m
             for m in (plan.baseline, *runnable)
-            if m.entry.runs and plan.learners[name].of(m).abilities
+            if m.entry.runs and "training" in plan.learners[name].of(m).abilities
         ]
         if name in plan.scopes and able:
             plan.ageing[name] = ageing_jobs(replay, able[0], study.seeds[0])
+
+
+def with_seeds(plan: Plan, counts: dict[tuple[str | None, Policy], int]) -> Plan:
+    """A copy in which these options have so many seeds. None stands for the undated tasks."""
+    more = replace(
+        plan,
+        graph=plan.graph.copy(),
+        served={key: dict(service) for key, service in plan.served.items()},
+        turns={key: dict(service) for key, service in plan.turns.items()},
+        validated={key: dict(service) for key, service in plan.validated.items()},
+    )
+    for task in plan.tasks:
+        replay = Replay(task, plan, plan.learners[task.name], more.graph)
+        scope = plan.scopes.get(task.name)
+        for (name, policy), count in counts.items():
+            model = plan.models[policy.model] if policy.model else plan.baseline
+            for seed in range(len(plan.study.seeds) + 1, count + 1):
+                if scope and name == task.name:
+                    _add_option(more, replay, policy, scope.served, seed)
+                elif name is None and task.name in plan.undated_tasks and model.entry.runs:
+                    _add_model(more, replay, model, seed)
+    return more
+
+
+def _tested(plan: Plan, task: History, runnable: list[Model]) -> list[Model]:
+    """The models of the grid. A verdict needs only those that its options start from."""
+    if plan.study.scope == "paper":
+        return runnable
+    scope, needed = plan.scopes.get(task.name), {plan.baseline}
+    for policy in scope.policies if scope else plan.undated_policies:
+        if policy.model:
+            needed.add(plan.models[policy.model])
+        if policy.lineage:
+            needed.add(plan.lineages[policy.lineage].models[0].root)
+    return [model for model in runnable if model in needed]
 
 
 def _fewest_jobs(plan: Plan, task: History, runnable: list[Model]) -> int:
@@ -80,7 +118,8 @@ def _add_model(plan: Plan, replay: Replay, model: Model, seed: int) -> None:
         if task.is_later(period) or not later_only
     }
     # Only the choice of the best static model needs scores on validation.
-    rivals = plan.static if plan.lineages and len(plan.static) > 1 else []
+    contest = plan.study.scope == "paper" and plan.lineages and len(plan.static) > 1
+    rivals = plan.static if contest else []
     if model in rivals and task.in_average and version.fit.learner.validates:
         plan.validated.setdefault((task.name, model.name), {})[seed] = [
             replay.serve(version, part, "validation") for part in task.old(task.validation)

@@ -39,7 +39,8 @@ def make_plan(study: Study, store: Store, may_load: bool = True) -> Plan:
     # Before any model is opened or any chain built: the paper's grid grows with the square.
     grid = sum(len(study.seeds) if entry.kind == "finetune" else 1 for entry in sourced)
     kinds = {entry.name: entry.kind for entry in sourced}
-    for chain, corpus in zip(study.chains, corpora, strict=True):
+    papers = study.scope == "paper"
+    for chain, corpus in zip(study.chains, corpora, strict=True) if papers else ():
         rounds = len(periods_of(chain, corpus, study.period)) * (1 + chain.control) - chain.control
         grid += rounds * (len(study.seeds) if kinds[chain.base] == "finetune" else 1)
     check_size(grid * sum(1 + len(task.test) for task in tasks))
@@ -63,7 +64,8 @@ def make_plan(study: Study, store: Store, may_load: bool = True) -> Plan:
     plan = Plan(baseline, models, lineages, study, tasks, imported, graph, warnings)
     _check_references(plan)
     add_classifiers(plan)
-    _add_perplexities(plan, samples)
+    if papers:
+        _add_perplexities(plan, samples)
     warnings[:] = dict.fromkeys(warnings)
     if plan.unscored:
         warnings.append(

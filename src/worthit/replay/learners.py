@@ -16,6 +16,7 @@ _LACKS = {
     "training": "is never trained",
     "probabilities": "gives no probabilities (predict_proba)",
     "weights": "takes no weights (sample_weight)",
+    "resuming": "has no fine-tuned weights to go on from",
 }
 
 
@@ -63,7 +64,8 @@ class Learners:
         if head is not None:  # otherwise it has never been opened, and has no results either
             names, warnings = as_is.matched(model.name, head, entry.labels or {}, history.labels)
             self.warnings += warnings
-        return as_is.AsIs(checkpoint, names, entry.max_length or as_is.MAX_LENGTH)
+        recipe = recipe_for(self._study.finetune, history, model)
+        return as_is.AsIs(checkpoint, names, entry.max_length or as_is.MAX_LENGTH, recipe)
 
     def _check_train_until(self, model: Model) -> None:
         for entry in self._study.tasks:
@@ -82,7 +84,10 @@ class Learners:
         for model in models:
             able = self.of(model).abilities if model.entry.runs else set(_LACKS)
             for ability in (name for name in _LACKS if name in policy.asks - able):
-                if other := self.stand_in(policy):
+                cold = policy.without("start")
+                if cold.asks <= able:
+                    remedy = f"Use {cold}"
+                elif other := self.stand_in(cold):
                     remedy = f"Use {policy.on(other)}"
                 else:
                     remedy = (

@@ -4,7 +4,7 @@ import tomllib
 import typing
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
 
@@ -16,15 +16,21 @@ from worthit.study.periods import Unit
 from worthit.study.recipe import AdaptRecipe, Recipe, Table
 
 MAX_SEEDS = 1000
+LOOKS = (3, 6, 10)  # the numbers of seeds at which seeds = "auto" judges an option
 MAX_STUDY_BYTES = 1_000_000
 
 
+def _is_auto(seeds: object) -> bool:
+    return isinstance(seeds, str) and seeds == "auto"
+
+
 def _seeds(value: object) -> object:
+    value = LOOKS[0] if _is_auto(value) else value
     if isinstance(value, list | tuple) and len(value) <= MAX_SEEDS:
         return value
     if type(value) is int and 1 <= value <= MAX_SEEDS:
         return tuple(range(1, value + 1))
-    raise ValueError(f"give a number of seeds from 1 to {MAX_SEEDS}, or a list of them")
+    raise ValueError(f'give a number of seeds from 1 to {MAX_SEEDS}, a list of them, or "auto"')
 
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
@@ -45,6 +51,7 @@ class Study(Table):
         4,
         5,
     )
+    scope: Literal["paper", "verdict"] = "paper"
     baseline: str | None = None
     comparisons: tuple[tuple[str, str], ...] = ()
     metric: entries.MetricName = "macro-f1"
@@ -62,6 +69,7 @@ class Study(Table):
     cache: entries.Cache = entries.Cache()
 
     _folder: Path = PrivateAttr()
+    _auto_seeds: bool = PrivateAttr()
 
     def __init__(self, /, **keys: Any) -> None:
         self._fill(keys, Path.cwd(), "Study")
@@ -93,7 +101,12 @@ class Study(Table):
             raise InputError(f"{origin}: {_explain(error)}") from None
         except InputError as error:
             raise InputError(f"{origin}: {error}") from None
-        self._folder = folder
+        self._folder, self._auto_seeds = folder, _is_auto(keys.get("seeds"))
+
+
+def looks_of(study: Study) -> tuple[int, ...]:
+    """The numbers of seeds that an option may be judged on. `study.seeds` are the first."""
+    return LOOKS if study._auto_seeds else (len(study.seeds),)
 
 
 def asked_for(study: Study) -> tuple[list[Policy] | None, Policy | None]:
@@ -168,6 +181,10 @@ def _check_names(study: Study) -> None:
         raise InputError("the study has no model. Add a [[models]] entry with a name and a source.")
     if not (study.tasks or study.chains or study.scores):
         raise InputError("there is nothing to do. Add [[tasks]], [[chains]] or `scores`.")
+    if study.scope == "verdict" and not (study.tasks or study.scores):
+        raise InputError(
+            'scope = "verdict" needs a task to judge. Add [[tasks]], or remove `scope`.'
+        )
     for what, names in [
         ("seeds", [str(seed) for seed in study.seeds]),
         ("models and chains", [m.name for m in study.models] + [c.name for c in study.chains]),

@@ -10,6 +10,7 @@ from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.policies.term import Labels, Update
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Catalogue, Model
+from worthit.replay.rehearsal import rehearsing
 from worthit.study.periods import Period
 from worthit.tasks import splits
 from worthit.tasks.history import History
@@ -28,6 +29,7 @@ class Version:
     labels: dict[Period | None, int]  # the fresh ones that it reads
     exact: bool  # every seed makes this same one
     priors: Predict | None = None  # predictions on the pool that recalibrate it
+    newest: Period | None = None  # the last period whose new labels it has read
 
     @property
     def keys(self) -> Keys:
@@ -83,7 +85,11 @@ class Replay:
 
     def train(self, update: Update, how: str = "", policy: Policy = KEEP) -> Version:
         model = self._model(update)
-        learner = self._learners.of(model)
+        learner, read = self._learners.of(model), {}
+        if update.warm and update.newest:
+            serving = self.version(policy, update.newest, update.seed)
+            learner, read = serving.fit.learner.resumed(serving.fit.key), serving.labels
+            update = rehearsing(update, serving.newest)
         given = update.labels if "training" in learner.abilities else ()
         train, validation = [], []
         for labels in given:
@@ -111,7 +117,7 @@ class Replay:
         self._graph.add(fit, f"{learner.verb} {title}")
         fresh = {each.period: each.pick or len(each.rows or ()) for each in given if each.fresh}
         priors = self._on_pool(update.priors, update.seed, policy) if update.priors else None
-        return Version(model, fit, title, fresh, exact, priors)
+        return Version(model, fit, title, read | fresh, exact, priors, update.newest)
 
     def _texts(self, part: Part, learner: Learner) -> Texts:
         texts = self._graph.texts(part)

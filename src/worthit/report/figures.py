@@ -27,7 +27,7 @@ class Drawn:
 
 def figures(lookup: Lookup) -> list[Drawn]:
     """These are the paper's. Loading matplotlib takes longer than all the rest of a report."""
-    if not (lookup.finetunes or lookup.lines):
+    if not lookup.follows_paper:
         return []
     from worthit.report.canvas import house_style
 

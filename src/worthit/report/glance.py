@@ -59,7 +59,9 @@ def _options(decision: Decision, lookup: Lookup) -> Glance:
         rows.append((option.name, *cells, standing(option)))
     chosen = advised(decision)
     return Glance(
-        f"Points gained over keep on {lookup.title(decision)}",
+        "Points gained over keep"
+        + f" on {lookup.title(decision)}"
+        * (len(lookup.findings.decisions) > 1 or not decision.periods),
         ("Option", *columns, "Verdict"),
         rows,
         chosen.name if chosen else None,

@@ -50,8 +50,14 @@ class Lookup:
 
     @cached_property
     def lines(self) -> list[LineageRow]:
-        """The chains and lineages, without their controls."""
-        return [line for line in self.findings.lines if line.control_of is None and line.models]
+        """The chains and lineages whose checkpoints were all tested, without their controls."""
+        tested = self.findings.lines if self.findings.setup.scope == "paper" else []
+        return [line for line in tested if line.control_of is None and line.models]
+
+    @property
+    def follows_paper(self) -> bool:
+        """Whether it gets the paper's tables and figures."""
+        return self.findings.setup.scope == "paper" and (self.finetunes or bool(self.lines))
 
     @cached_property
     def perplexity(self) -> dict[tuple[str, str], float]:
@@ -76,7 +82,7 @@ class Lookup:
     @cached_property
     def carbon_matters(self) -> bool:
         """It is the study's subject, has a price, or is more than a trifle."""
-        return bool(self.lines) or any(
+        return bool(self.findings.lines) or any(
             (decision.prices and decision.prices.kg)
             or (not is_priced(decision) and option.bar > decision.min_gain)
             or abs(option.extra_kg or 0) >= _NOTABLE_KG

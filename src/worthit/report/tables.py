@@ -31,7 +31,7 @@ _SETTINGS = {
 
 def tables(lookup: Lookup) -> list[Table]:
     """Without fine-tuning, a dated study would only get its test parts' scores over again."""
-    if lookup.finetunes or lookup.lines:
+    if lookup.follows_paper:
         return [build(lookup) for build in (scores, recipe, deviations, significance, footprint)]
     undated = any(not task.periods for task in lookup.findings.tasks)
     return [build(lookup) for build in (scores, deviations, significance, footprint) if undated]

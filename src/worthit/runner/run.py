@@ -80,9 +80,10 @@ def run_jobs(
     with ExitStack() as stack:
         run = stack.enter_context(open_run(store))
         # Pinned before they are looked for, or another run could drop them in between.
-        users = weights_needed(graph, lacking(graph, store))
-        run.pin({*users, *keep_weights})
+        run.pin({*weights_needed(graph, lacking(graph, store)), *keep_weights})
         keys = to_do(graph, store, keep_weights)
+        users = weights_needed(graph, keys)
+        run.pin({*users, *keep_weights})
         if not keys:
             return tally
         folders = base_folders(plan, keys, None if settings.scheduler else settings.device)
@@ -110,7 +111,7 @@ class _Loop:
     workers: Workers
     watch: Watch
     tally: Tally
-    users: dict[str, set[str]]  # classifier -> the predictions that still need its weights
+    users: dict[str, set[str]]  # classifier -> the jobs that still need its weights
     keep_weights: frozenset[str]
     weights_budget: float
 

@@ -13,7 +13,7 @@ def lacking(graph: Graph, store: Store) -> list[str]:
 
 
 def _users(graph: Graph, keys: list[str]) -> dict[str, set[str]]:
-    """Each classifier that some of these jobs predict with, and those jobs."""
+    """Each classifier that some of these jobs read, and those jobs."""
     users = defaultdict(set)
     for key in keys:
         if classifier := graph.jobs[key].needs.classifier:
@@ -28,10 +28,11 @@ def weights_needed(graph: Graph, keys: list[str]) -> dict[str, set[str]]:
 def to_do(graph: Graph, store: Store, keep_weights: frozenset[str] = frozenset()) -> list[str]:
     """The jobs that the store lacks, and the classifiers whose dropped weights they need."""
     keys = lacking(graph, store)
-    rebuilt = {
-        k for k in {*weights_needed(graph, keys), *keep_weights} if not weights.whole(store, k)
-    }
-    wanted = rebuilt.union(keys)
+    wanted, needed = set(keys), {*weights_needed(graph, keys), *keep_weights}
+    # A classifier that is rebuilt may itself go on from another.
+    while rebuilt := [key for key in needed - wanted if not weights.whole(store, key)]:
+        wanted.update(rebuilt)
+        needed = set(weights_needed(graph, rebuilt))
     return [key for key in graph.jobs if key in wanted]
 
 

@@ -86,7 +86,10 @@ class Costs:
         declared = model.entry.finetune_cost
         if declared is not None and model.round is None:
             return self.grid.declared(declared)
-        if not model.entry.runs or any(s.model == model.name for s in self._plan.imported):
+        untested = any((task, model.name) not in self._plan.served for task in tasks)
+        if untested or not model.entry.runs:
+            return UNKNOWN
+        if any(score.model == model.name for score in self._plan.imported):
             return UNKNOWN
         return carbon.total(
             carbon.mean(
@@ -197,10 +200,13 @@ class Costs:
         return extra * count
 
     def _per_prediction(self, model: Model, tasks: list[str]) -> Carbon:
+        services = self._plan.served  # a checkpoint outside the grid is as large as its root
         jobs = [
             served.job
             for task in tasks
-            for by_period in self._plan.served[task, model.name].values()
+            for by_period in (
+                services.get((task, model.name)) or services.get((task, model.root.name), {})
+            ).values()
             for served in by_period.values()
             if self.job(served.job.key).kg is not None
         ]

@@ -173,6 +173,7 @@ class OptionRow(Gain):
     settle: Settle | None = None
     note: str | None = None  # a sentence, where the verdict needs one
     model: str | None = None  # what it serves the last period with
+    seeds: int | None = None  # that it was scored with
     updates: float = 0  # classifiers put into service beyond keep's; a mean over seeds
     updated: dict[str, float] = {}  # period -> the share of seeds in which a new one began to serve
     hours: float | None = None  # of compute beyond keep's
@@ -343,6 +344,8 @@ class Setup(Row):
     versions: dict[str, str]
     hardware: list[str]
     precisions: list[str]
+    scope: str = "paper"
+    auto_seeds: bool = False  # `seeds` are the first, and open options had more
 
 
 class Findings(Row):

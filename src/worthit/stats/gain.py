@@ -128,6 +128,14 @@ class Estimate:
             return math.exp(smallest)
         return math.exp(optimize.brentq(reach, smallest, 0)) if reach(0) < 0 else 1.0
 
+    def may_settle(self, bar: float, alpha: float, seeds: int) -> bool:
+        """Whether so many seeds would clear the bar, if the gain moved a standard error away."""
+        if not self.seed_variance:
+            return False
+        error = math.sqrt(self.seed_variance)
+        of_seeds = special.stdtrit(seeds - 1, 1 - alpha / 2) * error * math.sqrt(self.seeds / seeds)
+        return math.hypot(of_seeds, self.noise(alpha)[1]) < abs(self.gain - bar) + error
+
     def seeds_to_settle(self, bar: float, alpha: float) -> int | None:
         """Enough to clear the bar on the gain's side, even if the seeds so far were lucky.
 

@@ -1,0 +1,56 @@
+"""`seeds = "auto"`: further seeds for the options that are open, look by look."""
+
+from dataclasses import replace
+
+from worthit.decision.decisions import judges
+from worthit.energy.carbon import Grid
+from worthit.policies.policy import KEEP, Policy
+from worthit.replay.classifiers import with_seeds
+from worthit.replay.plan import Plan
+from worthit.replay.study import looks_of
+from worthit.runner.run import RunFlags, Tally, run_jobs
+from worthit.runner.schedule import lacking
+from worthit.scores.costs import Costs
+from worthit.scores.scoreboard import Scoreboard
+from worthit.store.store import Store
+
+
+def next_look(plan: Plan, store: Store) -> Plan | None:
+    """None while jobs are missing, and once no seed is wanted."""
+    if len(looks_of(plan.study)) == 1 or lacking(plan.graph, store):
+        return None
+    counts: dict[tuple[str | None, Policy], int] = {}
+    for task, judge in judges(plan, Scoreboard(plan, store), Costs(plan, store, [])).items():
+        policies = plan.scopes[task].policies if task else plan.undated_policies
+        present = policies[judge.options.index(judge.present)]
+        for policy, option in zip(policies, judge.options, strict=True):
+            if count := judge.seeds_wanted(option):
+                for each in filter(None, [KEEP, present, policy.yardstick, policy]):
+                    counts[task, each] = max(count, counts.get((task, each), 0))
+    more = with_seeds(plan, counts)
+    return more if len(more.graph.jobs) > len(plan.graph.jobs) else None
+
+
+def as_stored(plan: Plan, store: Store) -> Plan:
+    """With every look that has been run to its end."""
+    while (more := next_look(plan, store)) and not lacking(more.graph, store):
+        plan = more
+    return plan
+
+
+def at_most(plan: Plan) -> Plan:
+    """As if every option stayed open."""
+    options: list[tuple[str | None, Policy]] = [(None, each) for each in plan.undated_policies]
+    options += [(task, each) for task, scope in plan.scopes.items() for each in scope.weighed]
+    return with_seeds(plan, dict.fromkeys(options, looks_of(plan.study)[-1]))
+
+
+def run_looks(plan: Plan, store: Store, flags: RunFlags) -> tuple[Plan, Tally]:
+    tally, grid = run_jobs(plan, store, flags), Grid.of(plan.study.energy)
+    while not tally.over_budget and (more := next_look(plan, store)):
+        spent = grid.kg(sum(attempt.total_joules for attempt in tally.attempts))
+        left = None if flags.budget_kg is None else max(0.0, flags.budget_kg - spent)
+        plan, last = more, run_jobs(more, store, replace(flags, budget_kg=left))
+        attempts = tally.attempts + last.attempts
+        tally = Tally(tally.ran | last.ran, tally.failed | last.failed, attempts, last.over_budget)
+    return plan, tally
