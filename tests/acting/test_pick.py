@@ -192,3 +192,19 @@ def test_nested_json_and_dates_that_need_the_other_file(pick, tmp_path):
     save(rows.assign(**{"meta.queue": rows.id.map(truth.set_index("id").queue)}), path)
     labelled, count = june(history_of(tmp_path, task=task | {"file": ["picks.csv", "*.jsonl"]}))
     assert (len(labelled), count) == (40, 150)
+
+
+def test_a_period_that_has_just_begun_is_passed_over(cli, pick, tmp_path):
+    data, _ = tickets()
+    july = data[-3:].assign(opened="2020-07-01", message=["bala one", "bala two", "bala three"])
+    study = study_of(tmp_path, pd.concat([data, july]))
+    assert set(read(pick(study)).opened.str[:7]) == {"2020-06"}
+    assert len(read(pick(study, "--period", "2020-07", name="july.csv"))) == 3
+    assert "In 2020-06, 150 texts" in " ".join(cli("run", study).out.split())
+
+
+def test_blanks_among_the_old_labels_are_not_picked_unasked(cli, tmp_path):
+    _, data = tickets()
+    data.loc[data.index[:5], "queue"] = None
+    ended = cli("pick", study_of(tmp_path, data), "--out", tmp_path / "picks.csv")
+    assert ended.code == 2 and "--period 2020-01" in " ".join(ended.err.split())

@@ -63,9 +63,18 @@ def _saved(frame: Any, folder: Path) -> Path:
     """A study names a file, so a DataFrame is saved beside it."""
     if not hasattr(frame, "to_json"):
         raise InputError(f"ask takes a file or a pandas DataFrame, not a {type(frame).__name__}.")
+    path = check_writable(folder, "--out") / "worthit-frame" / "data.jsonl"
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
-    with replacing(path := folder / "data.jsonl") as draft:
-        frame.to_json(draft, orient="records", lines=True, date_format="iso", default_handler=str)
+    try:
+        with replacing(path) as draft:
+            frame.to_json(
+                draft, orient="records", lines=True, date_format="iso", default_handler=str
+            )
+    except (ValueError, OverflowError) as error:
+        raise InputError(
+            f"The DataFrame cannot be saved as JSON ({error}). Pass only its columns of dates, "
+            "texts and labels, each with a name of its own."
+        ) from None
     return path
 
 

@@ -23,14 +23,12 @@ from worthit.replay.plan import Plan
 from worthit.scores.chances import chances_of
 from worthit.stats.unlabelled import labels_needed
 from worthit.store.store import Store
-from worthit.study.errors import InputError
+from worthit.study.errors import InputError, suggestion
 from worthit.study.periods import Period
 from worthit.tasks import splits
-from worthit.tasks.history import History
+from worthit.tasks.history import History, thin_periods
 from worthit.tasks.parts import Part
 from worthit.tasks.returned import marked
-
-RANDOM_BESIDE = 100  # rows to score on, since the uncertain ones only train
 
 
 @dataclass(frozen=True)
@@ -55,6 +53,7 @@ def pick_rows(
     option: str | None,
     count: int | None,
     device: str,
+    when: str | None = None,
 ) -> Picked:
     Writer(out)  # refuses a bad name before any work
     study, store = open_study(path, place)
@@ -66,7 +65,7 @@ def pick_rows(
             f"Task {task.name!r} has no unlabelled rows to pick from, leaving aside copies of "
             f"labelled texts. Add new rows to {source}, with {task.columns['label']!r} empty."
         )
-    period = max(p for p in task.unlabelled if p)
+    period, passed = _period(task, when)
     name = option or acting.recommended(acting.findings_of(plan, store), task)
     policy, rows = acting.option_named(plan, task, name), _candidates(task, period)
     count, notes = _how_many(task, policy, period, len(rows), count)
@@ -74,7 +73,7 @@ def pick_rows(
     # The random rows come first, so that they are a fair sample of the period.
     skipped = marked(rows, picks.RANDOM, picks.UNCERTAIN)
     places = splits.position(rows.column("text_hash"), study.seeds[0] + 2) + skipped
-    drawn = splits.lowest(places, RANDOM_BESIDE if policy.picks_hard_rows else count)
+    drawn = splits.lowest(places, picks.RANDOM_BESIDE if policy.picks_hard_rows else count)
     read = rows if policy.picks_hard_rows else rows.where(drawn)
     suggested, by_doubt = _answers(plan, store, task, policy, period, read, device)
     marks = dict.fromkeys(rows.column("row")[drawn].tolist(), picks.RANDOM)
@@ -87,7 +86,7 @@ def pick_rows(
     ways = Counter(marks.values())
     counts = len(marks), ways[picks.RANDOM], ways[picks.UNCERTAIN], len(rows)
     about = task.name, str(policy), str(period)
-    return Picked(*about, *counts, task.columns["label"], notes, warnings)
+    return Picked(*about, *counts, task.columns["label"], passed + notes, warnings)
 
 
 def _dated(plan: Plan, name: str | None) -> tuple[History, Source]:
@@ -96,6 +95,32 @@ def _dated(plan: Plan, name: str | None) -> tuple[History, Source]:
     task = acting.task_named(dated, name)
     assert task.source is not None
     return task, task.source
+
+
+def _period(task: History, asked: str | None) -> tuple[Period, list[str]]:
+    """The latest with unlabelled rows. One that has only just begun is passed over, with a note."""
+    waiting = {str(period): period for period in task.unlabelled if period}
+    if asked is not None:
+        if asked not in waiting:
+            raise InputError(
+                f"--period: {asked} has no unlabelled rows. {suggestion(asked, waiting)}"
+            )
+        return waiting[asked], []
+    if not (later := [period for period in waiting.values() if task.is_later(period)]):
+        raise InputError(
+            f"Task {task.name!r} has no unlabelled rows after {task.train_until}. Add new ones, or "
+            f"name an old period, as in --period {max(waiting.values())}."
+        )
+    sizes: Counter[Period | None] = Counter()
+    for parts in (task.labelled, task.unlabelled):
+        sizes.update({period: len(part) for period, part in parts.items()})
+    thin = thin_periods({**sizes})
+    chosen = max((period for period in later if period not in thin), default=max(later))
+    return chosen, [
+        f"{period} has only {sizes[period]:,} row(s) so far; --period {period} picks from them."
+        for period in later
+        if period > chosen
+    ]
 
 
 def _spare(out: Path, plan: Plan, source: Source) -> None:
@@ -135,7 +160,7 @@ def _how_many(
             notes.append(
                 'For that, set score_on = "all". As it is, only a fifth of them is scored.'
             )
-    if count + RANDOM_BESIDE * policy.picks_hard_rows > candidates:
+    if count + picks.RANDOM_BESIDE * policy.picks_hard_rows > candidates:
         notes.append(f"{period} has only {candidates:,} unlabelled text(s), so all are picked.")
     if done := len(task.labelled.get(period) or ()):
         notes.append(f"{period} has {done:,} labelled row(s) already. These come on top of them.")

@@ -197,7 +197,7 @@ def near(path: Path, folder: Path) -> str:
 def prices_of(given: Mapping[str, Any] | list[str]) -> dict[str, Any]:
     """From a dict, or from `KEY=VALUE` as on the command line."""
     if isinstance(given, Mapping):
-        return dict(given)
+        given = [f"{key}={value}" for key, value in given.items() if value is not None]
     prices: dict[str, Any] = {}
     for pair in given:
         key, _, value = (part.strip() for part in pair.partition("="))

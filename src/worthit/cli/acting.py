@@ -22,6 +22,9 @@ def pick(
     count: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Default: what the option asks for.")
     ] = None,
+    period: Annotated[
+        str | None, typer.Option(metavar="P", help="Default: the latest with enough rows.")
+    ] = None,
     store: StoreFolder = None,
     device: Device = "auto",
     as_json: Json = False,
@@ -30,7 +33,7 @@ def pick(
     from worthit.api.picking import pick_rows
     from worthit.report.units import printable
 
-    done = pick_rows(study, store, out, task, option, count, device)
+    done = pick_rows(study, store, out, task, option, count, device, period)
     print_warnings(done.warnings)
     if as_json:
         print_json(asdict(done))

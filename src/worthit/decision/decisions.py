@@ -26,6 +26,7 @@ from worthit.scores.results import (
 from worthit.scores.scoreboard import Scoreboard
 from worthit.stats.gain import Measure, mean_of
 from worthit.study.periods import Period
+from worthit.tasks.history import thin_periods
 
 
 def decisions(plan: Plan, board: Scoreboard, costs: Costs) -> list[Decision]:
@@ -64,6 +65,7 @@ def _judge(
             policy.retrains,
             evidence(policy.yardstick) if policy.yardstick else None,
             board.over(task, name, periods, accuracy=True),
+            policy.model or policy.lineage,
         )
 
     scope, parts = plan.scopes[task], [board.histories[task].scored[period] for period in periods]
@@ -94,7 +96,9 @@ def _decision(
     recommended, reason = judge.recommend(whole)
     rows = [option_row(judge, option, test_labels) for option in judge.options]
     worth = [
-        (row, o) for row, o in zip(rows, judge.options, strict=True) if row.verdict == "worth it"
+        (row, option)
+        for row, option in zip(rows, judge.options, strict=True)
+        if option is not judge.present and (row.against_current or row.verdict) == "worth it"
     ]
     cheapest = min(worth, key=lambda pair: (pair[0].cost or 0, pair[1].rank), default=None)
     known = [row.beats_guessing for row in rows]
@@ -124,6 +128,8 @@ def _dated(plan: Plan, board: Scoreboard, costs: Costs, task: str, scope: Scope)
     shown = [period for period in history.periods if not history.is_later(period)] + [*scope.served]
     parts = [history.scored.get(period) or history.test[period] for period in shown]
     levels = guessing(board, task, parts).tolist() if parts else []
+    sizes = {p: len(rows) for p, rows in history.before(max(judged, default=None)).fresh.items()}
+    fresh = [sizes[period] for period in sizes.keys() - thin_periods(sizes)]
     decision = _decision(
         plan,
         judge,
@@ -134,6 +140,7 @@ def _dated(plan: Plan, board: Scoreboard, costs: Costs, task: str, scope: Scope)
         current=_current(plan, scope.policies),
         unlearnt=Commonest(history, board).shows_no_learning(plan.baseline.name),
         guessing_by_period=dict(zip(map(str, shown), levels, strict=True)),
+        fresh_rows=fmean(fresh) if fresh else None,
         recent_periods=[str(period) for period in recent],
         backtest=_backtest(plan, board, costs, task) if whole and len(judged) >= 4 else None,
         chains=[
@@ -176,13 +183,19 @@ def _backtest(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Backtes
     name, _ = _judge(plan, board, costs, task, first).recommend()
     after = _judge(plan, board, costs, task, second, paid=first[-1])
     advised = next(option for option in after.options if option.name == name)
-    best = min(after.options, key=lambda option: (-after.net(option), option.rank))
+
+    def net(option: Evidence) -> float:
+        """Only the advised model is in service, so one that is never retrained needs a release."""
+        moves = option.model != advised.model and not option.retrains
+        return after.net(option) - after.tariff.release * (moves and after.tariff.point is not None)
+
+    best = min(after.options, key=lambda option: (-net(option), option.rank))
     return Backtest(
         **gain_row(between(advised.measure, after.keep.measure)).model_dump(),
         advised=name,
         periods=[str(period) for period in second],
         best=best.name,
-        regret=after.net(best) - after.net(advised),
+        regret=net(best) - net(advised),
         net=None if after.tariff.point is None else after.net(advised),
     )
 
@@ -233,6 +246,7 @@ def _undated_judge(plan: Plan, board: Scoreboard, costs: Costs) -> tuple[Judge, 
             costs.switching(model),
             retrains=False,
             accuracy=mean_of([board.measure(task, model.name, accuracy=True) for task in tasks]),
+            model=policy.model,
         )
         for policy, model in zip(policies, models, strict=True)
     ]

@@ -26,6 +26,11 @@ class Tariff:
         error = self.prices.error
         return self.prices.point if error is None else error * self.volume / 100
 
+    @property
+    def release(self) -> float:
+        """The cost of one update."""
+        return (self.prices.update or 0) / max(1, self.periods)
+
     def cost(self, effort: Effort) -> float | None:
         """None where compute is priced and its amount is unknown."""
         prices, carbon = self.prices, effort.carbon

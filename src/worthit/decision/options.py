@@ -32,6 +32,9 @@ def option_row(judge: Judge, option: Evidence, test_labels: int | None) -> Optio
         frontier=option.measure is not None and not rivals,
         beaten_by=max(rivals, key=judge.net).name if rivals else None,
         against_adapt_once=against(option.yardstick) if option.yardstick else None,
+        against_current=(
+            None if judge.present in (judge.keep, option) else judge.verdict(option, judge.present)
+        ),
         note=note,
         seeds=option.measure.count if option.measure else None,
         updates=effort.updates,

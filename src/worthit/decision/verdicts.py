@@ -23,6 +23,7 @@ class Evidence:
     retrains: bool = True
     yardstick: "Evidence | None" = None  # what it must beat besides
     accuracy: Measure | None = None
+    model: str | None = None  # the model or lineage that it moves to from the baseline
 
     @property
     def rank(self) -> tuple[float, ...]:
@@ -92,7 +93,11 @@ class Judge:
         ours, theirs = (o.accuracy if tariff.by_accuracy else o.measure for o in (option, rival))
         own, other = tariff.cost(option.effort), tariff.cost(rival.effort)
         estimate = None if other is None else between(ours, theirs)
-        return Contest(estimate, tariff.point, (own or 0) - (other or 0), own is not None)
+        price = (own or 0) - (other or 0)
+        if rival is self.present and rival.model not in (None, option.model):
+            # Its move has been paid for, and going back to the baseline is a release too.
+            price += tariff.release * (1 + (option.model is None))
+        return Contest(estimate, tariff.point, price, own is not None)
 
     def contests(self, option: Evidence, present: Evidence) -> list[Contest]:
         """`continuous` also faces `adapt-once`, or it would take the credit for its gain."""
@@ -120,9 +125,9 @@ class Judge:
         ]
         return next((look for look in self._looks if seeds and look > min(seeds)), None)
 
-    def net(self, option: Evidence) -> float:
-        """Against `keep`: in money where gains are priced, and otherwise in points."""
-        contest = self.contest(option, self.keep)
+    def net(self, option: Evidence, rival: Evidence | None = None) -> float:
+        """By default against `keep`: in money where gains are priced, and otherwise in points."""
+        contest = self.contest(option, rival or self.keep)
         if contest.estimate is None:
             return -math.inf
         gain = contest.estimate.gain
@@ -136,7 +141,7 @@ class Judge:
             o for o, verdict in zip(others, verdicts, strict=True) if verdict == "worth it"
         ]:
             if self.tariff.point is not None:
-                best = min(worth, key=lambda option: (-self.net(option), option.rank))
+                best = min(worth, key=lambda option: (-self.net(option, present), option.rank))
                 lead = self.contest(best, present).estimate
                 return best.name, "gain" if lead and lead.gain > 0 else "saving"
             unbeaten = [o for o in worth if not any(self._beats(rival, o) for rival in worth)]

@@ -12,8 +12,8 @@ from worthit.study.errors import InputError
 
 DATABASE_NULL = "\\N"  # as PostgreSQL, MySQL and Hive write it
 # Any of these may be a real label, so none is dropped unasked.
-_PLACEHOLDERS = {"\\n", "null", "(null)", "<null>", "[null]", "nan", "na", "n/a", "#n/a", "<na>"}
-_PLACEHOLDERS |= {"nil", "undefined", "unlabelled", "unlabeled", "(blank)", "?", "[]", "{}"}
+PLACEHOLDERS = {"\\n", "null", "(null)", "<null>", "[null]", "nan", "na", "n/a", "#n/a", "<na>"}
+PLACEHOLDERS |= {"nil", "undefined", "unlabelled", "unlabeled", "(blank)", "?", "[]", "{}"}
 
 
 class Classes:
@@ -103,7 +103,7 @@ class Classes:
         # Beside 0 and 1 alone, -1 is usually a sentiment.
         odd = {"-1"} if {"0", "1", "2"} <= kinds and "-2" not in kinds else set()
         for label in sorted(kinds.difference(*self._names.values())):
-            if family(label) in _PLACEHOLDERS | odd:
+            if family(label) in PLACEHOLDERS | odd:
                 yield Doubt(
                     f"{origin}: {name!r} holds {label}, which counts as a class. If it means no "
                     f"label, set `unlabelled` (--unlabelled {shlex.quote(label)}).",

@@ -9,6 +9,7 @@ from worthit.files.blocks import Block, folded
 
 PICKED, SUGGESTED = "picked", "suggested"
 RANDOM, UNCERTAIN = "random", "uncertain"
+RANDOM_BESIDE = 100  # rows to score on, since the uncertain ones only train
 
 # Apostrophes that are there already count as part of it, so that adding one can be undone.
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")

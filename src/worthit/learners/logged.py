@@ -22,7 +22,7 @@ class Logged(Learner):
         return {"labels": []}
 
     def spec(self) -> Spec:
-        return {"kind": "logged", "version": 1}
+        return {"kind": "logged", "version": 1, "column": self.column}
 
     def shown(self, part: Part) -> Part:
         return part.labelled_by(column_of(self.column))

@@ -78,6 +78,14 @@ def described(value: Any, depth: int = 0) -> object:
         return [described(each, depth + 1) for each in value]
     if isinstance(value, set | frozenset):
         return sorted(map(_plain, value))
+    if inspect.iscode(value):
+        return described([value.co_code, value.co_consts, value.co_names], depth + 1)
+    if inspect.isfunction(value) and "<" in value.__qualname__:  # its name does not identify it
+        cells = [*inspect.getclosurevars(value).nonlocals.values()]
+        own = [value.__code__, value.__defaults__, value.__kwdefaults__, cells]
+        return [source_digest(value), described(own, depth + 1)]
+    if inspect.ismethod(value):
+        return [described(part, depth + 1) for part in (value.__func__, value.__self__)]
     if isinstance(value, type) or inspect.isroutine(value):
         return [getattr(value, "__qualname__", None), source_digest(value)]
     if hasattr(value, "tolist"):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from worthit.policies.term import COUNT, Term, Update
-from worthit.tasks.history import History
+from worthit.tasks.history import History, thin_periods
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,11 @@ class Window(Term):
     def shape(self, update: Update, past: History) -> Update:
         if (newest := update.newest) is None:
             return update
-        before = newest - int(self.periods)
+        # A few rows of a new period must not push a whole one out.
+        rows = past.pool if any(each.self_labelled for each in update.labels) else past.labelled
+        thin = thin_periods({p: len(part) for p, part in (past.labelled | rows).items()})
+        whole = [e.period for e in update.labels if e.is_new and e.period and e.period not in thin]
+        before = max(whole, default=past.train_until or newest) - int(self.periods)
         recent = tuple(each for each in update.labels if each.period and each.period > before)
         return replace(update, labels=recent)
 

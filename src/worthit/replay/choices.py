@@ -133,6 +133,13 @@ def _shortfalls(
                 f"{len(few)} period(s) have fewer than {count} training labels ({fewest} has "
                 f"{few[fewest]}). fresh-labels:{count} takes all of them there, and counts those."
             )
+    assert history.train_until is not None
+    for policy in policies:
+        if policy.cadence > 1 and (due := history.train_until + policy.cadence) >= last:
+            notes.append(
+                f"{policy} first updates at the end of {due}, too late to be scored. Its verdict "
+                "says nothing of that cadence."
+            )
     for name in dict.fromkeys(str(policy.lineage) for policy in policies if policy.yardstick):
         newest = catalogue.lineages[name].models[-1]
         if (seen := newest.seen(last.unit)) and seen + 1 < last:

@@ -25,13 +25,15 @@ class Check:
 @dataclass(frozen=True)
 class Turn:
     latest: Keys  # what serves if the last check called for an update
-    served: dict[Keys, Served]
+    served: dict[Keys, Served]  # the oldest first
     check: Check | None
 
 
 def turns(replay: Replay, policy: Policy, periods: list[Period], seed: int) -> dict[Period, Turn]:
     history, found = replay.history, {}
-    possible: dict[Keys, Version] = {}
+    assert history.train_until is not None
+    first = replay.version(policy, history.train_until + 1, seed)
+    possible = {first.keys: first}
     for period, following in pairwise([*periods, None]):
         assert period is not None
         latest = replay.version(policy, period, seed)

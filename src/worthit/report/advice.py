@@ -15,6 +15,7 @@ from worthit.report.options import (
 )
 from worthit.report.units import change, count, direction, listing, points, sentence, span, when
 from worthit.scores.results import Decision, Findings, Gain, OptionRow
+from worthit.tasks.history import THIN_ROWS
 
 RUN_IT = "Run the study to fill in what is missing."
 _VERDICTS = {
@@ -71,7 +72,8 @@ def dated(decision: Decision, lookup: Lookup) -> list[Paragraph]:
         add("Changed", f"The last run's advice was {was}; {decision.changed.why}.")
     drift, task = lookup.drift(decision.task), lookup.tasks.get(decision.task)
     if drift and drift.outlook:
-        add("Outlook", checks.outlook(drift.outlook[-1]), aside=True)
+        latest = max(reversed(drift.outlook), key=lambda row: row.rows >= THIN_ROWS)
+        add("Outlook", checks.outlook(latest), aside=True)
     if task and task.rows_per_period:
         rows = f"{count(task.rows_per_period, 'row')} a {lookup.unit}"
         add("Sample", f"All of this rests on a sample of at most {rows}.", aside=True)
@@ -222,11 +224,13 @@ def _others(best: OptionRow, decision: Decision, lookup: Lookup) -> Iterator[str
             f"{change(chain)}, for {cost(chain, lookup)}."
         )
     for state, opening in (("not worth it", "Not worth it"), ("inconclusive", "Still open")):
-        names = [o.name for o in others if o.verdict == state and o not in chains]
+        listed = [o for o in others if o not in chains and o.name != decision.current]
+        names = [o.name for o in listed if (o.against_current or o.verdict) == state]
+        against = ", against what you do now" * (decision.current not in (None, "keep"))
         if len(names) == len(others) > 3:
-            yield f"All {len(names)} other options are {state}."
+            yield f"All {len(names)} other options are {state}{against}."
         elif names:
-            yield f"{opening}: {listing(names, 3)}."
+            yield f"{opening}{against}: {listing(names, 3)}."
     if lead := _linear_lead(decision, lookup):
         margin = (
             ""

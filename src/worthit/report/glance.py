@@ -58,10 +58,9 @@ def _options(decision: Decision, lookup: Lookup) -> Glance:
         cells = ["–" if option.gain is None else cell(option) for cell in columns.values()]
         rows.append((option.name, *cells, standing(option)))
     chosen = advised(decision)
+    alone = len(lookup.findings.decisions) == 1 and decision.periods
     return Glance(
-        "Points gained over keep"
-        + f" on {lookup.title(decision)}"
-        * (len(lookup.findings.decisions) > 1 or not decision.periods),
+        "Points gained over keep" + ("" if alone else f" on {lookup.title(decision)}"),
         ("Option", *columns, "Verdict"),
         rows,
         chosen.name if chosen else None,
@@ -82,6 +81,8 @@ def _notes(decision: Decision, lookup: Lookup, hidden: int) -> Iterator[str]:
             decision.periods
         )
         yield f"{'Cost and net are' if is_priced(decision) else 'Cost is'}{unit}."
+    if decision.current not in (None, "keep"):
+        yield "Verdicts are against keep; the advice weighs each option against what you do now."
     if hidden:
         yield (
             f"Not shown: {count(hidden, 'option')} that another matches or beats at no more cost."

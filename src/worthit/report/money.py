@@ -1,10 +1,12 @@
 """What an option earns and costs, in words; and without prices, where it would break even."""
 
+from worthit.files.picks import RANDOM_BESIDE
 from worthit.report.lookup import Lookup, by_accuracy, is_priced, named, updates
 from worthit.report.units import amount, count, direction, listing, roughly
 from worthit.scores.results import Decision, Gain, OptionRow
 from worthit.study.units import figure
 
+_CLOSE = 0.15  # of a cost
 _COSTS = {"label": "labels", "update": "updates", "hour": "compute", "kg": "carbon"}
 _FLAGS = {"error": "one wrong prediction", "label": "one label", "update": "one release"}
 
@@ -51,7 +53,35 @@ def account(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
         sentences.append(_turning_point(decision, lookup))
     else:
         sentences = [_break_even(option, decision, lookup)]
+    if decision.periods and option.name == decision.recommended:
+        sentences += [_running_cost(option, decision, lookup), _beside(option, decision, lookup)]
     return " ".join(filter(None, sentences))
+
+
+def _running_cost(option: OptionRow, decision: Decision, lookup: Lookup) -> str | None:
+    """A replay may end between two updates, or read labels of periods that it does not judge."""
+    policy, prices = lookup.policy(option.name), decision.prices
+    if not (prices and option.cost and policy.retrains) or policy.threshold is not None:
+        return None
+    rows = (decision.fresh_rows or 0) * policy.buys_labels
+    each = prices.label or 0, prices.update or 0
+    replayed = (option.labels * each[0] + option.updates * each[1]) / len(decision.periods)
+    steady = min(rows, policy.budget or rows) * each[0] + each[1] / policy.cadence
+    if abs(steady - replayed) <= _CLOSE * option.cost:
+        return None
+    running = cash(option.cost + steady - replayed, decision)
+    return f"Once it is routine, budget {running}{per(decision, lookup)} for its costs."
+
+
+def _beside(option: OptionRow, decision: Decision, lookup: Lookup) -> str | None:
+    if not lookup.policy(option.name).picks_hard_rows:
+        return None
+    price = decision.prices.label if decision.prices else None
+    worth = f" ({cash(price * RANDOM_BESIDE, decision)})" if price else ""
+    return (
+        f"To go on measuring the model, label {RANDOM_BESIDE} random texts{per(decision, lookup)} "
+        f"besides{worth}; these figures leave them out."
+    )
 
 
 def assumptions(decision: Decision, lookup: Lookup) -> str:

@@ -38,6 +38,8 @@ def instruction(name: str, decision: Decision, lookup: Lookup) -> str:
     """For example `label 200 texts a quarter, and retrain twice a year`."""
     policy, unit = lookup.policy(name), lookup.unit
     phrases, often = policy.phrases(unit), _how_often(policy.cadence, unit)
+    if not phrases and name == decision.recommended and _has_moved(decision, lookup):
+        return f'go back to "{lookup.baseline.name}", and leave it as it is'
     if not phrases:
         return "keep the model as it is"
     if "alone" in phrases:
@@ -61,6 +63,11 @@ def instruction(name: str, decision: Decision, lookup: Lookup) -> str:
     return ", and ".join(filter(None, [", ".join(steps[:-1]), steps[-1]]))
 
 
+def _has_moved(decision: Decision, lookup: Lookup) -> bool:
+    now = lookup.policy(decision.current or "keep")
+    return bool(now.model or now.lineage)
+
+
 def _move(name: str, lookup: Lookup) -> str:
     old, new = lookup.baseline, lookup.models.get(name)
     if new and new.learner == "linear" != old.learner:
@@ -78,10 +85,12 @@ def _how_many(budget: int | None, decision: Decision, lookup: Lookup) -> str:
     """A file is often a sample of the traffic, so `all` is given as the number that it was."""
     if budget is not None:
         return f"{count(budget, 'text')} a {lookup.unit}"
-    most = max(option.labels for option in decision.options) / max(1, len(decision.periods))
-    if not most:
+    if not decision.fresh_rows:
         return "all new texts"
-    return f"about {roughly(most)} texts a {lookup.unit} (all that your file has)"
+    task = lookup.tasks[decision.task]
+    whole = "all that your file has" if task.score_on == "all" else "your file's training part"
+    whole = "all of the sample" if task.rows_per_period else whole
+    return f"about {roughly(decision.fresh_rows)} texts a {lookup.unit} ({whole})"
 
 
 def cost(option: OptionRow, lookup: Lookup) -> str:

@@ -82,7 +82,7 @@ class Predictions:
         """What a trigger put into service, as far as the results show."""
         service: Service = {seed: {} for seed in by_seed}
         for seed, turns in by_seed.items():
-            serving: Keys | None = None
+            serving = next((keys for turn in turns.values() for keys in turn.served), None)
             checks: Keys = ()
             checked: dict[Period | None, int] = {}
             for period, turn in turns.items():

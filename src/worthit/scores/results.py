@@ -173,6 +173,7 @@ class OptionRow(Gain):
     settle: Settle | None = None
     note: str | None = None  # a sentence, where the verdict needs one
     model: str | None = None  # what it serves the last period with
+    against_current: Verdict | None = None  # where `current` is another option, and not `keep`
     seeds: int | None = None  # that it was scored with
     updates: float = 0  # classifiers put into service beyond keep's; a mean over seeds
     updated: dict[str, float] = {}  # period -> the share of seeds in which a new one began to serve
@@ -250,13 +251,14 @@ class Decision(Row):
     guessing: float | None = None  # the score of the best constant or random guess
     guessing_by_period: dict[str, float] = {}
     keep_accuracy: float | None = None
-    cheapest: str | None = None  # of the options that are worth it
+    cheapest: str | None = None  # of the options that are worth it, against `current` if set
     recent_periods: list[str] = []  # the last third of `periods`, if there are three or more
     prices: PricesRow | None = None  # None if the study has none
     volume: float | None = None  # predictions for each period
     volume_assumed: bool = True  # it is the mean of the scored rows, not the user's figure
     backtest: Backtest | None = None
     changed: Change | None = None
+    fresh_rows: float | None = None  # that `fresh-labels:all` reads of a period, on average
 
 
 class LabelDrift(Row):

@@ -45,7 +45,7 @@ def load_dated(
             f"each period is sampled down to {entry.rows_per_period:,} rows, which leaves out "
             f"{int((~sampled).sum()):,}. Counts of labels are those of the sample."
         )
-    table, answered = logged.match(table, columns, place)
+    table, answered = logged.match(table, columns, source.unlabelled, place, notes)
 
     keys, labelled = table["key"].to_numpy(), table["label"].is_valid().to_numpy()
     later = periods > train_until.index

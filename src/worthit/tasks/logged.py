@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from worthit.files.classes import PLACEHOLDERS
 from worthit.files.labels import unify
 from worthit.study.errors import InputError
 
@@ -15,7 +16,9 @@ def column_of(name: str) -> str:
     return f"extra:{name}"
 
 
-def match(table: pa.Table, names: Sequence[str], place: str) -> tuple[pa.Table, NDArray[np.bool_]]:
+def match(
+    table: pa.Table, names: Sequence[str], blanks: Sequence[str], place: str, notes: list[str]
+) -> tuple[pa.Table, NDArray[np.bool_]]:
     """The table with each prediction spelt as its label is, and the rows that have them all."""
     labels, complete = (
         sorted(pc.unique(table["label"]).drop_null().to_pylist()),
@@ -31,7 +34,19 @@ def match(table: pa.Table, names: Sequence[str], place: str) -> tuple[pa.Table, 
                 f"value with the labels ({_some(labels)}). Spell them as the labels are, or name "
                 "another column with `predictions` (--predictions)."
             )
-        matched = pa.array([spelt.get(value) for value in column.to_pylist()], pa.string())
+        strays = [value for value in said if spelt[value] not in labels]
+        absent = {value for value in strays if value.casefold() in PLACEHOLDERS or value in blanks}
+        matched = pa.array(
+            [None if value in absent else spelt.get(value) for value in column.to_pylist()],
+            pa.string(),
+        )
+        if wrong := [value for value in strays if value not in absent]:
+            count = pc.sum(pc.is_in(column, pa.array(wrong))).as_py()
+            notes.append(
+                f"{count:,} prediction(s) in {name!r} are no label of the task, and count as "
+                f"errors: {_some(wrong)}. Spell them as the labels are; or if they mean no "
+                "prediction, set `unlabelled` (--unlabelled)."
+            )
         table = table.set_column(
             table.column_names.index(column_of(name)), column_of(name), matched
         )
