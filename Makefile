@@ -31,6 +31,7 @@ bench: .venv/dev-installed
 	$(BIN)/python benchmarks/ask.py
 	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/replay.py --scale
+	$(BIN)/python benchmarks/warm.py
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/whole_run.py
 	$(BIN)/python benchmarks/energy.py

@@ -84,7 +84,7 @@ class Learner(ABC):
 
     def resumed(self, key: str) -> "Learner":
         """With the ability "resuming": the learner that goes on from this fit's classifier."""
-        raise NotImplementedError
+        raise TypeError(f"{type(self).__name__} has no weights to go on from")
 
     def briefly(self, rows: int) -> tuple["Learner", int]:
         """The learner and the number of rows for a timed copy of a fit, of size `rows`."""
