@@ -89,7 +89,9 @@ def test_init_then_run_needs_no_editing(
     assert "guessed" in told.out and "year" in told.out
     results = cli("run", "sub/study.toml", "--json").json
     assert [d["periods"] for d in results["decisions"]] == [["2018", "2019"]][: len(columns) - 2]
-    assert results["perplexity"]
+    # With labels it runs only what the verdict needs. Without, perplexity is all there is.
+    assert bool(results["perplexity"]) == (len(columns) == 2)
+    assert results["setup"]["auto_seeds"] == (len(columns) == 3)
     names = {option["name"] for d in results["decisions"] for option in d["options"]}
     assert ("switch:linear" in names, "recalibrate" in names) == (len(columns) == 3, False)
     before = (tmp_path / "sub/study.toml").read_text()

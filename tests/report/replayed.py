@@ -49,6 +49,7 @@ def study(prices=None, learner="linear", options=OPTIONS, drift=(), task=(), **f
     cheapest = min(worth, key=lambda row: row.cost or row.labels, default=None)
     usual = {"recommended": best.name, "reason": "gain" if worth else "finding", "prices": prices}
     usual |= {"periods": JUDGED, "recent_periods": JUDGED[-2:], "keep_accuracy": 70.0}
+    usual |= {"fresh_rows": 1000}
     usual |= {"volume": 10_000, "volume_assumed": False, "cheapest": cheapest and cheapest.name}
     usual |= {"guessing": 20.0, "guessing_by_period": dict.fromkeys(QUARTERS, 20.0)}
     name = "linear" if learner == "linear" else "ours"

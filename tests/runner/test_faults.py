@@ -9,6 +9,7 @@ import pytest
 from processes import attempts
 from worlds import QUICK, history, keys, planned, scores_of, write_study
 
+from worthit.engine import tensors
 from worthit.learners.jobs import Fit
 from worthit.runner.schedule import Schedule
 from worthit.store import weights
@@ -119,14 +120,14 @@ def test_a_rebuild_that_differs_is_reported(tmp_path, world_model, cli, monkeypa
     put = weights.put
 
     def on_other_hardware(store, key, file):
-        content = bytearray(file.read_bytes())
-        content[-4] ^= 1
-        file.write_bytes(content)
+        saved, record = tensors.read(file)
+        saved["classifier.bias"] = saved["classifier.bias"] + 1e-6
+        tensors.write(saved, record, file)
         return put(store, key, file)
 
     monkeypatch.setattr(weights, "put", on_other_hardware)
     longer = write_study(tmp_path, world_model, history(80, range(2016, 2020)), **none)
-    assert "rebuilt, and differ" in cli("run", longer).err
+    assert "rebuilt, and differ" in " ".join(cli("run", longer, "--json").json["warnings"])
 
 
 def test_a_large_round_tokenized_on_demand_gives_the_same_checkpoint(
