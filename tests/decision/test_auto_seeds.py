@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from worlds import findings, history, linear, write_toml
 
@@ -84,3 +85,14 @@ def test_plan_gives_both_ends_and_report_trains_nothing(study, cli, tmp_path, no
     for command in ("run", "report"):
         again = cli(command, file, "--json").json
         assert again["decisions"] == ran["decisions"] and again["jobs"]["ran"] == 0
+
+
+def test_undated_models_get_more_seeds_too(study, tmp_path, no_figures):
+    data = pd.read_csv(tmp_path / "data.csv")
+    (tmp_path / "steady.py").write_text(LUCKY.replace("0.45", "0.09"))
+    (tmp_path / "flat.py").write_text(LUCKY.replace('> "2016"', '> "2099"'))
+    models = [{"name": n, "estimator": f"{n}:make", "folder": tmp_path} for n in ("flat", "steady")]
+    tasks = [{"name": "topic", "train": data[::2], "test": data[1::2]}]
+    keys = {"models": models, "tasks": tasks, "seeds": "auto", "scope": "verdict", "decision": {}}
+    keep, switch = findings(tmp_path, study | keys)[0].decisions[0].options
+    assert switch.seeds == keep.seeds > 3 and switch.verdict == "worth it"

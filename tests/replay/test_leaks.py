@@ -110,7 +110,7 @@ def test_nothing_serves_a_period_that_it_has_seen(tmp_path, world_model):
     study = keys(world_model, history(), chain=True, models=models)
     study["chains"][0]["start"] = 2017
     made = planned(tmp_path, study)
-    assert list(map(str, made.scopes["topic"].policies)) == [
+    assert list(map(str, made.choices["topic"].policies)) == [
         "keep",
         "recalibrate",
         "fresh-labels:200",

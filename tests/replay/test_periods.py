@@ -50,7 +50,7 @@ def test_continuous_training_is_held_against_adapting_once_with_the_same_labels(
 ):
     decision = {"options": ["continuous:dct+fresh-labels:50"]}
     plan = planned(tmp_path, keys(world_model, DATA, chain=True, decision=decision))
-    [yardstick] = plan.scopes["topic"].yardsticks
+    [yardstick] = plan.choices["topic"].yardsticks
     assert str(yardstick) == "adapt-once:dct+fresh-labels:50"
     last = [
         [*plan.served["topic", str(name)][1].values()][-1].version
@@ -73,5 +73,5 @@ def test_what_never_retrains_is_judged_from_the_first_later_period(
 ):
     study = keys(world_model, DATA[:400], chain=True, decision={"options": options})
     plan = planned(tmp_path, study)
-    assert list(map(str, plan.scopes["topic"].judged)) == judged
+    assert list(map(str, plan.choices["topic"].judged)) == judged
     assert any("more history" in warning for warning in plan.warnings) == (not judged)

@@ -44,7 +44,7 @@ def recommended(findings: Findings, task: History) -> str:
 def option_named(plan: Plan, task: History, name: str) -> Policy:
     option = parse(name, plan.models)
     if task.train_until:
-        options = plan.scopes[task.name].policies
+        options = plan.choices[task.name].policies
     else:
         options = [KEEP, *map(switch_to, plan.models)]
     if option not in options:

@@ -150,9 +150,9 @@ class Changes:
                 s.job.key in to_do for served in service.values() for s in served.values()
             )
 
-        for task, scope in self._plan.scopes.items():
+        for task, choices in self._plan.choices.items():
             for policy in (
-                p for p in scope.policies if p.yardstick and p.buys_labels and p.threshold is None
+                p for p in choices.policies if p.yardstick and p.buys_labels and p.threshold is None
             ):
                 if is_done(task, policy) and not is_done(task, policy.yardstick):
                     yield (

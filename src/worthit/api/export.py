@@ -87,7 +87,7 @@ def _classifier(
     version, update = release(replay, option, seed)
     shipped = Shipping(plan, store, version, device, draft).write()
     if shipped is None:
-        others = [str(p) for p in plan.scopes[task.name].policies if p.model and p != option]
+        others = [str(p) for p in plan.choices[task.name].policies if p.model and p != option]
         raise InputError(
             f"{option} means the model that is in production, of which worthit has only the "
             "logged predictions. Leave it in service: there is nothing to export."

@@ -21,7 +21,7 @@ def next_look(plan: Plan, store: Store) -> Plan | None:
         return None
     counts: dict[tuple[str | None, Policy], int] = {}
     for task, judge in judges(plan, Scoreboard(plan, store), Costs(plan, store, [])).items():
-        policies = plan.scopes[task].policies if task else plan.undated_policies
+        policies = plan.choices[task].policies if task else plan.undated_policies
         present = policies[judge.options.index(judge.present)]
         for policy, option in zip(policies, judge.options, strict=True):
             if count := judge.seeds_wanted(option):
@@ -41,7 +41,7 @@ def as_stored(plan: Plan, store: Store) -> Plan:
 def at_most(plan: Plan) -> Plan:
     """As if every option stayed open."""
     options: list[tuple[str | None, Policy]] = [(None, each) for each in plan.undated_policies]
-    options += [(task, each) for task, scope in plan.scopes.items() for each in scope.weighed]
+    options += [(task, each) for task, choices in plan.choices.items() for each in choices.weighed]
     return with_seeds(plan, dict.fromkeys(options, looks_of(plan.study)[-1]))
 
 

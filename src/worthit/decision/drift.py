@@ -22,7 +22,7 @@ from worthit.tasks.returned import marked
 
 
 def drift(plan: Plan, task: History, board: Scoreboard, store: Store) -> Drift:
-    baseline, served = plan.baseline.name, plan.scopes[task.name].served
+    baseline, served = plan.baseline.name, plan.choices[task.name].served
     old = [period for period in task.periods if not task.is_later(period)]
     before = board.over(task.name, baseline, old)
     # Scores on test parts and on whole periods do not lie on one line: they are resampled apart.

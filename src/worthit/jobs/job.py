@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
@@ -157,3 +157,27 @@ class Job(ABC):
         needs = self.needs
         made = needs.checkpoint.round if needs.checkpoint else None
         return tuple(key for key in (made, needs.classifier, *needs.results) if key)
+
+
+@dataclass(frozen=True)
+class Pass(Job):
+    """One pass of a model over some texts, which trains nothing."""
+
+    kind: ClassVar[str]
+    model: Checkpoint
+    texts: Texts
+    max_length: int
+
+    @property
+    def spec(self) -> Spec:
+        return {
+            "kind": self.kind,
+            "version": 1,
+            "model": self.model.identity,
+            "texts": self.texts.digest,
+            "max_length": self.max_length,
+        }
+
+    @property
+    def needs(self) -> Needs:
+        return Needs((self.texts,), self.model, self.max_length)

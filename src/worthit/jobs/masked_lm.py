@@ -67,24 +67,8 @@ class Adapt(Job):
 
 
 @dataclass(frozen=True)
-class Perplexity(Job):
-    model: Checkpoint
-    texts: Texts
-    max_length: int
-
-    @property
-    def spec(self) -> Spec:
-        return {
-            "kind": "perplexity",
-            "version": 1,
-            "model": self.model.identity,
-            "texts": self.texts.digest,
-            "max_length": self.max_length,
-        }
-
-    @property
-    def needs(self) -> Needs:
-        return Needs((self.texts,), self.model, self.max_length)
+class Perplexity(job.Pass):
+    kind = "perplexity"
 
     def work(self) -> Work:
         """A masked copy of a text for each of its tokens."""

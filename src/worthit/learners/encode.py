@@ -6,7 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Sampler, Spec, Texts, Work
+from worthit.jobs.job import (
+    Context,
+    Job,
+    Outputs,
+    Pass,
+    Sampler,
+    Work,
+)
 from worthit.store.files import naming
 from worthit.store.store import Store
 from worthit.study.errors import JobError
@@ -15,24 +22,8 @@ _FILE = "features.safetensors"
 
 
 @dataclass(frozen=True)
-class Encode(Job):
-    model: Checkpoint
-    texts: Texts
-    max_length: int
-
-    @property
-    def spec(self) -> Spec:
-        return {
-            "kind": "encode",
-            "version": 1,
-            "model": self.model.identity,
-            "texts": self.texts.digest,
-            "max_length": self.max_length,
-        }
-
-    @property
-    def needs(self) -> Needs:
-        return Needs((self.texts,), self.model, self.max_length)
+class Encode(Pass):
+    kind = "encode"
 
     def work(self) -> Work:
         read = self.texts.characters(self.max_length)

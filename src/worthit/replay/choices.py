@@ -11,7 +11,7 @@ from worthit.tasks.history import History
 
 
 @dataclass(frozen=True)
-class Scope:
+class Choices:
     """What one dated task's decision covers."""
 
     policies: list[Policy]  # `keep` first
@@ -36,13 +36,13 @@ def check_names(policies: list[Policy], catalogue: Catalogue) -> None:
                 raise InputError(f"decision: in {str(policy)!r}, there is no such {what}. {hint}")
 
 
-def scope_of(
+def choices_of(
     history: History,
     listed: list[Policy] | None,
     current: Policy | None,
     catalogue: Catalogue,
     learners: Learners,
-) -> Scope:
+) -> Choices:
     until, baseline = history.train_until, catalogue.baseline
     assert until is not None
     notes = []
@@ -94,7 +94,7 @@ def scope_of(
         )
     yardsticks = dict.fromkeys(policy.yardstick for policy in policies)
     notes += _shortfalls(history, policies, judged[-1], catalogue) if judged else []
-    return Scope(
+    return Choices(
         policies,
         [policy for policy in yardsticks if policy and policy not in policies],
         served,

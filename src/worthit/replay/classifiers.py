@@ -5,7 +5,7 @@ from dataclasses import replace
 from worthit.jobs.graph import check_size
 from worthit.policies.policy import Policy
 from worthit.replay.ageing import ageing_jobs
-from worthit.replay.choices import scope_of
+from worthit.replay.choices import choices_of
 from worthit.replay.closing import closing_jobs
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Model
@@ -26,17 +26,17 @@ def add_classifiers(plan: Plan) -> None:
         plan.warnings.extend(learners.warnings)
         replays.append(Replay(task, plan, learners, plan.graph))
         if task.train_until is not None:
-            plan.scopes[task.name] = scope_of(task, *asked_for(study), plan, learners)
-            plan.warnings.extend(plan.scopes[task.name].warnings)
+            plan.choices[task.name] = choices_of(task, *asked_for(study), plan, learners)
+            plan.warnings.extend(plan.choices[task.name].warnings)
     tested = {task.name: _tested(plan, task, runnable) for task in plan.tasks}
     check_size(sum(_fewest_jobs(plan, task, tested[task.name]) for task in plan.tasks))
     for seed in study.seeds:
         for replay in replays:
             for model in tested[replay.history.name]:
                 _add_model(plan, replay, model, seed)
-            if scope := plan.scopes.get(replay.history.name):
-                for policy in scope.weighed:
-                    _add_option(plan, replay, policy, scope.served, seed)
+            if choices := plan.choices.get(replay.history.name):
+                for policy in choices.weighed:
+                    _add_option(plan, replay, policy, choices.served, seed)
     for replay in replays:
         # Only where every row is scored, so that no study of the test parts gains a job.
         if replay.history.scores_all and replay.history.closing:
@@ -48,7 +48,7 @@ def add_classifiers(plan: Plan) -> None:
             for m in (plan.baseline, *runnable)
             if m.entry.runs and "training" in plan.learners[name].of(m).abilities
         ]
-        if name in plan.scopes and able:
+        if name in plan.choices and able:
             plan.ageing[name] = ageing_jobs(replay, able[0], study.seeds[0])
 
 
@@ -63,12 +63,12 @@ def with_seeds(plan: Plan, counts: dict[tuple[str | None, Policy], int]) -> Plan
     )
     for task in plan.tasks:
         replay = Replay(task, plan, plan.learners[task.name], more.graph)
-        scope = plan.scopes.get(task.name)
+        choices = plan.choices.get(task.name)
         for (name, policy), count in counts.items():
             model = plan.models[policy.model] if policy.model else plan.baseline
             for seed in range(len(plan.study.seeds) + 1, count + 1):
-                if scope and name == task.name:
-                    _add_option(more, replay, policy, scope.served, seed)
+                if choices and name == task.name:
+                    _add_option(more, replay, policy, choices.served, seed)
                 elif name is None and task.name in plan.undated_tasks and model.entry.runs:
                     _add_model(more, replay, model, seed)
     return more
@@ -78,8 +78,8 @@ def _tested(plan: Plan, task: History, runnable: list[Model]) -> list[Model]:
     """The models of the grid. A verdict needs only those that its options start from."""
     if plan.study.scope == "paper":
         return runnable
-    scope, needed = plan.scopes.get(task.name), {plan.baseline}
-    for policy in scope.policies if scope else plan.undated_policies:
+    choices, needed = plan.choices.get(task.name), {plan.baseline}
+    for policy in choices.policies if choices else plan.undated_policies:
         if policy.model:
             needed.add(plan.models[policy.model])
         if policy.lineage:
@@ -95,13 +95,13 @@ def _fewest_jobs(plan: Plan, task: History, runnable: list[Model]) -> int:
         for m in runnable
     }
     grid = sum(fits.values()) * (1 + len(task.test))
-    if (scope := plan.scopes.get(task.name)) is None:
+    if (choices := plan.choices.get(task.name)) is None:
         return grid
     counts = {}
-    for policy in scope.policies:
+    for policy in choices.policies:
         model = plan.models[policy.model] if policy.model else plan.baseline
         repeats = seeds if policy.budget or not learners.of(model).deterministic else 1
-        versions = (len(scope.served) - 1) // policy.cadence * policy.retrains
+        versions = (len(choices.served) - 1) // policy.cadence * policy.retrains
         jobs = versions * versions // 2 if policy.threshold is not None else versions
         counts[policy.without("cadence", "trigger"), policy.threshold is None] = repeats * jobs
     return grid + sum(counts.values())

@@ -6,7 +6,7 @@ from worthit.jobs.graph import Graph
 from worthit.jobs.masked_lm import Perplexity
 from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.replay.ageing import Ages
-from worthit.replay.choices import Scope
+from worthit.replay.choices import Choices
 from worthit.replay.closing import Watched
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Catalogue, Model
@@ -30,7 +30,7 @@ class Plan(Catalogue):
     imported: list[Imported]
     graph: Graph
     warnings: list[str]
-    scopes: dict[str, Scope] = field(default_factory=dict)  # by dated task
+    choices: dict[str, Choices] = field(default_factory=dict)  # by dated task
     # These three are by task, and model or option.
     served: dict[tuple[str, str], Service] = field(default_factory=dict)
     validated: dict[tuple[str, str], dict[int, list[Served]]] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class Plan(Catalogue):
     def undated_tasks(self) -> set[str]:
         """The tasks and subtasks that the one decision without dates is about."""
         trained = {task.name for task in self.tasks if task.in_average and not task.train_until}
-        return trained | {score.task for score in self.imported} - self.scopes.keys()
+        return trained | {score.task for score in self.imported} - self.choices.keys()
 
     @property
     def unscored(self) -> list[str]:

@@ -45,7 +45,7 @@ class Predictions:
         self.labels = {task.name: lists[task.parent or task.name] for task in plan.tasks}
         self.served = dict(plan.served)
         for task in plan.tasks:
-            for policy in plan.scopes[task.name].weighed if task.name in plan.scopes else ():
+            for policy in plan.choices[task.name].weighed if task.name in plan.choices else ():
                 if policy.threshold is not None:
                     by_seed = plan.turns[task.name, str(policy)]
                     self.served[task.name, str(policy)] = self._follow(

@@ -1,0 +1,191 @@
+"""A dated task's decision: its evidence, its periods one by one, and its backtest."""
+
+from statistics import fmean
+
+from worthit.decision.money import Tariff
+from worthit.decision.summary import current_of, decision_of
+from worthit.decision.verdicts import Evidence, Judge
+from worthit.policies.policy import Policy
+from worthit.replay.choices import Choices
+from worthit.replay.lineage import Lineage
+from worthit.replay.plan import Plan
+from worthit.replay.study import looks_of
+from worthit.scores.costs import Costs
+from worthit.scores.gains import between, gain_row
+from worthit.scores.guessing import Commonest, guessing
+from worthit.scores.results import (
+    Backtest,
+    ChainShare,
+    Decision,
+    OptionRow,
+    PeriodGain,
+)
+from worthit.scores.scoreboard import Scoreboard
+from worthit.stats.gain import Measure, mean_of
+from worthit.study.periods import Period
+from worthit.tasks.history import thin_periods
+
+
+def dated_judge(
+    plan: Plan,
+    board: Scoreboard,
+    costs: Costs,
+    task: str,
+    periods: list[Period],
+    paid: Period | None = None,
+) -> Judge:
+    """On some of a dated task's periods. Whatever served until `paid` costs nothing more."""
+
+    def evidence(policy: Policy) -> Evidence:
+        name = str(policy)
+        return Evidence(
+            name,
+            board.over(task, name, periods),
+            costs.following(task, board.predictions.served[task, name], periods, paid),
+            policy.retrains,
+            evidence(policy.yardstick) if policy.yardstick else None,
+            board.over(task, name, periods, accuracy=True),
+            policy.model or policy.lineage,
+        )
+
+    choices, parts = (
+        plan.choices[task],
+        [board.histories[task].scored[period] for period in periods],
+    )
+    volume = plan.study.decision.predictions_per_period
+    tariff = Tariff(
+        plan.study.prices, len(periods), _rows(plan, board, task) if volume is None else volume
+    )
+    settings = plan.study.decision.model_copy(
+        update={"current": current_of(plan, choices.policies)}
+    )
+    level = float(guessing(board, task, parts).mean()) if parts else None
+    return Judge(
+        [evidence(policy) for policy in choices.policies],
+        settings,
+        tariff,
+        level,
+        looks_of(plan.study),
+    )
+
+
+def _rows(plan: Plan, board: Scoreboard, task: str) -> float:
+    """The mean number that a judged period is scored on."""
+    sizes = [len(board.histories[task].scored[period]) for period in plan.choices[task].judged]
+    return fmean(sizes) if sizes else 0
+
+
+def dated_decision(
+    plan: Plan, board: Scoreboard, costs: Costs, task: str, choices: Choices
+) -> Decision:
+    history, judged = board.histories[task], choices.judged
+    judge = dated_judge(plan, board, costs, task, judged)
+    whole = all(board.is_whole(task, str(policy)) for policy in choices.weighed)
+    chains = {policy.lineage for policy in choices.policies if policy.yardstick}
+    recent = judged[-(len(judged) // 3) :] if len(judged) >= 3 else []
+    shown = [period for period in history.periods if not history.is_later(period)] + [
+        *choices.served
+    ]
+    parts = [history.scored.get(period) or history.test[period] for period in shown]
+    levels = guessing(board, task, parts).tolist() if parts else []
+    sizes = {p: len(rows) for p, rows in history.before(max(judged, default=None)).fresh.items()}
+    fresh = [sizes[period] for period in sizes.keys() - thin_periods(sizes)]
+    decision = decision_of(
+        plan,
+        judge,
+        whole,
+        sum(len(history.scored[period]) for period in judged),
+        task=task,
+        periods=[str(period) for period in judged],
+        current=current_of(plan, choices.policies),
+        unlearnt=Commonest(history, board).shows_no_learning(plan.baseline.name),
+        guessing_by_period=dict(zip(map(str, shown), levels, strict=True)),
+        fresh_rows=fmean(fresh) if fresh else None,
+        recent_periods=[str(period) for period in recent],
+        backtest=_backtest(plan, board, costs, task) if whole and len(judged) >= 4 else None,
+        chains=[
+            _share(
+                board, task, plan.baseline.name, plan.lineages[lineage.control_of], lineage, judged
+            )
+            for lineage in plan.lineages.values()
+            if lineage.control_of is not None and lineage.control_of in chains and judged
+        ],
+    )
+
+    def in_time(row: OptionRow) -> OptionRow:
+        late = [
+            between(board.over(task, row.name, recent, by), board.over(task, "keep", recent, by))
+            for by in (False, judge.tariff.by_accuracy)
+        ]
+        served = list(next(iter(board.predictions.served[task, row.name].values())).values())
+        point, net = judge.tariff.point, None
+        if late[1] and point is not None and row.cost is not None:
+            net = late[1].gain * point - row.cost
+        return row.model_copy(
+            update={
+                "by_period": _by_period(board, task, row.name, choices),
+                "model": served[-1].version.model.name if served else None,
+                "recent": gain_row(late[0], judge.alpha) if late[0] else None,
+                "recent_net": net,
+            }
+        )
+
+    options = [in_time(row) for row in decision.options]
+    return decision.model_copy(
+        update={"options": options, "reason": decision.reason if judged else "history"}
+    )
+
+
+def _backtest(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Backtest:
+    """Advise from the first half of the judged periods, and see how that fared in the second."""
+    judged = plan.choices[task].judged
+    first, second = judged[: len(judged) // 2], judged[len(judged) // 2 :]
+    name, _ = dated_judge(plan, board, costs, task, first).recommend()
+    after = dated_judge(plan, board, costs, task, second, paid=first[-1])
+    advised = next(option for option in after.options if option.name == name)
+
+    def net(option: Evidence) -> float:
+        """Only the advised model is in service, so one that is never retrained needs a release."""
+        moves = option.model != advised.model and not option.retrains
+        return after.net(option) - after.tariff.release * (moves and after.tariff.point is not None)
+
+    best = min(after.options, key=lambda option: (-net(option), option.rank))
+    return Backtest(
+        **gain_row(between(advised.measure, after.keep.measure)).model_dump(),
+        advised=name,
+        periods=[str(period) for period in second],
+        best=best.name,
+        regret=net(best) - net(advised),
+        net=None if after.tariff.point is None else after.net(advised),
+    )
+
+
+def _by_period(board: Scoreboard, task: str, option: str, choices: Choices) -> list[PeriodGain]:
+    gains = []
+    for when in choices.served:
+        own = board.measure(task, option, when)
+        if own is not None and (estimate := between(own, board.measure(task, "keep", when))):
+            gain = gain_row(estimate).model_dump()
+            gains.append(PeriodGain(**gain, period=str(when), score=own.mean))
+    return gains
+
+
+def _share(
+    board: Scoreboard,
+    task: str,
+    baseline: str,
+    chain: Lineage,
+    control: Lineage,
+    periods: list[Period],
+) -> ChainShare:
+    def following(lineage: Lineage) -> Measure | None:
+        serving = [(lineage.at(when - 1), when) for when in periods]
+        return mean_of([board.measure(task, m.name, when) if m else None for m, when in serving])
+
+    keep, first = (board.over(task, name, periods) for name in (baseline, chain.models[0].name))
+    return ChainShare(
+        chain=chain.name,
+        first_round=gain_row(between(first, keep)),
+        more_training=gain_row(between(following(control), first)),
+        newer_text=gain_row(between(following(chain), following(control))),
+    )
