@@ -105,6 +105,7 @@ def test_a_model_that_was_never_trained_here_is_followed_from_its_first_period()
     assert 'your model "ours", run as it is' in text and "stand-in" not in text
     assert "66.0 in 2020-Q4 and 52.0 in 2022-Q3" in text
     assert 'A plain linear model, with no new labels, beats "ours".' in text
+    assert "labels up to 2020-Q2: if yours learnt from older" in text
     assert 'beats "ours" by +5.0 points' in said(study(PRICES, "logged", SWITCHES))
     assert "beats" not in said(study(PRICES, "logged", {"switch:linear": (0.5, 0, 1)}))
 
@@ -208,3 +209,8 @@ def test_old_results_still_get_an_answer(folder):
     findings = Findings.model_validate_json(path.read_bytes())
     assert "Left alone, it scored" in said(findings)
     assert "None" not in printed(findings) + markdown(findings)
+
+
+def test_an_open_gain_above_zero_is_given_with_its_bar():
+    found = study(options={"fresh-labels:200": (2, 1600, 8)}, recommended="keep", reason="evidence")
+    assert "whole interval must be above 1 point" in said(found)

@@ -1,5 +1,6 @@
 """`seeds = "auto"`: further seeds for the options that are open, look by look."""
 
+import sys
 from dataclasses import replace
 
 from worthit.decision.decisions import judges
@@ -48,6 +49,7 @@ def at_most(plan: Plan) -> Plan:
 def run_looks(plan: Plan, store: Store, flags: RunFlags) -> tuple[Plan, Tally]:
     tally, grid = run_jobs(plan, store, flags), Grid.of(plan.study.energy)
     while not tally.over_budget and (more := next_look(plan, store)):
+        print("Some options are still open, so they get more seeds.", file=sys.stderr)
         spent = grid.kg(sum(attempt.total_joules for attempt in tally.attempts))
         left = None if flags.budget_kg is None else max(0.0, flags.budget_kg - spent)
         plan, last = more, run_jobs(more, store, replace(flags, budget_kg=left))

@@ -173,7 +173,11 @@ def _minimum(decision: Decision) -> str:
 
 
 def the_bar(decision: Decision) -> str | None:
-    if decision.recommended != "keep" or decision.reason != "finding" or is_priced(decision):
+    if decision.recommended != "keep" or is_priced(decision):
+        return None
+    if decision.reason == "evidence":
+        return f"To be worth it, an update's whole interval must be above {_minimum(decision)}."
+    if decision.reason != "finding":
         return None
     return f"To be worth it, an update had to gain at least {_minimum(decision)}."
 
@@ -238,6 +242,12 @@ def _others(best: OptionRow, decision: Decision, lookup: Lookup) -> Iterator[str
             else f" by {change(lead)}"
         )
         yield f'A plain linear model, with no new labels, beats "{lookup.baseline.name}"{margin}.'
+        if lookup.baseline.learner in ("logged", "as-is"):
+            until = when(lookup.tasks[decision.task].train_until)
+            yield (
+                f"It learnt from your file's labels up to {until}: if yours learnt from older or "
+                "other ones, retraining it on these may gain as much."
+            )
 
 
 def _linear_lead(decision: Decision, lookup: Lookup) -> Gain | None:
