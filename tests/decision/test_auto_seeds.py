@@ -6,6 +6,7 @@ from worlds import findings, history, linear, write_toml
 from worthit.decision.money import Tariff
 from worthit.decision.verdicts import Evidence, Judge
 from worthit.replay.study import LOOKS
+from worthit.report.lookup import left_alone
 from worthit.scores.costs import Effort
 from worthit.stats.gain import Scores
 from worthit.study.entries import DecisionEntry, Prices
@@ -20,7 +21,7 @@ class Lucky:
 
     def fit(self, texts, labels):
         fresh = sum(text[:4] > "2016" for text in texts)
-        luck = random.Random(f"{self.seed} {fresh}").gauss(0, 0.03) if fresh else 0
+        luck = random.Random(f"{self.seed} {fresh}").gauss(0, 0.03 if fresh else 0.005)
         self.chance = 0.5 + luck + (0.45 if fresh > 300 else 0.09 if fresh else 0)
 
     def predict(self, texts):
@@ -72,6 +73,8 @@ def test_only_an_open_option_gets_more_seeds(study, tmp_path, no_figures):
     assert (clear.seeds, clear.verdict) == (3, "worth it")
     assert close.seeds == keep.seeds > 3 and close.verdict == "worth it"
     assert said.query("model == 'fresh-labels:all'").seed.max() == 3
+    on_three, _ = findings(tmp_path, study | {"seeds": 3})
+    assert left_alone(clear) == pytest.approx(on_three.decisions[0].options[0].score)
     fixed, _ = findings(tmp_path, study | {"seeds": close.seeds})
     same = fixed.decisions[0].options[1]
     assert same.gain == close.gain and close.low < same.low

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from worthit.report import checks, money
-from worthit.report.lookup import Lookup, featured, is_priced, named, updates
+from worthit.report.lookup import Lookup, featured, is_priced, left_alone, named, updates
 from worthit.report.options import (
     cost,
     how_to_know,
@@ -200,12 +200,12 @@ def introduce(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
 
 def _figures(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
     where = f"{'From' if len(decision.periods) > 2 else 'In'} {span(decision.periods)}"
-    who, keep = introduce(option, decision, lookup), decision.options[0]
+    who, kept = introduce(option, decision, lookup), left_alone(option)
     if who == "it":
         who = f"that ({option.name})"
     scores = "against the model left alone"
-    if option.score is not None and keep.score is not None:
-        scores = f"{points(option.score)} against {points(keep.score)} for the model left alone"
+    if option.score is not None and kept is not None:
+        scores = f"{points(option.score)} against {points(kept)} for the model left alone"
     return (
         f"{where}, {who} scored {scores}: {change(option, points_of(decision, lookup))}, "
         f"for {cost(option, lookup)}."
@@ -227,6 +227,9 @@ def _others(best: OptionRow, decision: Decision, lookup: Lookup) -> Iterator[str
             f"Continuous training ({chain.name}) {_VERDICTS[chain.verdict]}: "
             f"{change(chain)}, for {cost(chain, lookup)}."
         )
+        once = chain.against_adapt_once
+        if once and chain.verdict == "not worth it" and (chain.high or 0) > chain.bar:
+            yield f"Against adapting once, it scored {change(once)}."
     for state, opening in (("not worth it", "Not worth it"), ("inconclusive", "Still open")):
         listed = [o for o in others if o not in chains and o.name != decision.current]
         names = [o.name for o in listed if (o.against_current or o.verdict) == state]

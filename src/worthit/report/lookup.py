@@ -156,6 +156,11 @@ def named(decision: Decision, name: str | None) -> OptionRow | None:
     return next((option for option in decision.options if option.name == name), None)
 
 
+def left_alone(option: OptionRow) -> float | None:
+    """`keep`'s score on this option's seeds, which may be fewer than its own."""
+    return None if option.score is None or option.gain is None else option.score - option.gain
+
+
 def advised(decision: Decision) -> OptionRow | None:
     """The recommended option, unless there is no ground to advise it."""
     grounded = decision.learnt and decision.reason != "missing"

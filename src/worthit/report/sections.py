@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from worthit.report import checks, heat, money, plots, units
 from worthit.report.drift import DriftView, drift_view
-from worthit.report.lookup import Lookup, advised, folded, is_priced, updates
+from worthit.report.lookup import Lookup, advised, folded, is_priced, left_alone, updates
 from worthit.report.options import STANDINGS, standing
 from worthit.report.price_map import PriceMap, price_map
 from worthit.scores.results import Decision, Gain, OptionRow
@@ -105,11 +105,10 @@ def _leaders(shown: list[OptionRow], decision: Decision, lookup: Lookup) -> list
 
 def _tiles(decision: Decision, lookup: Lookup) -> list[tuple[str, str, str]]:
     option, keep = advised(decision), decision.options[0]
-    if option is None or option is keep or option.score is None or keep.score is None:
+    kept = left_alone(option) if option else None
+    if option is None or option is keep or option.score is None or kept is None:
         return []
-    tiles = [
-        ("Score with advice", units.points(option.score), f"{units.points(keep.score)} left alone")
-    ]
+    tiles = [("Score with advice", units.points(option.score), f"{units.points(kept)} left alone")]
     if option.net is None:
         periods = max(1, len(decision.periods))
         labels = f"{round(option.labels / periods):,}"
