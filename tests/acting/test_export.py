@@ -129,7 +129,8 @@ def test_a_model_that_is_used_as_it_is_is_copied(export, world_model, tmp_path):
     assert worthit.load(out).predict_proba(["goal bala"])[0] == pytest.approx(
         [a + d, b, c], abs=1e-5
     )
-    assert "co2_eq_emissions" not in (out / "README.md").read_text()
+    card = (out / "README.md").read_text()
+    assert "co2_eq_emissions" not in card and "stand-in" not in card
 
 
 def test_a_logged_model_has_nothing_to_export(cli, tmp_path):
@@ -161,6 +162,7 @@ def test_the_card(cli, tmp_path, no_figures):
     assert cli("export", study, "--out", tmp_path / "model").code == 0
     card = ModelCard.load(tmp_path / "model/README.md")
     assert "This very model was not tested" in card.text and "Training rows: 750" in card.text
+    assert "linear stand-in, not an update of your classifier" in card.text
     assert all(f"{each['score']:.2f} |" in card.text for each in periods)
     emitted = card.data.co2_eq_emissions
     assert emitted["emissions"] > 0 and "geographical_location" not in emitted

@@ -37,8 +37,8 @@ def test_a_priced_answer_says_everything_in_order():
         "The prices are 2 EUR an error, 0.5 EUR a label and 400 EUR an update.",
         "The cost of compute and carbon has no price, and counts as 0",
         "Not worth it: fresh-labels:all+window:2.",
-        "after the first 4 quarters would have been the same",
-        "netted 800 EUR a quarter",
+        "In a backtest on the data up to 2021-Q3, the advice would have been the same.",
+        "Afterwards, in 2021-Q4 to 2022-Q3, following it netted 800 EUR a quarter",
         "40 EUR a quarter short of the best",
         "Age is a cause",
         "estimated at 61% (last measured: 66%), by a method that has missed by up to 4.5 points",
@@ -192,10 +192,10 @@ def test_a_single_update_is_told_with_its_outlay_and_what_it_assumes():
 
 def test_a_backtest_that_is_bad_news_is_told():
     lost = said(study(PRICES, backtest=backtest("fresh-labels:50", 2, -225, 700)))
-    assert "to label 50 texts a quarter, and retrain every quarter; but in" in lost
+    assert "to label 50 texts a quarter, and retrain every quarter. But afterwards" in lost
     assert "netted −225 EUR" in lost
     missed = said(study(backtest=backtest("keep", 0, regret=8)))
-    assert "keep the model as it is; but in 2021-Q4 to 2022-Q3 that fell 8.0 points short" in missed
+    assert "as it is. But afterwards, in 2021-Q4 to 2022-Q3, that fell 8.0 points short" in missed
 
 
 @pytest.mark.parametrize("unknown", ["estimate", "error"])
@@ -215,6 +215,15 @@ def test_the_table_gives_money_and_folds_what_is_beaten():
     lines = [line.split() for line in printed(replayed.priced()).splitlines()]
     assert [BEST, "+4.5", "1,600", "4", "300", "600", "500", "to", "700"] in lines
     assert not any(line[:2] == ["fresh-labels:all+window:2", "−2.0"] for line in lines)
+
+
+def test_the_table_says_why_the_first_later_period_is_not_judged():
+    def note(**changes):
+        return " ".join(printed(study(**changes)).split())
+
+    assert "The verdicts leave out 2020-Q3: a first retraining comes only at its end." in note()
+    assert "leave out" not in note(task={"train_until": "2020-Q3"})
+    assert "leave out" not in note(learner="as-is", options={"switch:linear": (5, 0, 1)})
 
 
 def test_a_beaten_option_is_shown_if_the_projection_names_it():

@@ -55,6 +55,8 @@ def model_card(card: Card, findings: Findings) -> str:
     if card.learner is not None:
         seeded = "" if card.seed is None else f" (seed {card.seed})"
         facts.append(f"{_HOW[card.learner]}{seeded}, with the labels: {', '.join(card.labels)}")
+    if card.learner == "linear":
+        facts.append("This is worthit's own linear stand-in, not an update of your classifier")
     if card.rows:
         facts.append(f"Training rows: {card.rows:,}")
     if card.periods:

@@ -89,25 +89,25 @@ def backtest(decision: Decision, lookup: Lookup) -> str | None:
     if test is None or test.gain is None:
         return None
     priced, later = test.net is not None, span(test.periods)
-    first = count(len(decision.periods) - len(test.periods), lookup.unit)
+    last_seen = when(decision.periods[-len(test.periods) - 1])
     same = test.advised == decision.recommended
     said = "the same" if same else f"to {instruction(test.advised, decision, lookup)}"
     regret = f"{points(test.regret)} points"
     if priced:
         regret = f"{money.cash(test.regret, decision)} a {lookup.unit}"
     if test.advised == "keep":
-        outcome = f"in {later} no update {'netted more' if priced else 'did better'}"
+        outcome = f"no update {'netted more' if priced else 'did better'}"
         if test.regret > 0:
-            outcome = f"in {later} that fell {regret} short of the best in hindsight ({test.best})"
+            outcome = f"that fell {regret} short of the best option in hindsight ({test.best})"
         bad = test.regret > (0 if priced else decision.min_gain)
     else:
         earned = f"netted {money.cash(test.net or 0, decision)} a {lookup.unit} and " * priced
-        gap = f"{regret} short of the best" if test.regret > 0 else "the best of all options"
-        outcome = f"in {later} it {earned}scored {change(test)}, {gap} in hindsight"
+        gap = f"{regret} short of the best" if test.regret > 0 else "the best"
+        outcome = f"following it {earned}scored {change(test)}: {gap} option in hindsight"
         bad = (test.gain if test.net is None else test.net) <= 0
     return (
-        f"In a backtest, the advice after the first {first} would have been {said}"
-        f"{'; but' if bad else ';'} {outcome}."
+        f"In a backtest on the data up to {last_seen}, the advice would have been {said}. "
+        f"{'But afterwards' if bad else 'Afterwards'}, in {later}, {outcome}."
     )
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from worthit.report import money
 from worthit.report.lookup import Lookup, advised, by_accuracy, folded, is_priced, updates
 from worthit.report.options import STANDINGS, YARDSTICK, extra_mass, standing
-from worthit.report.units import amount, carbon, count, interval, points
+from worthit.report.units import amount, carbon, count, interval, points, when
 from worthit.scores.results import Decision, Findings, Gain, OptionRow
+from worthit.study.periods import Period
 from worthit.study.units import UNKNOWN, duration, energy, figure, mass
 
 
@@ -76,9 +77,20 @@ def _money(value: float | None) -> str:
     return UNKNOWN if value is None else money.number(value)
 
 
+def _waited(decision: Decision, lookup: Lookup) -> str | None:
+    """The period after the training labels, where it goes by before anything can retrain."""
+    if not decision.periods or not any(lookup.policy(o.name).retrains for o in decision.options):
+        return None
+    until = lookup.tasks[decision.task].train_until
+    before = Period.parse(decision.periods[0]) - 1
+    return str(before) if str(before - 1) == until else None
+
+
 def _notes(decision: Decision, lookup: Lookup, hidden: int) -> Iterator[str]:
     if decision.periods:
         yield f"Labels and updates are totals over {count(len(decision.periods), lookup.unit)}."
+    if waited := _waited(decision, lookup):
+        yield f"The verdicts leave out {when(waited)}: a first retraining comes only at its end."
     if decision.prices:
         currency = decision.prices.currency
         unit = f" in {currency or 'your currency'}" + f", per {lookup.unit}" * bool(
