@@ -14,7 +14,7 @@ import torch
 import transformers
 from engine_contenders import Trial
 
-from worthit.engine.devices import DTYPES, choose_device, resolve_precision
+from worthit.engine.devices import DTYPES, choose_device, has_bf16, resolve_precision
 from worthit.engine.hub import locate
 from worthit.engine.perplexity import WIDE
 
@@ -77,7 +77,9 @@ def rows(name, work, options, rates):
     on_cpu = options.device == "cpu"
     warm, timed = AMOUNTS[name if on_cpu else "gpu"][work]
     trial = Trial(folder, options.device, warm, timed * options.longer)
-    everyone = {"ours": OURS[work], **PEERS[work]}
+    native = has_bf16(options.device)
+    peers = {who: peer for who, peer in PEERS[work].items() if native or "bf16" not in who}
+    everyone = {"ours": OURS[work], **peers}
     timings = {who: [] for who in everyone}
     for repeat in range(options.repeats):
         # Back and forth, so that a drift in the machine's speed favours nobody.
@@ -91,7 +93,8 @@ def rows(name, work, options, rates):
     precision = "fp32" if narrow else resolve_precision("auto", options.device)
     ours = timings["ours"]
     rate = statistics.median(operations(config, work, t.lengths) / t.seconds for t in ours)
-    for who, target in zip(PEERS[work], TARGETS[name][work], strict=True):
+    targets = dict(zip(PEERS[work], TARGETS[name][work], strict=True))
+    for who in peers:
         ratios = [a.speed / b.speed for a, b in zip(ours, timings[who], strict=True)]
         sides = timings[who], ours
         yield (
@@ -100,7 +103,7 @@ def rows(name, work, options, rates):
             who,
             *(f"{1e3 * statistics.median(t.seconds for t in s) / trial.timed:,.1f}" for s in sides),
             f"{statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})",
-            f"{target}x" if on_cpu else "5x" if who == "Trainer, defaults" else "",
+            f"{targets[who]}x" if on_cpu else "5x" if who == "Trainer, defaults" else "",
             *(f"{max(timing.peak_bytes for timing in side) / 1e9:.2f}" for side in sides),
             f"{rate / rates[precision]:.0%} ({precision})",
         )

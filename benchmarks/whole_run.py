@@ -1,6 +1,7 @@
 """A whole `worthit run`, start-up and report included, against the plain `Trainer` script.
 
-Both train on TweetEval emotion, in each precision. Needs WORTHIT_TEST_DATA.
+Both train on TweetEval emotion, in each precision that the processor has.
+Needs WORTHIT_TEST_DATA.
 """
 
 import argparse
@@ -12,6 +13,8 @@ import time
 from pathlib import Path
 
 from timing import SMALL, Timed, data, timed
+
+from worthit.engine.devices import has_bf16
 
 # The model; the rows of train, validation and test; seeds, epochs and learning rate.
 CASES = {
@@ -52,9 +55,13 @@ def compare(case: str, scratch: Path) -> None:
     plain = script, model, scratch / "emotion", seeds, epochs, rate
     print(model)
     default = timed(*plain)
-    for name, run in [("Trainer", default), ("Trainer, bf16", timed(*plain, "--bf16"))]:
+    peers, precisions = {"Trainer": default}, ["auto"]
+    if has_bf16("cpu"):  # emulated, it takes hours
+        peers["Trainer, bf16"] = timed(*plain, "--bf16")
+        precisions += ["fp32", "bf16"]
+    for name, run in peers.items():
         show(name, run, list(run.printed.values()), default)
-    for precision in ("auto", "fp32", "bf16"):
+    for precision in precisions:
         (study := scratch / precision / "study.toml").parent.mkdir()
         study.write_text(
             STUDY.format(model=model, seeds=seeds, epochs=epochs, rate=rate, precision=precision)
