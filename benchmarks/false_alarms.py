@@ -15,7 +15,7 @@ from pathlib import Path
 import pandas as pd
 
 from worthit import Study
-from worthit.api.findings import assemble
+from worthit.findings.assemble import assemble
 from worthit.replay.expand import make_plan
 from worthit.runner.crew import RunFlags
 from worthit.runner.run import run_jobs

@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.metrics import f1_score
 
 import worthit
-from worthit.api.export import export_from
+from worthit.updating.export import export_from
 
 # The file, the period and `train_until`, which ends the first third of the history.
 CORPORA = {

@@ -16,9 +16,9 @@ import numpy as np
 from files import QUARTER, measure, write_tweets
 from worthit.jobs.kinds import Finetune
 
-from worthit.api.studies import open_study
 from worthit.jobs.outputs import write_probabilities
 from worthit.replay.expand import make_plan
+from worthit.replay.opening import open_study
 
 CHAIN = """
 period = "quarter"

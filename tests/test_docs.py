@@ -17,8 +17,8 @@ from tiny import tiny_classifier
 from worlds import history
 
 import worthit
-from worthit.api import guesses, ready
 from worthit.cli.main import app
+from worthit.drafting import guesses, ready
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from worthit.api.asking import ask
-    from worthit.api.loading import load
     from worthit.api.results import Results
     from worthit.api.scoring import compare
     from worthit.api.studies import run
     from worthit.replay.study import Study
+    from worthit.serving.classifier import load
     from worthit.study.errors import InputError
 
 __all__ = ["InputError", "Results", "Study", "ask", "compare", "load", "run"]
@@ -24,7 +24,7 @@ _HOMES = {
     "Study": "replay.study",
     "ask": "api.asking",
     "compare": "api.scoring",
-    "load": "api.loading",
+    "load": "serving.classifier",
     "run": "api.studies",
 }
 

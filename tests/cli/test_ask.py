@@ -9,8 +9,8 @@ from tiny import tiny_classifier
 from worlds import history, rows, write_pipeline
 
 import worthit
-from worthit.api import guesses
-from worthit.api.timeline import sample_size
+from worthit.drafting import guesses
+from worthit.drafting.timeline import sample_size
 
 SWAP = {"sport": "money", "money": "sport"}
 DATA = pd.concat(

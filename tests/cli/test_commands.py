@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score
 from worlds import history, write_study
 
 import worthit
-from worthit.api import guesses, ready
+from worthit.drafting import guesses, ready
 
 WATCHED = """
 import atexit, sys

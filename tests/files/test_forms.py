@@ -200,7 +200,7 @@ def test_a_post_is_not_taken_for_a_wrapper_of_its_replies(tmp_path):
 
 
 def test_json_is_read_across_its_buffer(tmp_path, monkeypatch):
-    monkeypatch.setattr("worthit.files.documents._CHUNK", 7)
+    monkeypatch.setattr("worthit.files.formats.documents._CHUNK", 7)
     for content in (LINES, json.dumps(RECORDS), json.dumps(RECORDS, indent=1)):
         assert looked_at(saved(tmp_path, "a.json", content)).digest == DIGEST
 

@@ -10,12 +10,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from worthit.api.results import Results
-from worthit.api.seeds import least_and_most
-from worthit.api.starters import draft_study
-from worthit.api.studies import Place, Reported, check_writable, open_study, run_plan
-from worthit.api.wishes import Wishes, prices_of
+from worthit.api.studies import Reported, run_plan
+from worthit.drafting.starters import draft_study
+from worthit.drafting.wishes import Wishes, prices_of
 from worthit.files.rows import Source
+from worthit.findings.seeds import least_and_most
 from worthit.replay.expand import make_plan
+from worthit.replay.opening import Place, check_writable, open_study
 from worthit.replay.sources import pin
 from worthit.replay.study import Study
 from worthit.runner.crew import RunFlags

@@ -8,16 +8,13 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
-from worthit.api.studies import Place, open_study
 from worthit.engine.hub import locate
 from worthit.engine.session import Session
 from worthit.files.rows import Source, read_rows
-from worthit.jobs.outputs import checkpoint_folder
 from worthit.replay.expand import make_plan
-from worthit.replay.lineage import Model
+from worthit.replay.opening import Place, folder_of, open_study
 from worthit.replay.plan import named
 from worthit.stats.perplexity import perplexity_of
-from worthit.store.store import Store
 from worthit.study.errors import InputError
 from worthit.study.periods import Period, Unit, indexes
 from worthit.study.recipe import AdaptRecipe
@@ -47,16 +44,6 @@ def model_folders(names: list[str], study: Path | None, place: Place) -> list[Pa
         else folder_of(named(plan.models, name, "MODEL"), store)
         for name in names
     ]
-
-
-def folder_of(model: Model, store: Store) -> Path:
-    if model.origin is None:
-        raise InputError(f"{model.name!r} has imported scores only. Give it a `source`.")
-    if model.round is None:
-        return model.origin.files()
-    if store.result(model.round) is None:
-        raise InputError(f"{model.name} has not been trained yet. `worthit run` trains it.")
-    return checkpoint_folder(store, model.round)
 
 
 def perplexity_of_file(

@@ -1,16 +1,15 @@
 """Run, report on, plan and fetch a study."""
 
-import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from worthit.api.changes import Changes
-from worthit.api.findings import assemble
 from worthit.api.results import Results
-from worthit.api.seeds import as_stored, least_and_most, next_look, run_looks
-from worthit.energy.carbon import Grid
+from worthit.findings.assemble import assemble
+from worthit.findings.changes import Changes
+from worthit.findings.seeds import as_stored, least_and_most, next_look, run_looks
 from worthit.replay.expand import make_plan
+from worthit.replay.opening import Place, check_writable, open_study
 from worthit.replay.plan import Plan
 from worthit.replay.sources import pin
 from worthit.replay.study import Study
@@ -20,10 +19,7 @@ from worthit.runner.forecast import Outlay
 from worthit.runner.run import Tally
 from worthit.scores.results import Findings
 from worthit.store.store import Store
-from worthit.study.errors import InputError
 from worthit.tasks.presets import PRESETS, load_preset
-
-Place = str | Path | None
 
 
 @dataclass(frozen=True)
@@ -50,14 +46,6 @@ def run(
     """
     done = run_study(study, out, store, RunFlags(device, workers, scheduler, budget_kg))
     return Results(done.findings, done.report.parent)
-
-
-def open_study(source: Study | str | Path, store: Place) -> tuple[Study, Store]:
-    study = source if isinstance(source, Study) else Study.load(source)
-    Grid.of(study.energy)  # an unknown country is refused now, not after the training
-    folder = study.folder / ".worthit" if store is None else Path(store)
-    # A store that exists may be read-only: `report` can still read it.
-    return study, Store(folder if folder.is_dir() else check_writable(folder, "--store"))
 
 
 def run_study(source: Study | str | Path, out: Place, place: Place, settings: RunFlags) -> Reported:
@@ -109,16 +97,6 @@ def fetch_study(source: Path, place: Place) -> list[str]:
             origin.files()
             fetched.append(f"model {model.name}: {model.source} at {origin.revision}")
     return fetched
-
-
-def check_writable(folder: Path, flag: str) -> Path:
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(
-            f"Cannot write to {folder}, since {existing} is not a writable folder. "
-            f"Name another with {flag}."
-        )
-    return folder
 
 
 def _report_folder(study: Study, out: Place) -> Path:

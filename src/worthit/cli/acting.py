@@ -30,8 +30,8 @@ def pick(
     as_json: Json = False,
 ) -> None:
     """Write the newest unlabelled rows that are to be labelled."""
-    from worthit.api.picking import pick_rows
     from worthit.report.units import printable
+    from worthit.updating.picking import pick_rows
 
     done = pick_rows(study, store, out, task, option, count, device, period)
     print_warnings(done.warnings)
@@ -60,8 +60,8 @@ def export(
     device: Device = "auto",
 ) -> None:
     """Write the classifier to put into service, or a checkpoint."""
-    from worthit.api.export import export_from
     from worthit.report.units import printable
+    from worthit.updating.export import export_from
 
     print(
         printable(f"Wrote {export_from(study, store, out, model, task, option, device)} to {out}")
@@ -81,7 +81,7 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Write a file's rows with an exported classifier's answers."""
-    from worthit.api.predicting import predict_file
+    from worthit.serving.predicting import predict_file
 
     source = reading.source_of(
         file, text=text, encoding=encoding, no_header=no_header, where=where, table=table

@@ -13,7 +13,7 @@ from worthit.study.errors import InputError
 from worthit.study.periods import Unit
 
 if TYPE_CHECKING:
-    from worthit.api.wishes import Wishes
+    from worthit.drafting.wishes import Wishes
     from worthit.files.sources import Source
 
 Learner = Annotated[
@@ -58,7 +58,7 @@ _READING = (
 
 
 def _request(flags: dict[str, Any]) -> tuple["Source", "Wishes"]:
-    from worthit.api.wishes import Wishes, prices_of
+    from worthit.drafting.wishes import Wishes, prices_of
 
     names = ("learner", "model", "estimator", "predictions", "period", "train_until", "volume")
     wishes = Wishes(**{name: flags[name] for name in names}, prices=prices_of(flags["price"] or []))
@@ -132,8 +132,8 @@ def init(
 ) -> None:
     """Write a study for a data file, or a ready example."""
     flags = dict(locals())
-    from worthit.api import ready
-    from worthit.api.starters import draft_study
+    from worthit.drafting import ready
+    from worthit.drafting.starters import draft_study
 
     if example is not None and file is None:
         ready.write_example(example, out)

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from worthit.files import columns, duplicates, hashes, streams
+from worthit.files import columns, duplicates, hashes
 from worthit.files.blocks import Block, Record, Warn, shown, well_formed
+from worthit.files.formats import streams
 from worthit.files.sources import Source, column_doubts, find_columns
 from worthit.files.writers import Writer, spare_inputs
 from worthit.study.errors import InputError

@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from worthit.files import limits, streams
+from worthit.files import limits
 from worthit.files.blocks import folded, shown
+from worthit.files.formats import streams
 from worthit.study.errors import InputError
 
 # Three zeros may be thousands. The exponent is how NumPy saves every number.

@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from worthit.files import columns, folders, paths, picks
+from worthit.files import columns, paths, picks
 from worthit.files.blocks import Block, Warn, folded, position
 from worthit.files.columns import MissingColumn
+from worthit.files.formats import folders
 from worthit.files.rivals import Doubt, Rivals
 from worthit.files.tables import frame_blocks, read_blocks
 from worthit.study.errors import InputError

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from worthit.files import columnar, databases, streams
 from worthit.files.blocks import ROWS, Block, Warn, grid
-from worthit.files.delimited import read_delimited
-from worthit.files.documents import is_json, read_documents
+from worthit.files.formats import columnar, databases, streams
+from worthit.files.formats.delimited import read_delimited
+from worthit.files.formats.documents import is_json, read_documents
 from worthit.study.errors import InputError
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -48,7 +48,7 @@ def read_blocks(
     """
     outer = _magic(path, unpack=False)
     if path.suffix.lower() in _WORKBOOKS and outer.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from worthit.files.workbooks import read_workbook
+        from worthit.files.formats.workbooks import read_workbook
 
         yield from read_workbook(path, known, warn, header, table)
         return

@@ -16,9 +16,10 @@ from typing import IO, Any
 import pyarrow as pa
 import zstandard
 
-from worthit.files import limits, streams
+from worthit.files import limits
 from worthit.files.blocks import Record, as_string, well_formed
-from worthit.files.documents import flattened
+from worthit.files.formats import streams
+from worthit.files.formats.documents import flattened
 from worthit.study.errors import InputError
 
 _FORMS = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from worthit.files import limits, streams
+from worthit.files import limits
+from worthit.files.formats import streams
 from worthit.files.rows import Rows, Source, read_rows
 from worthit.study.errors import InputError, suggestion
 from worthit.study.recipe import Recipe

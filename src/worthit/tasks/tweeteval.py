@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from worthit.files import streams
 from worthit.files.blocks import shown
+from worthit.files.formats import streams
 from worthit.files.labels import family, read_labels
 from worthit.files.rows import Rows, rows_of
 from worthit.files.tables import read_blocks

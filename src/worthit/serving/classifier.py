@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from worthit.api.manifest import ENCODER_FOLDER, ROWS_FILE, Manifest, read_manifest
 from worthit.engine import files
 from worthit.engine.copies import has_safetensors
 from worthit.engine.hub import locate
 from worthit.engine.session import Session
 from worthit.files.blocks import WINDOWS_END, batched, shown, well_formed
 from worthit.learners import heads, ngrams, ridge
+from worthit.serving.manifest import ENCODER_FOLDER, ROWS_FILE, Manifest, read_manifest
 from worthit.study.errors import InputError
 
 Matrix = NDArray[np.float32]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from worthit.files.blocks import Block, Warn, batched, grid
-from worthit.files.headers import choose_table, familiarity
+from worthit.files.formats.headers import choose_table, familiarity
 from worthit.study.errors import InputError
 
 MAGIC = b"SQLite format 3\0"

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 from typing import IO, Any
 
-from worthit.files import limits, streams
+from worthit.files import limits
 from worthit.files.blocks import Block, Record, batched, folded
+from worthit.files.formats import streams
 from worthit.study.errors import InputError
 
 _BLANK = re.compile(r"[\s\ufeff]*")

@@ -6,15 +6,12 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from worthit.api.acting import extended, findings_of, option_named, recommended, task_named
-from worthit.api.probes import folder_of
-from worthit.api.shipping import Shipping
-from worthit.api.studies import Place, check_writable, open_study
 from worthit.energy import carbon
 from worthit.files.sources import text_columns
 from worthit.policies.policy import Policy
 from worthit.replay.expand import make_plan
 from worthit.replay.lineage import Model
+from worthit.replay.opening import Place, check_writable, folder_of, open_study
 from worthit.replay.plan import Plan, named
 from worthit.replay.release import release
 from worthit.report import units
@@ -23,6 +20,8 @@ from worthit.scores.costs import Costs
 from worthit.store.store import Store
 from worthit.study.errors import InputError, suggestion
 from worthit.tasks.history import History
+from worthit.updating.acting import extended, findings_of, option_named, recommended, task_named
+from worthit.updating.shipping import Shipping
 
 
 def export_from(

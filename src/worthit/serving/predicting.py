@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from worthit.api.loading import Classifier, load
 from worthit.files import picks
 from worthit.files.additions import Additions
 from worthit.files.blocks import Block, Record, Warn
@@ -13,6 +12,7 @@ from worthit.files.columns import MissingColumn
 from worthit.files.labels import family
 from worthit.files.sources import Opener, Source, column_doubts, find_columns, text_columns
 from worthit.files.writers import Writer, spare_inputs
+from worthit.serving.classifier import Classifier, load
 from worthit.study.errors import InputError
 
 

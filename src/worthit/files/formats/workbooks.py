@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from worthit.files import limits
 from worthit.files.blocks import Block, Warn, as_string, batched, grid
-from worthit.files.headers import (
+from worthit.files.formats.headers import (
     SEARCHED,
     choose_table,
     familiarity,

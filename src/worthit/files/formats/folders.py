@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from worthit.files import columnar, streams
 from worthit.files.blocks import Block, folded
+from worthit.files.formats import columnar, streams
 from worthit.study.errors import InputError
 
 Partition = dict[str, str | None]  # {"year": "2019"} for a file in `year=2019/`

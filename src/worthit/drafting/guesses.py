@@ -8,7 +8,7 @@ from statistics import median
 
 import numpy as np
 
-from worthit.api.timeline import Timeline
+from worthit.drafting.timeline import Timeline
 from worthit.study.periods import Unit
 from worthit.study.recipe import Recipe
 

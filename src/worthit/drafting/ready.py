@@ -25,7 +25,7 @@ _TWITTER_EPOCH_MS = 1288834974657
 
 
 def example_text(name: str) -> str:
-    return (files("worthit.api") / "examples" / name).read_text(encoding="utf-8")
+    return (files("worthit.drafting") / "examples" / name).read_text(encoding="utf-8")
 
 
 def write_example(name: str, out: Path) -> None:

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from worthit.api.findings import assemble
-from worthit.api.seeds import as_stored
+from worthit.findings.assemble import assemble
+from worthit.findings.seeds import as_stored
 from worthit.policies.parse import parse
 from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.replay.plan import Plan

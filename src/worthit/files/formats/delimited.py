@@ -9,9 +9,17 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from worthit.files import limits, streams
+from worthit.files import limits
 from worthit.files.blocks import WINDOWS_END, Block, Warn, batched, grid
-from worthit.files.headers import SEARCHED, familiarity, find_header, header_names, positions, width
+from worthit.files.formats import streams
+from worthit.files.formats.headers import (
+    SEARCHED,
+    familiarity,
+    find_header,
+    header_names,
+    positions,
+    width,
+)
 from worthit.study.errors import InputError
 
 _DELIMITERS = ",\t;|"

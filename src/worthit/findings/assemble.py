@@ -5,9 +5,9 @@ from importlib.metadata import version
 
 import pyarrow as pa
 
-from worthit.api.cautions import cautions
 from worthit.decision.decisions import decisions
 from worthit.decision.drift import drift
+from worthit.findings.warnings import cautions
 from worthit.paper import questions
 from worthit.replay.learners import recipe_for
 from worthit.replay.plan import Plan

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from worthit.api import guesses
-from worthit.api.timeline import Timeline, sample_size
+from worthit.drafting import guesses
+from worthit.drafting.timeline import Timeline, sample_size
 from worthit.engine.files import has_masked_lm_head, head_labels
 from worthit.engine.hub import locate
 from worthit.learners.estimator import Estimator

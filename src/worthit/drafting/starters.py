@@ -10,9 +10,9 @@ from typing import Any
 
 import jinja2
 
-from worthit.api.ready import example_text
-from worthit.api.timeline import Timeline, sample_size, timeline
-from worthit.api.wishes import LINEAR, Cast, Wishes, near, quick_cast, tuned_cast
+from worthit.drafting.ready import example_text
+from worthit.drafting.timeline import Timeline, sample_size, timeline
+from worthit.drafting.wishes import LINEAR, Cast, Wishes, near, quick_cast, tuned_cast
 from worthit.files.inspection import Inspection, inspect
 from worthit.files.rows import Source, read_rows
 from worthit.replay.expand import histories

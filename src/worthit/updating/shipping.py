@@ -8,9 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from worthit.api.acting import run_only
-from worthit.api.manifest import ENCODER_FOLDER, ROWS_FILE, Manifest
-from worthit.api.probes import folder_of
 from worthit.engine.copies import copy_model
 from worthit.engine.session import PLAIN
 from worthit.jobs.job import Context
@@ -20,13 +17,16 @@ from worthit.learners.estimator import Estimator
 from worthit.learners.finetune import FineTuning
 from worthit.learners.keeping import KeepHead
 from worthit.learners.linear import Linear
+from worthit.replay.opening import folder_of
 from worthit.replay.plan import Plan
 from worthit.replay.versions import Version
 from worthit.scores.chances import ratios_of
+from worthit.serving.manifest import ENCODER_FOLDER, ROWS_FILE, Manifest
 from worthit.stats.metrics import Floats
 from worthit.store import weights
 from worthit.store.store import Record, Store
 from worthit.study.errors import InputError, JobError
+from worthit.updating.acting import run_only
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from worthit.api import acting
-from worthit.api.studies import Place, open_study
 from worthit.files import picks
 from worthit.files.additions import Additions
 from worthit.files.blocks import Record, position
-from worthit.files.documents import flattened
+from worthit.files.formats.documents import flattened
 from worthit.files.rows import Reading, Source, read_rows
 from worthit.files.writers import Writer, spare_inputs
 from worthit.learners.jobs import least_sure
 from worthit.policies.policy import Policy
 from worthit.replay.closing import serve_unlabelled
 from worthit.replay.expand import make_plan
+from worthit.replay.opening import Place, open_study
 from worthit.replay.plan import Plan
 from worthit.scores.chances import chances_of
 from worthit.stats.unlabelled import labels_needed
@@ -29,6 +28,7 @@ from worthit.tasks import splits
 from worthit.tasks.history import History, thin_periods
 from worthit.tasks.parts import Part
 from worthit.tasks.returned import marked
+from worthit.updating import acting
 
 
 @dataclass(frozen=True)

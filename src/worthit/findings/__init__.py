@@ -1,0 +1,1 @@
+"""Assembles all that a study found from its plan and the store."""

@@ -1,0 +1,1 @@
+"""Loads an exported classifier and predicts with it, without a study or a store."""
