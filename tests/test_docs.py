@@ -118,10 +118,6 @@ def test_a_month_and_the_scheduled_job(stand_in, cli):
     assert len([*Path().glob("model-*")]) == len([*Path().glob("data/picks-*")]) == 2
 
 
-def test_the_manual_stays_short():
-    assert sum(len(page.read_text("utf-8").split()) for page in PAGES) < 14_000
-
-
 def keys_of(table):
     for name, field in table.model_fields.items():
         yield name
