@@ -19,7 +19,7 @@ import worthit
 from worthit.decision.ahead import ahead, once
 from worthit.decision.dated import dated_judge
 from worthit.replay.expand import make_plan
-from worthit.runner.crew import RunFlags
+from worthit.runner.resources import RunFlags
 from worthit.runner.run import run_jobs
 from worthit.scores.costs import Costs
 from worthit.scores.scoreboard import Scoreboard

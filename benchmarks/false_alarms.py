@@ -17,7 +17,7 @@ import pandas as pd
 from worthit import Study
 from worthit.findings.assemble import assemble
 from worthit.replay.expand import make_plan
-from worthit.runner.crew import RunFlags
+from worthit.runner.resources import RunFlags
 from worthit.runner.run import run_jobs
 from worthit.scores.results import Findings
 from worthit.store.store import Store

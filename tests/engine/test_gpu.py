@@ -74,6 +74,5 @@ def test_a_gpus_readings_add_up_to_its_own_counter():
         time.sleep(0.25)
         ours += meter.read().joules["gpu"]
     counted = (pynvml.nvmlDeviceGetTotalEnergyConsumption(handle) - before) / 1000
-    meter.stop()
     assert meter.methods["gpu"] == "measured"
     assert 0 < ours * sharers == pytest.approx(counted, rel=0.1)

@@ -56,7 +56,7 @@ def test_the_command_starts_them_and_python_does_not(
     def refuse(count, *others):
         raise worthit.InputError(f"{count} workers")
 
-    monkeypatch.setattr("worthit.runner.crew.workers_for", lambda *given: 3)
+    monkeypatch.setattr("worthit.runner.resources.workers_for", lambda *given: 3)
     monkeypatch.setattr(cluster, "connect", refuse)
     history(40).to_csv(tmp_path / "data.csv", index=False)
     study = keys(world_model, str(tmp_path / "data.csv"), seeds=1, decision={"options": []})

@@ -19,7 +19,7 @@ from worthit.replay.expand import make_plan
 from worthit.replay.opening import Place, check_writable, open_study
 from worthit.replay.sources import pin
 from worthit.replay.study import Study
-from worthit.runner.crew import RunFlags
+from worthit.runner.resources import RunFlags
 from worthit.store.files import key_of, replacing
 from worthit.study.columns import Columns
 from worthit.study.errors import InputError, suggestion

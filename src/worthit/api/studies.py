@@ -14,8 +14,8 @@ from worthit.replay.plan import Plan
 from worthit.replay.sources import pin
 from worthit.replay.study import Study
 from worthit.report.units import printable
-from worthit.runner.crew import RunFlags
 from worthit.runner.forecast import Outlay
+from worthit.runner.resources import RunFlags
 from worthit.runner.run import Tally
 from worthit.scores.results import Findings
 from worthit.store.store import Store

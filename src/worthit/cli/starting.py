@@ -96,7 +96,7 @@ def ask(
     request = _request(locals())
     from worthit.api.asking import answer
     from worthit.report.units import printable
-    from worthit.runner.crew import RunFlags
+    from worthit.runner.resources import RunFlags
 
     def say(line: str) -> None:
         print(printable(line), file=sys.stderr)

@@ -62,7 +62,7 @@ def run(
 ) -> None:
     """Run what is not done yet, and print the answer."""
     from worthit.api.studies import run_study
-    from worthit.runner.crew import RunFlags
+    from worthit.runner.resources import RunFlags
 
     flags = RunFlags(device, workers, scheduler, budget_kg, spreads=True)
     conclude(run_study(study, out, store, flags), as_json, fail_on)

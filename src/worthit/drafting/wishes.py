@@ -9,8 +9,8 @@ from typing import Any
 
 from worthit.drafting import guesses
 from worthit.drafting.timeline import Timeline, sample_size
-from worthit.engine.files import has_masked_lm_head, head_labels
 from worthit.engine.hub import locate
+from worthit.engine.model_files import has_masked_lm_head, head_labels
 from worthit.learners.estimator import Estimator
 from worthit.learners.linear import Linear
 from worthit.study.errors import InputError, suggestion

@@ -71,9 +71,6 @@ class Meter:
             joules["gpu"] = self._gpu.joules_since(seconds) / sharers
         return Reading(seconds, joules)
 
-    def stop(self) -> None:
-        """Nothing runs between readings, so there is nothing to end."""
-
     def _cpu_joules(self, own_seconds: float) -> float:
         counted = None if self._counter is None else self._counter.share_since(own_seconds)
         if counted is None and own_seconds > _COUNTER_TICK_SECONDS:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from worthit.engine import files, models
+from worthit.engine import model_files, models
 from worthit.engine.classifier import probabilities_of
 from worthit.engine.network import Network, for_inference
 from worthit.engine.session import PLAIN, Session
@@ -19,4 +19,6 @@ def _network(folder: Path, stamp: object, device: str) -> Network:
 
 
 def predict(folder: Path, tokens: Tokens, session: Session = PLAIN) -> NDArray[np.float32]:
-    return probabilities_of(_network(folder, files.stamp(folder), session.device), tokens, session)
+    return probabilities_of(
+        _network(folder, model_files.stamp(folder), session.device), tokens, session
+    )

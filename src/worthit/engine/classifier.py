@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from worthit.engine import files, models, tensors
+from worthit.engine import model_files, models, tensors
 from worthit.engine.batches import by_length, labelled
 from worthit.engine.network import Network, for_inference
 from worthit.engine.session import PLAIN, Session
@@ -72,7 +72,9 @@ def predict(
     folder: Path, weights: Path, tokens: Tokens, session: Session = PLAIN
 ) -> NDArray[np.float32]:
     """Each text's probability of each class."""
-    network = _network(folder, weights, (files.stamp(folder), files.stamp(weights)), session.device)
+    network = _network(
+        folder, weights, (model_files.stamp(folder), model_files.stamp(weights)), session.device
+    )
     return probabilities_of(network, tokens, session)
 
 

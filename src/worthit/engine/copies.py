@@ -3,24 +3,27 @@
 import shutil
 from pathlib import Path
 
-from worthit.engine import files
+from worthit.engine import model_files
 
 
 def has_safetensors(folder: Path) -> bool:
-    return any(name.endswith(".safetensors") for name in files.weight_names(files.names_in(folder)))
+    return any(
+        name.endswith(".safetensors")
+        for name in model_files.weight_names(model_files.names_in(folder))
+    )
 
 
 def copy_model(folder: Path, out: Path) -> None:
     """Only the files that determine it. Weights in PyTorch's own format are converted."""
     out.mkdir(exist_ok=True)
-    names = files.names_in(folder)
-    pickled = [] if has_safetensors(folder) else files.weight_names(names)
-    for name in set(files.model_names(names)).difference(pickled):
+    names = model_files.names_in(folder)
+    pickled = [] if has_safetensors(folder) else model_files.weight_names(names)
+    for name in set(model_files.model_names(names)).difference(pickled):
         shutil.copyfile(folder / name, out / name)
     if pickled:
         from worthit.engine import models, tensors
 
-        headed = files.head_labels(folder)
+        headed = model_files.head_labels(folder)
         model = models.load_classifier(folder) if headed else models.load(folder, "none")
         weights = dict(model.named_parameters()) | models.buffers(model)
         tensors.write_plain(weights, out / "model.safetensors", {"format": "pt"})

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from worthit.engine import files, models, packed
+from worthit.engine import model_files, models, packed
 from worthit.engine.architectures import reads_padding
 from worthit.engine.batches import FILLER, Batch, Examples, by_length
 from worthit.engine.devices import resolve_precision
@@ -25,7 +25,7 @@ def _network(folder: Path, stamp: object, device: str) -> Network:
 
 def embed(folder: Path, tokens: Tokens, session: Session = PLAIN) -> NDArray[np.float32]:
     """A row of length 1 for each text."""
-    network = _network(folder, files.stamp(folder), session.device)
+    network = _network(folder, model_files.stamp(folder), session.device)
     features = np.zeros((len(tokens), network.model.config.hidden_size), np.float32)
     done = 0
     slots = 1 if reads_padding(network.model.config) else network.inference_tokens

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from worthit.engine import files
+from worthit.engine import model_files
 from worthit.study.errors import InputError
 
 RETRY_SECONDS = (0.5, 2.0)
@@ -25,12 +25,12 @@ def locate(source: str, revision: str | None = None, base: Path = Path()) -> Loc
     """Find a folder relative to `base`, or else a Hub model, downloading what is not cached."""
     folder = base / os.path.expanduser(source)
     if folder.is_dir():
-        if lacking := _lacking(files.names_in(folder)):
+        if lacking := _lacking(model_files.names_in(folder)):
             raise InputError(
                 f"The folder {folder} is not a model: it has no {lacking}. "
                 "Name a folder that transformers' save_pretrained wrote."
             )
-        return Located(folder.resolve(), _digest(folder, files.stamp(folder)))
+        return Located(folder.resolve(), _digest(folder, model_files.stamp(folder)))
     if source.startswith((".", "/", "~")) or source.count("/") > 1 or folder.exists():
         raise InputError(f"The model {source!r} is neither a folder ({folder}) nor a Hub id.")
     snapshot = _from_hub(source, revision)
@@ -42,20 +42,21 @@ def cached_folder(source: str, revision: str | None) -> Path | None:
     from huggingface_hub import errors, try_to_load_from_cache
 
     with suppress(errors.HFValidationError):
-        config = try_to_load_from_cache(source, files.CONFIG, revision=revision)
+        config = try_to_load_from_cache(source, model_files.CONFIG, revision=revision)
         return Path(config).parent if isinstance(config, str) else None
     return None
 
 
 def _lacking(names: list[str]) -> str | None:
-    if files.CONFIG not in names:
-        return files.CONFIG
-    return None if files.weight_names(names) else "model.safetensors or pytorch_model.bin"
+    if model_files.CONFIG not in names:
+        return model_files.CONFIG
+    return None if model_files.weight_names(names) else "model.safetensors or pytorch_model.bin"
 
 
 @lru_cache(maxsize=256)
 def _digest(folder: Path, stamp: object) -> str:
-    return f"sha256:{files.content_digest(folder, files.model_names(files.names_in(folder)))}"
+    names = model_files.model_names(model_files.names_in(folder))
+    return f"sha256:{model_files.content_digest(folder, names)}"
 
 
 def _from_hub(source: str, revision: str | None) -> Path:
@@ -88,15 +89,19 @@ def _cached(source: str, revision: str | None) -> Path | None:
     """The snapshot, if it is complete."""
     from huggingface_hub import try_to_load_from_cache
 
-    config = try_to_load_from_cache(source, files.CONFIG, revision=revision)
+    config = try_to_load_from_cache(source, model_files.CONFIG, revision=revision)
     if not isinstance(config, str):
         return None
     snapshot = Path(config).parent
-    names = files.names_in(snapshot)
-    weights = files.weight_names(names)
-    vocabulary = [name for name in files.matching(names, files.TOKENIZER) if _is_vocabulary(name)]
+    names = model_files.names_in(snapshot)
+    weights = model_files.weight_names(names)
+    vocabulary = [
+        name for name in model_files.matching(names, model_files.TOKENIZER) if _is_vocabulary(name)
+    ]
     # Without its settings a cased tokenizer lower-cases. The cache notes where a model has none.
-    settings = try_to_load_from_cache(source, files.TOKENIZER_SETTINGS, revision=snapshot.name)
+    settings = try_to_load_from_cache(
+        source, model_files.TOKENIZER_SETTINGS, revision=snapshot.name
+    )
     if not weights or not vocabulary or settings is None:
         return None
     if weights[-1].endswith(".json"):
@@ -116,14 +121,16 @@ def _download(source: str, revision: str | None) -> Path:
     if lacking := _lacking(names):
         raise InputError(f"The Hub model {source!r} has no {lacking}. Choose a PyTorch encoder.")
     # By the name given, so that the cache learns which commit that name means.
-    hf_hub_download(source, files.CONFIG, revision=revision)
+    hf_hub_download(source, model_files.CONFIG, revision=revision)
     # The rest by commit, since a branch may move meanwhile. The tokenizer's settings, or the note
     # that there are none, come last: a snapshot that has them is complete.
-    wanted = sorted(files.model_names(names), key=lambda name: name == files.TOKENIZER_SETTINGS)
+    wanted = sorted(
+        model_files.model_names(names), key=lambda name: name == model_files.TOKENIZER_SETTINGS
+    )
     paths = [hf_hub_download(source, name, revision=commit) for name in wanted]
     snapshot = Path(paths[-1]).parent
-    if files.TOKENIZER_SETTINGS not in names:
-        note = snapshot.parents[1] / ".no_exist" / commit / files.TOKENIZER_SETTINGS
+    if model_files.TOKENIZER_SETTINGS not in names:
+        note = snapshot.parents[1] / ".no_exist" / commit / model_files.TOKENIZER_SETTINGS
         with suppress(OSError):  # a shared cache may be read-only
             note.parent.mkdir(parents=True, exist_ok=True)
             note.touch()

@@ -12,7 +12,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from worthit.engine import files, tensors
+from worthit.engine import model_files, tensors
 from worthit.engine.vocabulary import read_config, reading, vocabulary
 from worthit.study.errors import InputError
 
@@ -68,7 +68,7 @@ def load(folder: Path, head: Head, seed: int = 0) -> Model:
 
     Its tensors are shared with other callers: replace them, never write into them.
     """
-    original, absent = _pretrained(folder, files.stamp(folder), head)
+    original, absent = _pretrained(folder, model_files.stamp(folder), head)
     model = _copy(original)
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(seed)
@@ -87,7 +87,9 @@ def load(folder: Path, head: Head, seed: int = 0) -> Model:
 
 def load_classifier(folder: Path) -> Model:
     """A model of the caller's own, with the head that it was saved with."""
-    original, absent = _pretrained(folder, files.stamp(folder), read_config(folder).num_labels)
+    original, absent = _pretrained(
+        folder, model_files.stamp(folder), read_config(folder).num_labels
+    )
     if absent:
         raise InputError(
             f"The model in {folder} lacks the weights of its head, such as {min(absent)}."
@@ -113,7 +115,7 @@ def load_masked_lm(folder: Path) -> Model:
 
 def pooler(folder: Path) -> dict[str, Tensor]:
     """The pretrained pooler, if any, which masked-LM classes drop and classifiers start from."""
-    model, absent = _pretrained(folder, files.stamp(folder), "none")
+    model, absent = _pretrained(folder, model_files.stamp(folder), "none")
     return {
         f"{model.base_model_prefix}.{name}": weight
         for name, weight in model.state_dict().items()
@@ -124,7 +126,7 @@ def pooler(folder: Path) -> dict[str, Tensor]:
 def describe(folder: Path) -> Facts:
     if not folder.is_dir():
         raise InputError(f"The model folder {folder} does not exist.")
-    return _describe(folder, files.stamp(folder))
+    return _describe(folder, model_files.stamp(folder))
 
 
 @lru_cache(maxsize=256)
@@ -144,11 +146,11 @@ def save(model: Model, weights: Mapping[str, Tensor], source: Path, out: Path) -
     model.config.architectures = [type(model).__name__]
     model.config.dtype = torch.float32
     model.config.save_pretrained(out)
-    files.copy_tokenizer(source, out)
+    model_files.copy_tokenizer(source, out)
     # A classifier must get text as it did in training. A checkpoint stays like its base.
     if model.get_output_embeddings() is None and vocabulary(source).normalizes_tweets:
-        settings = files.tokenizer_settings(source) | {"normalization": True}
-        (out / files.TOKENIZER_SETTINGS).write_text(json.dumps(settings, indent=2), "utf-8")
+        settings = model_files.tokenizer_settings(source) | {"normalization": True}
+        (out / model_files.TOKENIZER_SETTINGS).write_text(json.dumps(settings, indent=2), "utf-8")
     tensors.write_plain(weights, out / "model.safetensors", {"format": "pt"})
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from worthit.engine import files
+from worthit.engine import model_files
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.vocabulary import Vocabulary, quietly, vocabulary
 from worthit.store.files import replacing
@@ -95,7 +95,7 @@ def tokenize(
         buffer = io.BytesIO()
         _write(buffer, words, texts, max_length, session)
         return _read(np.frombuffer(buffer.getbuffer(), np.uint8))
-    path = cache / f"{files.digest(name, words.digest, max_length)}.tokens"
+    path = cache / f"{model_files.digest(name, words.digest, max_length)}.tokens"
     if not _is_whole(path):
         with replacing(path) as partial, partial.open("wb") as file:
             _write(file, words, texts, max_length, session)

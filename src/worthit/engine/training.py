@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from worthit.engine import devices, files, state
+from worthit.engine import devices, model_files, state
 from worthit.engine.batches import Examples
 from worthit.engine.gradients import Gradients
 from worthit.engine.models import Model
@@ -117,7 +117,7 @@ class _Run:
             self.tensors["best"] = torch.from_numpy(best)
         settings = recipe.model_dump(exclude={"micro_batch_size"})
         layout = list(self.optimizer.places.items()), list(self.tensors)
-        self.name = files.digest(settings, plan.seed, plan.steps, network.precision, layout)
+        self.name = model_files.digest(settings, plan.seed, plan.steps, network.precision, layout)
         saved = state.restore(session.state, self.name, self.tensors) if session.state else None
         self.progress = Progress(**saved or {})
         self.optimizer.refresh()

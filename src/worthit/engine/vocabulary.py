@@ -12,7 +12,7 @@ from typing import Any
 import torch
 import transformers
 
-from worthit.engine import files
+from worthit.engine import model_files
 from worthit.engine.architectures import first_position, packs
 from worthit.study.errors import InputError
 
@@ -87,20 +87,22 @@ class _Source:
 
 
 def vocabulary(folder: Path) -> Vocabulary:
-    return _vocabulary(_Source(_content(folder, files.stamp(folder)), folder))
+    return _vocabulary(_Source(_content(folder, model_files.stamp(folder)), folder))
 
 
 @lru_cache(maxsize=256)
 def _content(folder: Path, stamp: object) -> str:
-    names = files.matching(files.names_in(folder), (files.CONFIG, *files.TOKENIZER))
-    return files.content_digest(folder, names)
+    names = model_files.matching(
+        model_files.names_in(folder), (model_files.CONFIG, *model_files.TOKENIZER)
+    )
+    return model_files.content_digest(folder, names)
 
 
 @lru_cache(maxsize=4)
 def _vocabulary(source: _Source) -> Vocabulary:
     folder = source.folder
     config = read_config(folder)
-    names = files.matching(files.names_in(folder), files.TOKENIZER)
+    names = model_files.matching(model_files.names_in(folder), model_files.TOKENIZER)
     with reading(folder, "tokenizer"):
         # Splitting keeps a "[SEP]" or "<mask>" that someone typed as ordinary text.
         tokenizer = transformers.AutoTokenizer.from_pretrained(
@@ -113,7 +115,7 @@ def _vocabulary(source: _Source) -> Vocabulary:
             )
         # BERTweet learned from normalized tweets, but its tokenizer does not do that unasked.
         tweets = type(tokenizer).__name__ == "BertweetTokenizer" and bool(
-            files.tokenizer_settings(folder).get("normalization", True)
+            model_files.tokenizer_settings(folder).get("normalization", True)
         )
         if tweets:
             tokenizer.normalization = True
@@ -130,9 +132,11 @@ def _vocabulary(source: _Source) -> Vocabulary:
         backend.no_padding()
         backend.no_truncation()
         backend.encode_special_tokens = True
-        digest = files.digest(backend.to_str())
+        digest = model_files.digest(backend.to_str())
     else:
-        digest = files.digest(type(tokenizer).__name__, files.content_digest(folder, names), tweets)
+        digest = model_files.digest(
+            type(tokenizer).__name__, model_files.content_digest(folder, names), tweets
+        )
     return Vocabulary(
         tokenizer=tokenizer,
         size=min(len(tokenizer), config.vocab_size),

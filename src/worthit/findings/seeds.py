@@ -8,8 +8,8 @@ from worthit.policies.policy import KEEP, Policy
 from worthit.replay.classifiers import with_seeds
 from worthit.replay.plan import Plan
 from worthit.replay.study import looks_of
-from worthit.runner.crew import Crew, RunFlags
 from worthit.runner.forecast import Outlay, plan_jobs
+from worthit.runner.resources import RunFlags, RunResources
 from worthit.runner.run import Tally, run_with
 from worthit.runner.schedule import lacking
 from worthit.scores.costs import Costs
@@ -58,13 +58,13 @@ def _at_most(plan: Plan) -> Plan:
 
 def run_looks(plan: Plan, store: Store, flags: RunFlags) -> tuple[Plan, Tally]:
     grid = Grid.of(plan.study.energy)
-    with Crew(store, flags) as crew:
-        tally = run_with(crew, plan, flags.budget_kg)
+    with RunResources(store, flags) as resources:
+        tally = run_with(resources, plan, flags.budget_kg)
         while not tally.over_budget and (more := next_look(plan, store)):
             print("Some options are still open, so they get more seeds.", file=sys.stderr)
             spent = grid.kg(sum(attempt.total_joules for attempt in tally.attempts))
             left = None if flags.budget_kg is None else max(0.0, flags.budget_kg - spent)
-            plan, last = more, run_with(crew, more, left)
+            plan, last = more, run_with(resources, more, left)
             attempts, failed = tally.attempts + last.attempts, tally.failed | last.failed
             tally = Tally(tally.ran | last.ran, failed, attempts, last.over_budget)
     return plan, tally

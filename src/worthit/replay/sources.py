@@ -8,8 +8,8 @@ import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from worthit.engine.files import correction, head_labels
 from worthit.engine.hub import Located, cached_folder, locate
+from worthit.engine.model_files import correction, head_labels
 from worthit.store.store import Store
 from worthit.study import entries
 from worthit.study.errors import InputError
@@ -25,7 +25,7 @@ class Origin:
     tokenizer: str | None = None
     folder: Path | None = None
     head: list[str] | None = None  # the classes of a fine-tuned classifier; None if unknown
-    correction: str | None = None  # see `engine.files.correction`
+    correction: str | None = None  # see `engine.model_files.correction`
     redone: bool = False  # the store knew the model before that correction
 
     def files(self) -> Path:

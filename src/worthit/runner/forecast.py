@@ -190,7 +190,6 @@ class _Probe:
         self._meter.start()
         made = job.run(context)
         reading = self._meter.read()
-        self._meter.stop()
         if keep:
             self._store.commit(job.key, draft, job.spec, made, "probe")
         return reading.seconds, sum(reading.joules.values()) / reading.seconds

@@ -13,7 +13,7 @@ from worthit.energy.carbon import Grid
 from worthit.jobs.graph import Graph
 from worthit.replay.plan import Plan
 from worthit.runner.attempt import BEAT_SECONDS, Assignment, Outcome, explain
-from worthit.runner.crew import Crew, RunFlags
+from worthit.runner.resources import RunFlags, RunResources
 from worthit.runner.schedule import Schedule, lacking, to_do, weights_needed
 from worthit.runner.watch import Watch, watching
 from worthit.runner.workers import Workers
@@ -56,24 +56,24 @@ def run_jobs(
     keep_weights: frozenset[str] = frozenset(),
 ) -> Tally:
     """Run `graph`, by default the whole study, and leave the weights of `keep_weights` cached."""
-    with Crew(store, settings) as crew:
-        return run_with(crew, plan, settings.budget_kg, graph, keep_weights)
+    with RunResources(store, settings) as resources:
+        return run_with(resources, plan, settings.budget_kg, graph, keep_weights)
 
 
 def run_with(
-    crew: Crew,
+    resources: RunResources,
     plan: Plan,
     budget_kg: float | None,
     graph: Graph | None = None,
     keep_weights: frozenset[str] = frozenset(),
 ) -> Tally:
-    graph, tally, store, flags = graph or plan.graph, Tally(), crew.store, crew.flags
+    graph, tally, store, flags = graph or plan.graph, Tally(), resources.store, resources.flags
     grid, budget = Grid.of(plan.study.energy), plan.study.cache.weights_gb * 1e9
     sweep(store)
     if not (lacking(graph, store) or keep_weights):
         weights.trim(store, budget)
         return tally
-    run = crew.run
+    run = resources.run
     # Pinned before they are looked for, or another run could drop them in between.
     run.pin({*weights_needed(graph, lacking(graph, store)), *keep_weights})
     keys = to_do(graph, store, keep_weights)
@@ -83,7 +83,7 @@ def run_with(
         return tally
     folders = base_folders(plan, keys, None if flags.scheduler else flags.device)
     with watching(graph, keys, grid, budget_kg) as watch:
-        workers = crew.workers(graph, keys, watch.say)
+        workers = resources.workers(graph, keys, watch.say)
         with _stopping_on_signals(run):
             loop = _Loop(graph, store, run, workers, watch, tally, users, keep_weights, budget)
             loop.drive(Schedule(graph, keys), folders, flags.device)

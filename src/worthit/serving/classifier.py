@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from worthit.engine import files
+from worthit.engine import model_files
 from worthit.engine.copies import has_safetensors
 from worthit.engine.hub import locate
 from worthit.engine.session import Session
@@ -76,7 +76,7 @@ def load(folder: str | Path, *, device: str = "auto") -> Classifier:
 
 
 def _of_a_plain_folder(folder: Path) -> Manifest:
-    labels = files.head_labels(folder) if (folder / files.CONFIG).is_file() else []
+    labels = model_files.head_labels(folder) if (folder / model_files.CONFIG).is_file() else []
     if len(labels) < 2:
         raise InputError(
             f"{folder} holds no classifier. `worthit export STUDY --out DIR` writes one."
@@ -113,8 +113,10 @@ def _encoder(folder: Path, manifest: Manifest, device: str) -> Reader:
 
 
 def _fine_tuned(folder: Path, manifest: Manifest, device: str) -> Reader:
-    if len(files.head_labels(_without_pickles(folder))) != len(manifest.labels):
-        raise InputError(f"{folder}: its {files.CONFIG} does not fit its labels. Export it again.")
+    if len(model_files.head_labels(_without_pickles(folder))) != len(manifest.labels):
+        raise InputError(
+            f"{folder}: its {model_files.CONFIG} does not fit its labels. Export it again."
+        )
     from worthit.engine.as_is import predict
 
     return _on_tokens(predict, folder, manifest, device)
@@ -134,9 +136,9 @@ def _on_tokens(run: Callable[..., Matrix], folder: Path, manifest: Manifest, dev
 
 
 def _without_pickles(folder: Path) -> Path:
-    if not ((folder / files.CONFIG).is_file() and has_safetensors(folder)):
+    if not ((folder / model_files.CONFIG).is_file() and has_safetensors(folder)):
         raise InputError(
-            f"{folder} lacks {files.CONFIG} or model.safetensors, and weights in any other format "
-            "are not opened. Copy the folder again, or export it again."
+            f"{folder} lacks {model_files.CONFIG} or model.safetensors, and weights in any other "
+            "format are not opened. Copy the folder again, or export it again."
         )
     return folder

@@ -8,7 +8,7 @@ from worthit.policies.parse import parse
 from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.replay.plan import Plan
 from worthit.replay.versions import Replay
-from worthit.runner.crew import RunFlags
+from worthit.runner.resources import RunFlags
 from worthit.runner.run import Tally, run_jobs
 from worthit.scores.results import AVERAGE, Findings
 from worthit.store.store import Store

@@ -1,4 +1,4 @@
-"""One command's place in the store and its workers, which last over all its looks."""
+"""The flags of a run, and what it holds open: its folder in the store, and its workers."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -15,6 +15,8 @@ from worthit.study.errors import InputError
 
 @dataclass(frozen=True)
 class RunFlags:
+    """Where a command runs its jobs, and how much carbon it may spend."""
+
     device: str = "auto"
     workers: int | None = None
     scheduler: str | None = None
@@ -32,8 +34,11 @@ class RunFlags:
             raise InputError(f"--budget-kg must be 0 or more, not {self.budget_kg}.")
 
 
-class Crew(ExitStack):
-    """Each is opened at its first use, so a command with no job to run needs neither."""
+class RunResources(ExitStack):
+    """A command's folder in the store and its workers, which serve all its batches of jobs.
+
+    Both are opened at their first use, so a command with no job to run opens neither.
+    """
 
     def __init__(self, store: Store, flags: RunFlags) -> None:
         super().__init__()
@@ -45,6 +50,7 @@ class Crew(ExitStack):
         return self.enter_context(open_run(self.store))
 
     def workers(self, graph: Graph, keys: list[str], say: Callable[[str], None]) -> Workers:
+        """Return the workers for these jobs: a Dask cluster, or else this process."""
         flags, count, self._say = self.flags, self.flags.workers, say
         if self._cluster:
             return self._cluster
@@ -61,5 +67,5 @@ class Crew(ExitStack):
         return self._cluster or ThisProcess()
 
     def _tell(self, line: str) -> None:
-        """Each look has a display of its own."""
+        """Write to the progress display of the batch of jobs that is running now."""
         self._say(line)

@@ -1,4 +1,4 @@
-"""Which files make up a model."""
+"""The files that make up a model, and what they tell without loading it."""
 
 import hashlib
 import json
@@ -35,7 +35,7 @@ WEIGHTS = (
 
 
 def matching(names: list[str], patterns: tuple[str, ...]) -> list[str]:
-    """The top-level names that fit one of the patterns, sorted."""
+    """Return the top-level names that fit one of the patterns, sorted."""
     return sorted(
         name
         for name in names
@@ -44,12 +44,12 @@ def matching(names: list[str], patterns: tuple[str, ...]) -> list[str]:
 
 
 def weight_names(names: list[str]) -> list[str]:
-    """The files of the one format of weights that transformers would read."""
+    """Return the files of the one format of weights that transformers would read."""
     return next((matching(names, form) for form in WEIGHTS if form[0] in names), [])
 
 
 def model_names(names: list[str]) -> list[str]:
-    """Of the files in a folder or repository, those that determine the model."""
+    """Return those files of a folder or repository that determine the model."""
     return matching(names, (CONFIG, *TOKENIZER)) + weight_names(names)
 
 
@@ -58,7 +58,7 @@ def names_in(folder: Path) -> list[str]:
 
 
 def stamp(path: Path) -> tuple[object, ...]:
-    """A key for a memo, which changes when the file, or a model's file in the folder, does."""
+    """Return a cache key that changes with the file, or with a model's files in the folder."""
     if path.is_dir():
         return tuple(stamp(path / name) for name in model_names(names_in(path)))
     status = path.stat()
@@ -79,13 +79,13 @@ def tokenizer_settings(folder: Path) -> dict[str, object]:
 
 
 def copy_tokenizer(source: Path, target: Path) -> None:
-    """Copy, because `save_pretrained` writes BERTweet's merges in a form that reads back wrong."""
+    """Copy a tokenizer's files, since `save_pretrained` garbles BERTweet's merges."""
     for name in matching(names_in(source), TOKENIZER):
         shutil.copyfile(source / name, target / name)
 
 
 def head_labels(folder: Path) -> list[str]:
-    """The classes of a fine-tuned classifier, in order. Empty for any other model."""
+    """Return a fine-tuned classifier's classes in order, and none for any other model."""
     try:
         config = json.loads((folder / CONFIG).read_bytes())
         if not any(n.endswith("ForSequenceClassification") for n in config["architectures"]):
@@ -99,13 +99,13 @@ def head_labels(folder: Path) -> list[str]:
 
 
 def has_masked_lm_head(folder: Path) -> bool:
-    """As far as its configuration tells. One that names no class may have one."""
+    """Tell whether a model's configuration allows for a masked-LM head."""
     classes = json.loads((folder / CONFIG).read_bytes()).get("architectures") or ["MaskedLM"]
     return any(name.endswith(("MaskedLM", "PreTraining")) for name in classes)
 
 
 def correction(folder: Path) -> str | None:
-    """Why results that a store holds of this model under its plain revision are wrong."""
+    """Return why results stored under this model's plain revision are wrong, if they are."""
     with suppress(ValueError, AttributeError):  # loading it says what is wrong
         config, settings = json.loads((folder / CONFIG).read_bytes()), tokenizer_settings(folder)
         if config.get("model_type") in READ_PADDING:
