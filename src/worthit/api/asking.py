@@ -91,7 +91,7 @@ def answer(
         study = study.model_copy(update={"models": tuple(models)})
     study, store = open_study(study, None)
     for entry in study.models:
-        if entry.source is not None and entry.kind == "linear":
+        if entry.source is not None and entry.traits.stand_in:
             try:
                 pin(entry, study.folder, store, may_load=True)
             except InputError as error:

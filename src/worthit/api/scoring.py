@@ -12,7 +12,8 @@ import numpy as np
 
 from worthit.files.labels import read_labels, read_seeds, unify
 from worthit.stats.compare import Comparison, compare_labels
-from worthit.stats.metrics import Metric, encode
+from worthit.stats.metrics import Metric
+from worthit.stats.target import Target
 from worthit.study.errors import InputError
 from worthit.tasks.presets import tweeteval_predictions
 
@@ -111,8 +112,8 @@ def _compare(gold: Named, baseline: Named, candidate: Named, metric: str) -> Com
 
 def _score(gold: Sequence[str], predicted: Sequence[str], metric: str) -> float:
     labels = sorted({*gold, *predicted})
-    true = encode(gold, labels)
-    return Metric.of(metric, labels, true).score(true, encode(predicted, labels))
+    true = Target(labels).encode(gold)
+    return Metric.of(metric, labels, true).score(true, Target(labels).encode(predicted))
 
 
 def _score_tweeteval(gold: Path, predictions: Path, metric: str) -> Scored:

@@ -28,8 +28,6 @@ _SHORTCUTS = {
     "finetune": "lower seeds, or epochs or max_length under [finetune], or weigh fewer options",
     "predict": "lower seeds, or max_length under [finetune]",
     "encode": "lower max_length in the model's entry, or leave its source out",
-    "linear": "lower seeds or rows_per_period, or weigh fewer options",
-    "estimator": "lower seeds or rows_per_period, or weigh fewer options",
     "perplexity": "lower texts_per_period under [perplexity]",
 }
 
@@ -142,7 +140,8 @@ def plan(
     # Once jobs are done, most of these changes would make them run again.
     if forecast.seconds > _LONG_SECONDS and not done:
         slowest = max(found.seconds, key=found.seconds.__getitem__)
-        print(f"To shorten the {slowest} jobs, {_SHORTCUTS[slowest]}.")
+        shortcut = _SHORTCUTS.get(slowest, "lower seeds or rows_per_period, or weigh fewer options")
+        print(f"To shorten the {slowest} jobs, {shortcut}.")
 
 
 def fetch(study: StudyFile, store: StoreFolder = None) -> None:

@@ -7,6 +7,7 @@ from worthit.replay.versions import Served
 from worthit.scores.chances import chances_of
 from worthit.scores.results import NewWord, Outlook
 from worthit.stats.metrics import Floats
+from worthit.stats.target import Target
 from worthit.stats.unlabelled import Guess, Known, guess_accuracy, labels_needed
 from worthit.store.store import Store
 from worthit.study.periods import Period, indexes
@@ -26,13 +27,13 @@ def outlook(plan: Plan, task: History, store: Store, words: list[NewWord] | None
         if served is not None:
             if (said := chances_of(served, store)) is None:
                 continue
-            labels, chances = said
-            counts = np.bincount(chances.argmax(axis=1), minlength=len(labels))
-            shares = dict(zip(labels, (counts / len(chances)).tolist(), strict=True))
+            target, chances = said
+            counts = np.bincount(target.decide(chances), minlength=len(target.labels))
+            shares = dict(zip(target.labels, (counts / len(chances)).tolist(), strict=True))
             new = chances[_are_new(served.rows, period)]
             # A classifier without probabilities is sure of everything.
-            if len(new) >= THIN_ROWS and new.max(axis=1).min() < 1:
-                guess = guess_accuracy(period.index, _confidence(new), past)
+            if len(new) >= THIN_ROWS and target.confidence(new).min() < 1:
+                guess = guess_accuracy(period.index, _confidence(target, new), past)
         own = [each.word for each in words or () if each.period == str(period)]
         found.append(
             Outlook(
@@ -50,16 +51,18 @@ def outlook(plan: Plan, task: History, store: Store, words: list[NewWord] | None
     return found
 
 
-def _confidence(chances: Floats) -> float:
-    return 100 * float(chances.max(axis=1).mean())
+def _confidence(target: Target, chances: Floats) -> float:
+    return 100 * float(target.confidence(chances).mean())
 
 
 def _known(period: Period, served: Served, store: Store) -> Known | None:
     if (said := chances_of(served, store)) is None:
         return None
-    labels, chances = said
-    right = np.array(labels, object)[chances.argmax(axis=1)] == served.rows.column("label")
-    return Known(period.index, len(right), _confidence(chances), 100 * float(right.mean()))
+    target, chances = said
+    right = 1 - target.errors(
+        served.rows.column("label"), np.array(target.answers(chances), object)
+    )
+    return Known(period.index, len(right), _confidence(target, chances), 100 * float(right.mean()))
 
 
 def _are_new(rows: Part, period: Period) -> np.ndarray:

@@ -91,7 +91,7 @@ def _models(plan: Plan, costs: Costs) -> list[results.ModelRow]:
             source=None if model.round else model.entry.source,
             root=model.root.name,
             static=model in static,
-            learner=model.entry.kind,
+            learner=model.traits.name,
         )
         for model in plan.models.values()
     ]
@@ -114,11 +114,7 @@ def _recipes(plan: Plan) -> list[results.RecipeUsed]:
     rows = [
         results.RecipeUsed(kind="finetune", applies_to="all", settings=study.finetune.model_dump())
     ]
-    models = [
-        m
-        for m in plan.models.values()
-        if m.checkpoint and not m.round and m.entry.kind == "finetune"
-    ]
+    models = [m for m in plan.models.values() if m.checkpoint and not m.round and m.traits.tuned]
     differing: dict[str, list[str]] = {}
     for task in plan.tasks:
         for model in models:

@@ -37,7 +37,7 @@ def _no_better_than_guessing(plan: Plan, board: Scoreboard) -> Iterator[str]:
         periods = sorted({str(when) for poor in weak.values() for when in poor})
         some = "" if all(len(poor) == len(periods) for poor in weak.values()) else "some of "
         where = f", in {some}{_listed(periods)}" if task.train_until else ""
-        tuned = any(plan.models[name].entry.kind == "finetune" for name in weak)
+        tuned = any(plan.models[name].traits.tuned for name in weak)
         remedy = "try more epochs or another learning_rate" if tuned else "check the columns"
         yield (
             f"Task {task.name}: {_listed(list(weak))}: no better than always guessing the "

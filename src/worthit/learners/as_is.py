@@ -8,7 +8,7 @@ import numpy as np
 from worthit.files.labels import unify
 from worthit.jobs.job import Checkpoint, Context, Needs, Outputs, Spec, Texts, Work
 from worthit.learners.finetune import FineTuning
-from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities
+from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.study.errors import InputError
 from worthit.study.recipe import Recipe
 
@@ -21,11 +21,22 @@ class AsIs(Learner):
     labels: tuple[str, ...]  # the task's name for each class of its head
     max_length: int = MAX_LENGTH
     recipe: Recipe = field(default_factory=Recipe)  # of its warm updates
-    verb = "take"
+    traits = Traits(
+        "as-is",
+        'your model "{name}", run as it is',
+        keys=("learner", "source", "revision", "labels", "max_length", "finetune"),
+        abilities=("resuming",),
+        verb="take",
+        needs_source=True,
+        ready_made=True,
+    )
 
-    @property
-    def abilities(self) -> set[str]:
-        return {"resuming"}
+    @classmethod
+    def set_up(cls, setup: Setup) -> Learner:
+        assert setup.checkpoint is not None
+        # A model that has never been opened has no known head, and no results either.
+        names = () if setup.head is None else _matched(setup, setup.head)
+        return cls(setup.checkpoint, names, setup.entry.max_length or MAX_LENGTH, setup.recipe)
 
     @property
     def facts(self) -> Outputs:
@@ -65,10 +76,9 @@ class AsIs(Learner):
         return by_class @ np.array(merge, np.float32), facts
 
 
-def matched(
-    name: str, head: list[str], renamed: dict[str, str], labels: list[str]
-) -> tuple[tuple[str, ...], list[str]]:
-    """The task's name for each class of a head, and a warning of those that it lacks."""
+def _matched(setup: Setup, head: list[str]) -> tuple[str, ...]:
+    """Return the task's name for each class of a head, and warn of those that the task lacks."""
+    name, renamed, labels = setup.name, setup.entry.labels or {}, setup.history.labels
     if len(head) < 2:
         raise InputError(
             f"model {name!r} has no classification head, so it cannot be used as it is. Remove "
@@ -88,9 +98,11 @@ def matched(
             f"{_some(labels)}. Match them in the study, as in "
             f'labels = {{ "{head[0]}" = "{labels[0]}" }}.'
         )
-    lacking = [label for label in names if label not in labels]
-    warning = f"Model {name} can answer {_some(lacking)}, which no row has. See `labels`."
-    return names, [warning] * bool(lacking)
+    if lacking := [label for label in names if label not in labels]:
+        setup.warnings.append(
+            f"Model {name} can answer {_some(lacking)}, which no row has. See `labels`."
+        )
+    return names
 
 
 def _some(labels: list[str]) -> str:

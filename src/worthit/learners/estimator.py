@@ -10,9 +10,11 @@ import numpy as np
 
 from worthit.jobs.job import Context, Outputs, Spec, Texts, Work
 from worthit.learners import user_code
-from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, one_hot
+from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
+from worthit.stats.target import Target
 from worthit.store.files import key_of
 from worthit.study.errors import InputError, JobError
+from worthit.study.recipe import Ability
 
 # Unknown: taken to be that of TF-IDF with logistic regression. See `Work.effort`.
 _FIT_EFFORT, _PREDICT_EFFORT = 200_000, 50_000
@@ -38,7 +40,8 @@ class Pipeline:
         if len(said) != len(read):
             raise JobError(f"the estimator gave {len(said):,} predictions for {len(read):,} texts")
         labels = list(dict.fromkeys([*self.facts["labels"], *said]))
-        hot = one_hot(said, labels)
+        target = Target(labels)
+        hot = target.certain(said)
         if given is None:
             return hot, {"labels": labels}
         classes: Any = getattr(self.fitted, "classes_", self.facts["labels"])
@@ -47,7 +50,7 @@ class Pipeline:
         if not np.isfinite(chances).all():
             raise JobError("the estimator's predict_proba gives NaN")
         # Its answer is what `predict` says, even where its own threshold overrules the likeliest.
-        overruled = chances.argmax(axis=1) != hot.argmax(axis=1)
+        overruled = target.errors(target.encode(said), target.decide(chances))
         chances += (
             hot * (overruled * (chances.max(axis=1) - (chances * hot).sum(axis=1) + 1e-4))[:, None]
         )
@@ -58,9 +61,17 @@ class Pipeline:
 class Estimator(Learner):
     digest: str
     seeded: bool
-    able: frozenset[str]
+    able: frozenset[Ability]
     given: Any = field(compare=False)  # `module:function`, or an estimator to copy
     folder: Path = field(compare=False)
+    traits = Traits(
+        "estimator", 'your estimator "{name}"', keys=("estimator", "folder"), chosen_by="estimator"
+    )
+
+    @classmethod
+    def set_up(cls, setup: Setup) -> Learner:
+        folder = (setup.entry.folder or setup.folder).resolve()
+        return cls.of(setup.name, setup.entry.estimator, folder)
 
     @classmethod
     def of(cls, name: str, given: Any, folder: Path) -> "Estimator":
@@ -81,7 +92,10 @@ class Estimator(Learner):
                     f"model {name!r}: the estimator, a {type(made).__name__}, has no method "
                     f"`{method}`. {_EXAMPLE}"
                 )
-        able = {"training": True, "probabilities": hasattr(made, "predict_proba")}
+        able: dict[Ability, bool] = {
+            "training": True,
+            "probabilities": hasattr(made, "predict_proba"),
+        }
         able["weights"] = _weights_argument(made) is not None
         # Without parameters, what a function's object holds follows from the module's source.
         parameters = (

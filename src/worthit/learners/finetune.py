@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from worthit.jobs.job import Checkpoint, Context, Needs, Outputs, Spec, Texts, Work
-from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities
+from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.store import weights
 from worthit.study.errors import JobError
 from worthit.study.recipe import Recipe
@@ -43,15 +43,29 @@ class FineTuning(Learner):
     # A warm start has one of these.
     start: str | None = None  # the job whose classifier it goes on from
     head: tuple[str, ...] = ()  # the classes of the model's own head, which it keeps
-    verb, validates = "fine-tune", True
+    traits = Traits(
+        "finetune",
+        "{name}, fine-tuned on your labels",
+        keys=("learner", "source", "revision", "finetune"),
+        abilities=("training", "probabilities", "weights", "resuming"),
+        verb="fine-tune",
+        needs_source=True,
+        tuned=True,
+    )
+
+    @classmethod
+    def set_up(cls, setup: Setup) -> Learner:
+        assert setup.checkpoint is not None
+        if setup.head and not setup.checkpoint.round:
+            setup.warnings.append(
+                f"Model {setup.name} is a fine-tuned classifier. Fine-tuning drops its head "
+                'and trains a new one. To judge it as it stands, set learner = "as-is".'
+            )
+        return cls(setup.checkpoint, setup.recipe)
 
     @property
     def deterministic(self) -> bool:
         return False
-
-    @property
-    def abilities(self) -> set[str]:
-        return super().abilities | {"resuming"}
 
     def spec(self) -> Spec:
         recipe, warm = self.recipe.model_dump(), self.start or self.head

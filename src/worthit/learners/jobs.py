@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from worthit.jobs.job import Context, Job, Needs, Outputs, Sampler, Spec, Texts, Work
 from worthit.jobs.outputs import read_probabilities, write_probabilities
-from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities
+from worthit.learners.learner import Classifier, Labelled, Learner
 from worthit.learners.recent import Recent
+from worthit.stats.target import Target
 
 SELF_LABEL_PROBABILITY = 0.9
 _BYTES_PER_CLASS = 300  # that Parquet takes for a column
@@ -38,21 +38,15 @@ class Portion:
     def read(self, context: Context) -> Labelled:
         if self.labelled_by:
             names, probabilities = read_probabilities(context.store.folder(self.labelled_by))
-            sure = np.flatnonzero(probabilities.max(axis=1) >= SELF_LABEL_PROBABILITY)
-            guessed = [names[best] for best in probabilities[sure].argmax(axis=1)]
-            return Labelled(self.texts, sure, guessed, self.weight)
+            target = Target(names)
+            sure = np.flatnonzero(target.confidence(probabilities) >= SELF_LABEL_PROBABILITY)
+            return Labelled(self.texts, sure, target.answers(probabilities[sure]), self.weight)
         labels = context.rows(self.texts)["label"].to_pylist()
         if self.picked_by:
             _, probabilities = read_probabilities(context.store.folder(self.picked_by))
-            rows = np.sort(least_sure(probabilities)[: self.count])
+            rows = np.sort(Target.least_sure(probabilities)[: self.count])
             return Labelled(self.texts, rows, [labels[row] for row in rows], self.weight)
         return Labelled(self.texts, np.arange(len(labels)), labels, self.weight)
-
-
-def least_sure(probabilities: Probabilities) -> NDArray[np.intp]:
-    """Rows in the order of the margin between their two likeliest labels."""
-    top = np.sort(probabilities, axis=1)[:, -2:]
-    return np.argsort(top[:, -1] - top[:, 0], kind="stable")
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,56 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from worthit.jobs.job import Context, Job, Needs, Outputs, Spec, Texts, Work
-from worthit.stats.metrics import encode
+from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Spec, Texts, Work
+from worthit.study.recipe import Ability, Recipe
+from worthit.tasks.history import History
 from worthit.tasks.parts import Part
 
+if TYPE_CHECKING:
+    from worthit.learners.entry import ModelEntry
+
 Probabilities = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What the rest of worthit may know of a learner."""
+
+    name: str  # as in a study, `results.json` and `worthit.json`
+    about: str  # completes "This is about ...", with {name} for the model's name
+    keys: tuple[str, ...] = ("learner",)  # of a [[models]] entry, beside those that all take
+    chosen_by: str | None = None  # a key that chooses this learner, in place of `learner`
+    abilities: tuple[Ability, ...] = ("training", "probabilities", "weights")
+    verb: str = "fit"  # opens the title of a fit
+    needs_source: bool = False
+    tuned: bool = False  # it follows a fine-tuning recipe, and holds rows out to validate on
+    ready_made: bool = False  # its `source` is a classifier that learnt up to `train_until`
+    stand_in: bool = False  # it is worthit's own model, and says little of the user's
+    logged: bool = False  # worthit has only its answers
+
+    @property
+    def trainable(self) -> bool:
+        return "training" in self.abilities
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a learner is made from, for one model on one task."""
+
+    name: str
+    entry: "ModelEntry"
+    checkpoint: Checkpoint | None
+    head: list[str] | None  # the classes of the checkpoint's own head; None if unknown
+    recipe: Recipe
+    history: History
+    folder: Path  # of the study
+    warnings: list[str]  # which the learner may add to
 
 
 @dataclass(frozen=True)
@@ -27,20 +67,20 @@ class Labelled:
 class Classifier(Protocol):
     @property
     def facts(self) -> Outputs:
-        """What the fit's record holds: `labels`, their training `counts`, and any more."""
+        """The fit's record: `labels`, their training `counts`, and any more."""
 
     def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
-        """A row for each text and a column for each label, and what to record of the texts.
-
-        If that holds `labels`, they name the columns.
-        """
+        """Return the texts' probabilities, and facts to record, whose `labels` may name them."""
 
 
 class Learner(ABC):
     """Plain data that can be sent to a worker. It sees only the rows that it is handed."""
 
-    verb = "fit"
-    validates = False  # whether it holds rows out; otherwise it trains on them too
+    traits: ClassVar[Traits]
+
+    @classmethod
+    def set_up(cls, setup: Setup) -> "Learner":
+        return cls()
 
     @property
     def deterministic(self) -> bool:
@@ -48,20 +88,20 @@ class Learner(ABC):
 
     @property
     def abilities(self) -> set[str]:
-        """What the terms of an option may ask of it."""
-        return {"training", "probabilities", "weights"}
+        """The abilities of this very learner, which may be fewer than those of its kind."""
+        return set(self.traits.abilities)
 
     def shown(self, part: Part) -> Part:
-        """What it may see of the rows that it predicts."""
+        """Return what the learner may see of the rows that it predicts."""
         return part.texts
 
     def prepare(self, texts: Texts) -> list[Job]:
-        """The jobs that must run before it can read these texts."""
+        """Return the jobs that must run before the learner can read these texts."""
         return []
 
     @abstractmethod
     def spec(self) -> Spec:
-        """What enters the key of each of its fits."""
+        """Return the settings that enter the key of each of the learner's fits."""
 
     @abstractmethod
     def fit(
@@ -70,7 +110,7 @@ class Learner(ABC):
 
     @abstractmethod
     def work(self, train: list[tuple[Texts, float]], validation: tuple[Texts, ...]) -> Work:
-        """Of a fit on this share of each part."""
+        """Estimate the work of a fit on this share of each part."""
 
     @abstractmethod
     def prediction_work(self, texts: Texts) -> Work: ...
@@ -79,19 +119,13 @@ class Learner(ABC):
         return Needs(texts)
 
     def load(self, key: str, context: Context) -> Classifier | None:
-        """A stored classifier. One that is never stored is fitted again where it is needed."""
+        """Read a stored classifier. One that is never stored is fitted again when needed."""
         return None
 
     def resumed(self, key: str) -> "Learner":
-        """With the ability "resuming": the learner that goes on from this fit's classifier."""
+        """Return the learner that goes on from this fit, if it has the ability "resuming"."""
         raise TypeError(f"{type(self).__name__} has no weights to go on from")
 
     def briefly(self, rows: int) -> tuple["Learner", int]:
-        """The learner and the number of rows for a timed copy of a fit, of size `rows`."""
+        """Return the learner and the number of rows for a timed copy of a fit, of size `rows`."""
         return self, 100 * rows
-
-
-def one_hot(answers: list[str], labels: list[str]) -> Probabilities:
-    hot = np.zeros((len(answers), len(labels)), np.float32)
-    hot[np.arange(len(answers)), encode(answers, labels)] = 1
-    return hot

@@ -11,9 +11,9 @@ from threadpoolctl import ThreadpoolController
 from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Spec, Texts, Work
 from worthit.learners import ngrams, ridge
 from worthit.learners.encode import Encode
-from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities
+from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.learners.recent import Recent
-from worthit.stats.metrics import encode
+from worthit.stats.target import Target
 
 MAX_LENGTH = 128
 # For a character, in the parameters of a model that is fine-tuned as fast.
@@ -46,6 +46,17 @@ class Linear(Learner):
     encoder: Checkpoint | None
     ngrams: bool = True
     max_length: int = MAX_LENGTH
+    traits = Traits(
+        "linear",
+        "worthit's linear stand-in, not your own model "
+        "(--predictions, --estimator or --model bring yours)",
+        keys=("learner", "source", "revision", "ngrams", "max_length"),
+        stand_in=True,
+    )
+
+    @classmethod
+    def set_up(cls, setup: Setup) -> Learner:
+        return cls(setup.checkpoint, setup.entry.ngrams, setup.entry.max_length or MAX_LENGTH)
 
     def spec(self) -> Spec:
         encoder = [self.encoder.identity, self.max_length] if self.encoder else None
@@ -101,7 +112,7 @@ class Linear(Learner):
             ngrams.join(bags) if bags else None, np.vstack(dense) if dense else None
         )
         labels = sorted({label for some in train for label in some.labels})
-        codes = encode([label for some in train for label in some.labels], labels)
+        codes = Target(labels).encode([label for some in train for label in some.labels])
         weights = np.repeat(
             [max(s.weight, _LEAST_WEIGHT) for s in train], [len(s.labels) for s in train]
         )

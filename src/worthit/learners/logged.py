@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from worthit.jobs.job import Context, Outputs, Spec, Texts, Work
-from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, one_hot
+from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
+from worthit.stats.target import Target
+from worthit.study.errors import InputError
 from worthit.tasks.logged import column_of
 from worthit.tasks.parts import Part
 
@@ -11,11 +13,24 @@ from worthit.tasks.parts import Part
 @dataclass(frozen=True)
 class Logged(Learner):
     column: str
-    verb = "take"
+    traits = Traits(
+        "logged",
+        'your model "{name}", by its logged predictions',
+        keys=("predictions",),
+        chosen_by="predictions",
+        abilities=(),
+        verb="take",
+        logged=True,
+    )
 
-    @property
-    def abilities(self) -> set[str]:
-        return set()
+    @classmethod
+    def set_up(cls, setup: Setup) -> Learner:
+        if setup.history.train_until is None:
+            raise InputError(
+                f"model {setup.name!r}: logged predictions need a dated task, and "
+                f"{setup.history.name!r} has no dates. `worthit compare` tests two files of them."
+            )
+        return cls(str(setup.entry.predictions))
 
     @property
     def facts(self) -> Outputs:
@@ -41,4 +56,4 @@ class Logged(Learner):
     def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
         said = context.rows(texts)["label"].to_pylist()
         labels = sorted(set(said))
-        return one_hot(said, labels), {"labels": labels}
+        return Target(labels).certain(said), {"labels": labels}

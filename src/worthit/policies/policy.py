@@ -9,10 +9,11 @@ from worthit.policies.every import Every
 from worthit.policies.fresh_labels import FreshLabels
 from worthit.policies.recalibrate import Recalibrate
 from worthit.policies.switch import Switch
-from worthit.policies.term import Ability, Labels, Term, Update
+from worthit.policies.term import Labels, Term, Update
 from worthit.policies.uncertain import Uncertain
 from worthit.policies.when import When
 from worthit.policies.window import Window
+from worthit.study.recipe import Ability
 from worthit.tasks.history import History
 
 AnyTerm = TypeVar("AnyTerm", bound=Term)

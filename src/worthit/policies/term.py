@@ -4,18 +4,16 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Self
 
 from worthit.study.periods import Period
+from worthit.study.recipe import Ability
 from worthit.tasks.history import History
 from worthit.tasks.parts import Part
 
 COUNT = "[1-9][0-9]{0,17}"
 NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
 POSITIVE = rf"(?=.*[1-9]){NUMBER}"
-
-# What a term asks of a learner.
-Ability = Literal["training", "probabilities", "weights", "resuming"]
 
 
 @dataclass(frozen=True)

@@ -43,11 +43,7 @@ def add_classifiers(plan: Plan) -> None:
             plan.watched[replay.history.name] = closing_jobs(replay, plan.current, study.seeds[0])
     for replay in replays if study.decision.ageing else ():
         name = replay.history.name
-        able = [
-            m
-            for m in (plan.baseline, *runnable)
-            if m.entry.runs and "training" in plan.learners[name].of(m).abilities
-        ]
+        able = [m for m in (plan.baseline, *runnable) if m.entry.runs and m.traits.trainable]
         if name in plan.choices and able:
             plan.ageing[name] = ageing_jobs(replay, able[0], study.seeds[0])
 
@@ -111,7 +107,7 @@ def _add_model(plan: Plan, replay: Replay, model: Model, seed: int) -> None:
     """The paper's grid: a model on the old labels, on each period's test part."""
     task, version = replay.history, replay.on_old_labels(model, seed)
     # Its own training data may hold the old test parts.
-    later_only = model.entry.kind == "as-is" and task.train_until is not None
+    later_only = model.traits.ready_made and task.train_until is not None
     plan.served.setdefault((task.name, model.name), {})[seed] = {
         period: replay.serve(version, part, "test" if period is None else f"test of {period}")
         for period, part in task.test.items()
@@ -120,7 +116,7 @@ def _add_model(plan: Plan, replay: Replay, model: Model, seed: int) -> None:
     # Only the choice of the best static model needs scores on validation.
     contest = plan.study.scope == "paper" and plan.lineages and len(plan.static) > 1
     rivals = plan.static if contest else []
-    if model in rivals and task.in_average and version.fit.learner.validates:
+    if model in rivals and task.in_average and model.traits.tuned:
         plan.validated.setdefault((task.name, model.name), {})[seed] = [
             replay.serve(version, part, "validation") for part in task.old(task.validation)
         ]

@@ -2,6 +2,7 @@
 
 from worthit.jobs.graph import Graph, check_size
 from worthit.jobs.masked_lm import Perplexity
+from worthit.learners.entry import ModelEntry
 from worthit.replay.chains import build_chain, periods_of
 from worthit.replay.choices import check_names
 from worthit.replay.classifiers import add_classifiers
@@ -10,7 +11,6 @@ from worthit.replay.plan import Plan, named
 from worthit.replay.sources import resolve
 from worthit.replay.study import Study, asked_for
 from worthit.store.store import Store
-from worthit.study import entries
 from worthit.study.errors import InputError, suggestion
 from worthit.study.periods import Period
 from worthit.tasks import splits
@@ -30,19 +30,19 @@ def histories(study: Study) -> list[History]:
 
 def make_plan(study: Study, store: Store, may_load: bool = True) -> Plan:
     """Check a study and expand it. `may_load` allows downloading and opening unknown models."""
-    tasks, tuned = histories(study), any(model.kind == "finetune" for model in study.models)
+    tasks, tuned = histories(study), any(model.traits.tuned for model in study.models)
     warnings = [warning for task in tasks for warning in check_task(task, tuned)]
     imported = read_scores(study.scores) if study.scores else []
     listed = [*study.models, *_unlisted_models(study, imported, tasks, warnings)]
     corpora = [load_corpus(c.corpus, study.period, store.cache("corpora")) for c in study.chains]
     sourced = [entry for entry in listed if entry.source is not None]
     # Before any model is opened or any chain built: the paper's grid grows with the square.
-    grid = sum(len(study.seeds) if entry.kind == "finetune" else 1 for entry in sourced)
-    kinds = {entry.name: entry.kind for entry in sourced}
+    grid = sum(len(study.seeds) if entry.traits.tuned else 1 for entry in sourced)
+    seeded = {entry.name for entry in sourced if entry.traits.tuned}
     papers = study.scope == "paper"
     for chain, corpus in zip(study.chains, corpora, strict=True) if papers else ():
         rounds = len(periods_of(chain, corpus, study.period)) * (1 + chain.control) - chain.control
-        grid += rounds * (len(study.seeds) if kinds[chain.base] == "finetune" else 1)
+        grid += rounds * (len(study.seeds) if chain.base in seeded else 1)
     check_size(grid * sum(1 + len(task.test) for task in tasks))
 
     origins = {entry.name: resolve(entry, study.folder, store, may_load) for entry in sourced}
@@ -77,7 +77,7 @@ def make_plan(study: Study, store: Store, may_load: bool = True) -> Plan:
 
 def _unlisted_models(
     study: Study, imported: list[Imported], tasks: list[History], warnings: list[str]
-) -> list[entries.ModelEntry]:
+) -> list[ModelEntry]:
     listed = {model.name: model for model in study.models}
     trained = {name for task in tasks for name in (task.name, task.parent)}
     for score in imported:
@@ -96,7 +96,7 @@ def _unlisted_models(
     unlisted = [name for name in scored if name not in listed]
     if unlisted and listed:
         warnings.append(f"The imported scores name models with no entry: {', '.join(unlisted)}.")
-    return [entries.ModelEntry(name=name) for name in unlisted]
+    return [ModelEntry(name=name) for name in unlisted]
 
 
 def _add_lineage(lineage: Lineage, models: dict[str, Model], lineages: dict[str, Lineage]) -> None:
@@ -127,7 +127,7 @@ def _check_references(plan: Plan) -> None:
         names = ", ".join(map(str, needs_dates))
         plan.warnings.append(f"No task is dated, so these options are left out: {names}.")
     unknown = [m.name for m in plan.models.values() if m.checkpoint and m.until is None]
-    unknown = [name for name in unknown if plan.models[name].entry.kind != "as-is"]
+    unknown = [name for name in unknown if not plan.models[name].traits.ready_made]
     if dated and unknown:
         plan.warnings.append(
             f"`until` is unknown for {', '.join(unknown)}. A model pretrained on text from "

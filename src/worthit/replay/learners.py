@@ -1,18 +1,15 @@
 """Which learner a model has on a task, and which options it can follow."""
 
-from worthit.learners import as_is, linear
-from worthit.learners.estimator import Estimator
-from worthit.learners.finetune import FineTuning
-from worthit.learners.learner import Learner
-from worthit.learners.logged import Logged
+from worthit.learners.entry import LEARNERS
+from worthit.learners.learner import Learner, Setup
 from worthit.policies.policy import Policy
 from worthit.replay.lineage import Catalogue, Model
 from worthit.replay.study import Study
 from worthit.study.errors import InputError
-from worthit.study.recipe import Recipe
+from worthit.study.recipe import Ability, Recipe
 from worthit.tasks.history import History
 
-_LACKS = {
+_LACKS: dict[Ability, str] = {
     "training": "is never trained",
     "probabilities": "gives no probabilities (predict_proba)",
     "weights": "takes no weights (sample_weight)",
@@ -36,36 +33,13 @@ class Learners:
         return self._of[model.name]
 
     def _make(self, model: Model) -> Learner:
-        entry, history, checkpoint = model.entry, self._history, model.checkpoint
+        if model.traits.ready_made:
+            self._check_train_until(model)
         head = model.origin.head if model.origin else None
-        if entry.kind == "estimator":
-            return Estimator.of(
-                model.name, entry.estimator, (entry.folder or self._study.folder).resolve()
-            )
-        if entry.kind == "logged":
-            if history.train_until is None:
-                raise InputError(
-                    f"model {model.name!r}: logged predictions need a dated task, and "
-                    f"{history.name!r} has no dates. `worthit compare` tests two files of them."
-                )
-            return Logged(str(entry.predictions))
-        if entry.kind == "linear":
-            return linear.Linear(checkpoint, entry.ngrams, entry.max_length or linear.MAX_LENGTH)
-        assert checkpoint is not None
-        if entry.kind == "finetune":
-            if head and not model.round:
-                self.warnings.append(
-                    f"Model {model.name} is a fine-tuned classifier. Fine-tuning drops its head "
-                    'and trains a new one. To judge it as it stands, set learner = "as-is".'
-                )
-            return FineTuning(checkpoint, recipe_for(self._study.finetune, history, model))
-        self._check_train_until(model)
-        names: tuple[str, ...] = ()
-        if head is not None:  # otherwise it has never been opened, and has no results either
-            names, warnings = as_is.matched(model.name, head, entry.labels or {}, history.labels)
-            self.warnings += warnings
-        recipe = recipe_for(self._study.finetune, history, model)
-        return as_is.AsIs(checkpoint, names, entry.max_length or as_is.MAX_LENGTH, recipe)
+        own = model.name, model.entry, model.checkpoint, head
+        recipe = recipe_for(self._study.finetune, self._history, model)
+        setup = Setup(*own, recipe, self._history, self._study.folder, self.warnings)
+        return LEARNERS[model.traits.name].set_up(setup)
 
     def _check_train_until(self, model: Model) -> None:
         for entry in self._study.tasks:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from worthit.jobs.job import Checkpoint
+from worthit.learners.entry import ModelEntry
+from worthit.learners.learner import Traits
 from worthit.replay.sources import Origin
-from worthit.study import entries
 from worthit.study.periods import Period, Unit
 
 
@@ -14,7 +15,7 @@ class Model:
     """A model of the study file, or a checkpoint of one of its chains."""
 
     name: str
-    entry: entries.ModelEntry  # for a chain's checkpoint, that of the chain's base
+    entry: ModelEntry  # for a chain's checkpoint, that of the chain's base
     parent: "Model | None"
     until: Period | None
     origin: Origin | None  # None for a model that only has imported scores
@@ -25,6 +26,10 @@ class Model:
         while model is not None:
             yield model
             model = model.parent
+
+    @property
+    def traits(self) -> Traits:
+        return self.entry.traits
 
     @property
     def root(self) -> "Model":
@@ -71,11 +76,11 @@ class Catalogue:
         return [model for model in self.models.values() if model not in inside]
 
 
-def models_of(listed: list[entries.ModelEntry], origins: dict[str, Origin]) -> dict[str, Model]:
+def models_of(listed: list[ModelEntry], origins: dict[str, Origin]) -> dict[str, Model]:
     by_name = {entry.name: entry for entry in listed}
     built: dict[str, Model] = {}
 
-    def build(entry: entries.ModelEntry) -> Model:
+    def build(entry: ModelEntry) -> Model:
         if entry.name not in built:
             parent = build(by_name[entry.parent]) if entry.parent else None
             origin, checkpoint = origins.get(entry.name), None

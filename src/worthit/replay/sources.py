@@ -10,14 +10,14 @@ from pathlib import Path
 
 from worthit.engine.hub import Located, cached_folder, locate
 from worthit.engine.model_files import correction, head_labels
+from worthit.learners.entry import ModelEntry
 from worthit.store.store import Store
-from worthit.study import entries
 from worthit.study.errors import InputError
 
 
 @dataclass(frozen=True)
 class Origin:
-    entry: entries.ModelEntry
+    entry: ModelEntry
     base: Path
     revision: str | None  # None: never seen, and this command may not download it
     parameters: int | None = None
@@ -33,14 +33,14 @@ class Origin:
         return self.folder or _locate(self.entry, self.revision, self.base).folder
 
 
-def _locate(entry: entries.ModelEntry, revision: str | None, base: Path) -> Located:
+def _locate(entry: ModelEntry, revision: str | None, base: Path) -> Located:
     try:
         return locate(str(entry.source), revision, base)
     except InputError as error:
         raise InputError(f"model {entry.name!r}: {error}") from None
 
 
-def pin(entry: entries.ModelEntry, base: Path, store: Store, may_load: bool) -> Origin:
+def pin(entry: ModelEntry, base: Path, store: Store, may_load: bool) -> Origin:
     """The model's revision: a folder's content as it is now, or the Hub commit first seen."""
     subject = ("source", entry.source, entry.revision)
     pinned = store.recall(*subject)
@@ -53,14 +53,14 @@ def pin(entry: entries.ModelEntry, base: Path, store: Store, may_load: bool) -> 
     return Origin(entry, base, located.revision, folder=located.folder)
 
 
-def resolve(entry: entries.ModelEntry, base: Path, store: Store, may_load: bool) -> Origin:
+def resolve(entry: ModelEntry, base: Path, store: Store, may_load: bool) -> Origin:
     """The pinned model, with what only opening it can tell."""
     origin = pin(entry, base, store, may_load)
     facts = store.recall("model", origin.revision)
     head = store.recall("head", origin.revision)
     if head is None and may_load:
         # A finished study needs neither the network nor its models, so it makes do without this.
-        needed = facts is None or entry.kind == "as-is"
+        needed = facts is None or entry.traits.ready_made
         at_hand = origin.folder or cached_folder(str(entry.source), origin.revision)
         if folder := origin.files() if needed else at_hand:
             wrong = correction(folder)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
 
+from worthit.learners.entry import ModelEntry
 from worthit.policies.parse import parse, parse_all
 from worthit.policies.policy import Policy
 from worthit.study import entries
@@ -56,7 +57,7 @@ class Study(Table):
     comparisons: tuple[tuple[str, str], ...] = ()
     metric: entries.MetricName = "macro-f1"
     scores: entries.Location | None = None
-    models: tuple[entries.ModelEntry, ...] = ()
+    models: tuple[ModelEntry, ...] = ()
     chains: tuple[entries.ChainEntry, ...] = ()
     tasks: tuple[entries.TaskEntry, ...] = ()
     finetune: Recipe = Recipe()
@@ -201,7 +202,7 @@ def _check_names(study: Study) -> None:
         if chain.base not in models:
             hint = suggestion(chain.base, models)
             raise InputError(f"chain {chain.name!r}: base {chain.base!r} is no model. {hint}")
-        if models[chain.base].kind in ("as-is", "logged"):
+        if not models[chain.base].traits.trainable:
             raise InputError(
                 f"chain {chain.name!r}: its base {chain.base!r} is never trained, so no option can "
                 'use the chain. Add a model with learner = "linear" and weigh '
@@ -211,7 +212,7 @@ def _check_names(study: Study) -> None:
             raise InputError(f"chain {chain.name!r}: its base {chain.base!r} needs a `source`.")
 
 
-def _check_ancestors(model: entries.ModelEntry, models: dict[str, entries.ModelEntry]) -> None:
+def _check_ancestors(model: ModelEntry, models: dict[str, ModelEntry]) -> None:
     path = [model.name]
     while model.parent is not None:
         if model.parent not in models:

@@ -90,16 +90,16 @@ class Replay:
             serving = self.version(policy, update.newest, update.seed)
             learner, read = serving.fit.learner.resumed(serving.fit.key), serving.labels
             update = rehearsing(update, serving.newest)
-        given = update.labels if "training" in learner.abilities else ()
+        given = update.labels if learner.traits.trainable else ()
         train, validation = [], []
         for labels in given:
             rows, held = self._sides(labels, learner)
             train += [self._portion(rows, labels, learner, policy, update.seed)] if rows else []
-            if held and learner.validates:
+            if held and learner.traits.tuned:
                 validation.append(self._texts(held, learner))
             elif held:
                 train.append(Portion(self._texts(held, learner), weight=labels.weight))
-        if learner.validates and not validation:  # a window can leave none
+        if learner.traits.tuned and not validation:  # a window can leave none
             validation = [
                 self._texts(p, learner) for p in self.history.old(self.history.validation)
             ]
@@ -114,7 +114,7 @@ class Replay:
         title = (
             f"{model.name} on {self.history.name}{how}{'' if exact else f', seed {update.seed}'}"
         )
-        self._graph.add(fit, f"{learner.verb} {title}")
+        self._graph.add(fit, f"{learner.traits.verb} {title}")
         fresh = {each.period: each.pick or len(each.rows or ()) for each in given if each.fresh}
         priors = self._on_pool(update.priors, update.seed, policy) if update.priors else None
         return Version(model, fit, title, read | fresh, exact, priors, update.newest)
@@ -137,7 +137,7 @@ class Replay:
 
     def _sides(self, labels: Labels, learner: Learner) -> tuple[Part | None, Part | None]:
         """Rows to train on and to validate on. Random fresh labels give a tenth of theirs."""
-        if not (learner.validates and labels.fresh and labels.rows) or labels.pick:
+        if not (learner.traits.tuned and labels.fresh and labels.rows) or labels.pick:
             return labels.rows, labels.validation
         if labels.rows not in self._tenths:
             self._tenths[labels.rows] = splits.hold_out_tenth(labels.rows, stratified=False)

@@ -6,6 +6,7 @@ from worthit.jobs.outputs import read_probabilities
 from worthit.replay.versions import Served, Version
 from worthit.stats.metrics import Floats
 from worthit.stats.priors import prior_ratios
+from worthit.stats.target import Target
 from worthit.store.store import Store
 
 
@@ -19,11 +20,11 @@ def ratios_of(version: Version, store: Store) -> Floats | None:
     return prior_ratios(read_probabilities(pooled.folder)[1], np.array(trained.outputs["counts"]))
 
 
-def chances_of(served: Served, store: Store) -> tuple[list[str], Floats] | None:
-    """The labels, and a row of probabilities for each text."""
+def chances_of(served: Served, store: Store) -> tuple[Target, Floats] | None:
+    """Return the classifier's target, and a row of probabilities for each text."""
     record, ratios = store.result(served.job.key), ratios_of(served.version, store)
     if record is None or ratios is None:
         return None
     labels, probabilities = read_probabilities(record.folder)
     shifted = probabilities * ratios
-    return labels, shifted / shifted.sum(axis=1, keepdims=True)
+    return Target(labels), shifted / shifted.sum(axis=1, keepdims=True)

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from worthit.jobs.outputs import read_probabilities
 from worthit.replay.plan import Plan, Service
 from worthit.replay.triggers import Check, Turn
 from worthit.replay.versions import Keys, Served
-from worthit.scores.chances import ratios_of
-from worthit.stats.metrics import Codes, Metric, encode
+from worthit.scores.chances import chances_of
+from worthit.stats.metrics import Codes, Metric
+from worthit.stats.target import Target
 from worthit.store.store import Store
 from worthit.study.periods import Period
 from worthit.tasks.history import History
@@ -54,7 +54,7 @@ class Predictions:
 
     def gold(self, task: str, part: Part) -> Codes:
         if part not in self._gold:
-            self._gold[part] = encode(part.labels, self.labels[task])
+            self._gold[part] = Target(self.labels[task]).encode(part.labels)
         return self._gold[part]
 
     def said(self, task: str, served: Served) -> Codes | None:
@@ -65,15 +65,12 @@ class Predictions:
         return self._said[key]
 
     def _read(self, task: str, served: Served) -> Codes | None:
-        pool, ratios = served.version.priors, ratios_of(served.version, self._store)
-        if self._store.result(served.job.key) is None or ratios is None:
+        if (said := chances_of(served, self._store)) is None:
             return None
-        names, probabilities = read_probabilities(self._store.folder(served.job.key))
-        labels = self.labels[task]
+        (target, chances), labels = said, self.labels[task]
         # A model that we did not train may give an answer that no row has.
-        labels += sorted(set(names) - set(labels))
-        best = (probabilities if pool is None else probabilities * ratios).argmax(axis=1)
-        codes: Codes = encode(names, labels)[best]
+        labels += sorted(set(target.labels) - set(labels))
+        codes: Codes = Target(labels).encode(target.labels)[target.decide(chances)]
         return codes
 
     def _follow(

@@ -6,9 +6,10 @@ default, so that every file of this schema keeps opening.
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from worthit.energy.carbon import Method as Method
+from worthit.learners.entry import LEARNERS
 
 AVERAGE = "average"
 
@@ -48,6 +49,21 @@ class ModelRow(Row):
     root: str  # the first ancestor; the model itself if it has no parent
     static: bool  # outside every lineage
     learner: str = "finetune"  # or linear, as-is, logged or estimator
+    about: str = ""  # completes "This is about ..."
+    tuned: bool = False  # it has a fine-tuning recipe
+    trainable: bool = True
+    stand_in: bool = False  # it is worthit's own linear model
+    logged: bool = False  # worthit has only its answers
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_traits(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        """Fill the fields that follow from the learner, which older files lack too."""
+        if not (learner := LEARNERS.get(keys.get("learner", cls.model_fields["learner"].default))):
+            return keys
+        flags = ("tuned", "trainable", "stand_in", "logged")
+        about = learner.traits.about.format(name=keys.get("name"))
+        return {"about": about, **{flag: getattr(learner.traits, flag) for flag in flags}, **keys}
 
 
 class LineageRow(Row):

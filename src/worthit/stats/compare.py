@@ -8,7 +8,8 @@ import numpy as np
 from worthit.stats.boostsa import p_boostsa
 from worthit.stats.bootstrap import FEW_EXAMPLES, FEW_GROUPS, Tested, resample
 from worthit.stats.gain import Scores, difference
-from worthit.stats.metrics import Metric, encode
+from worthit.stats.metrics import Metric
+from worthit.stats.target import Target
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,9 @@ def compare_labels(
 ) -> Comparison:
     labels = sorted(set(gold).union(*baseline, *candidate))
     true, before, after = (
-        encode(gold, labels),
-        [encode(seed, labels) for seed in baseline],
-        [encode(seed, labels) for seed in candidate],
+        Target(labels).encode(gold),
+        [Target(labels).encode(seed) for seed in baseline],
+        [Target(labels).encode(seed) for seed in candidate],
     )
     metric = Metric.of(metric_name, labels, true)
     rows = np.arange(len(true), dtype=np.uint64)

@@ -59,8 +59,3 @@ class Metric:
 def _ratio(above: Floats, below: Floats) -> Floats:
     ratio: Floats = above / np.where(below > 0, below, 1)  # 0/0 is 0
     return ratio
-
-
-def encode(labels: Sequence[str], vocabulary: Sequence[str]) -> Codes:
-    codes = {label: code for code, label in enumerate(vocabulary)}
-    return np.fromiter((codes[label] for label in labels), np.int32, len(labels))

@@ -93,62 +93,6 @@ class Cost(Table):
         return self
 
 
-def _estimator(value: object) -> object:
-    if isinstance(value, str) and not re.fullmatch(r"\w+(\.\w+)*:\w+", value):
-        raise ValueError(f'write MODULE:FUNCTION, as in "router:make" for router.py, not {value!r}')
-    return value
-
-
-_ENCODER_KEYS = {"learner", "source", "revision"}
-_LEARNER_KEYS = {
-    "finetune": _ENCODER_KEYS | {"finetune"},
-    "linear": _ENCODER_KEYS | {"ngrams", "max_length"},
-    "as-is": _ENCODER_KEYS | {"labels", "max_length", "finetune"},
-    "logged": {"predictions"},
-    "estimator": {"estimator", "folder"},
-}
-
-
-class ModelEntry(Table):
-    name: Annotated[str, AfterValidator(model_name)]
-    source: Annotated[str, BeforeValidator(str)] | None = None
-    revision: str | None = None
-    parent: str | None = None
-    until: PeriodName | None = None
-    cost: Cost | None = None
-    finetune: Recipe | None = None
-    parameters: Annotated[int, Field(ge=1)] | None = None
-    finetune_cost: Cost | None = None
-    learner: Literal["finetune", "linear", "as-is"] = "finetune"
-    ngrams: bool = True
-    max_length: Annotated[int, Field(ge=4)] | None = None
-    labels: dict[str, str] | None = None
-    predictions: str | None = None
-    estimator: Annotated[Any, PlainValidator(_estimator)] = None
-    folder: Location | None = None
-
-    @property
-    def kind(self) -> str:
-        """Its learner's name."""
-        if self.estimator is not None:
-            return "estimator"
-        return self.learner if self.predictions is None else "logged"
-
-    @property
-    def runs(self) -> bool:
-        """Whether it can predict here. Otherwise it only has imported scores."""
-        return self.source is not None or self.kind not in ("finetune", "as-is")
-
-    @model_validator(mode="after")
-    def _one_learner(self) -> Self:
-        given = {key for key in self.model_fields_set if getattr(self, key) is not None}
-        if stray := sorted(given & set().union(*_LEARNER_KEYS.values()) - _LEARNER_KEYS[self.kind]):
-            raise ValueError(f"{stray[0]!r} does not apply to the learner {self.kind}. Remove it")
-        if self.source is None and (self.kind == "as-is" or not self.ngrams):
-            raise ValueError("this model needs a `source`: a Hub id or a folder")
-        return self
-
-
 class CorpusEntry(Columns):
     file: Files
 

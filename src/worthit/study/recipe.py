@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
+# What a term of an option may ask of a learner.
+Ability = Literal["training", "probabilities", "weights", "resuming"]
 Count = Annotated[int, Field(ge=1, strict=True)]
 
 

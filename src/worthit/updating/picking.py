@@ -13,7 +13,6 @@ from worthit.files.blocks import Record, position
 from worthit.files.formats.documents import flattened
 from worthit.files.rows import Reading, Source, read_rows
 from worthit.files.writers import Writer, spare_inputs
-from worthit.learners.jobs import least_sure
 from worthit.policies.policy import Policy
 from worthit.replay.closing import serve_unlabelled
 from worthit.replay.expand import make_plan
@@ -180,10 +179,9 @@ def _answers(
     acting.run_only(plan, store, device, [served.job.key, *version.keys])
     said, numbers = chances_of(served, store), served.rows.column("row")
     assert said is not None
-    labels, chances = said
-    best = (labels[code] for code in chances.argmax(axis=1).tolist())
-    by_doubt = numbers[least_sure(chances.astype(np.float32))]
-    return dict(zip(numbers.tolist(), best, strict=True)), by_doubt.tolist()
+    target, chances = said
+    by_doubt = numbers[target.least_sure(chances.astype(np.float32))]
+    return dict(zip(numbers.tolist(), target.answers(chances), strict=True)), by_doubt.tolist()
 
 
 def _write(
