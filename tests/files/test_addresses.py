@@ -30,7 +30,11 @@ def labels(files, label, **keys):
 
 @pytest.fixture(params=["json", "parquet", "frame", "csv"])
 def issues(request, tmp_path, monkeypatch):
-    for module in ("blocks", "columnar", "tables"):  # the path leads nowhere in the first block
+    for module in (
+        "blocks",
+        "formats.columnar",
+        "formats.detect",
+    ):  # the path leads nowhere in the first block
         monkeypatch.setattr(f"worthit.files.{module}.ROWS", 1)
     frame = pd.DataFrame(ISSUES)
     pq.write_table(pa.Table.from_pylist(ISSUES), tmp_path / "a.parquet")
@@ -87,6 +91,6 @@ def test_a_repeated_name_needs_its_position(tmp_path):
 )
 def test_without_a_header_the_first_row_is_data(tmp_path, name, content):
     files = saved(tmp_path, content, name)
-    assert labels(files, "#3", text="#2", header=False, strict=True) == ["label", "y"]
+    assert labels(files, "#3", text="#2", header=False) == ["label", "y"]
     with pytest.raises(InputError, match="--no-header"):
-        labels(files, "#3", text="#2", strict=True)
+        labels(files, "#3", text="#2")

@@ -5,8 +5,7 @@ import random
 
 import pytest
 
-from worthit.files.clean import clean
-from worthit.files.duplicates import repeats, signatures
+from worthit.files.clean import clean, repeats, signatures
 from worthit.files.rows import Source, read_rows
 from worthit.study.errors import InputError
 

@@ -7,11 +7,12 @@ import pytest
 from typer.testing import CliRunner
 
 from worthit.cli.main import app
-from worthit.cli.reading import source_of
 from worthit.files.inspection import inspect
 from worthit.files.rows import Source
 from worthit.study.columns import Columns
+from worthit.study.entries import TaskEntry
 from worthit.study.errors import InputError
+from worthit.tasks.load import load_tasks
 
 EXPORTS = Path(__file__).parents[1] / "fixtures" / "inputs" / "exports"
 CASES = json.loads((EXPORTS / "expected.json").read_text())
@@ -56,18 +57,15 @@ def test_a_study_with_the_inspection_s_keys_reads_the_same(name, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "columns", "remedy"),
+    ("name", "remedy"),
     [
-        ("jira-comment.csv", {"text": "Comment"}, "--text Summary"),
-        ("label-studio.json", {"date": "created_at"}, "--date data.date"),
-        ("prodigy.jsonl", {"date": "_timestamp"}, "--where answer=accept"),
-        ("postgres.tsv", {"label": "category"}, r"--unlabelled '\N'"),
-        ("two-labels.csv", {"label": "label"}, "several labels"),
+        ("jira-comment.csv", "--text Summary"),
+        ("label-studio.json", "--label .annotations"),
+        ("prodigy.jsonl", "--where answer=accept|--date"),
+        ("postgres.tsv", r"--unlabelled '\\N'"),
+        ("two-labels.csv", "several labels"),
     ],
 )
-def test_a_study_that_ran_on_a_bad_guess_reads_as_before_with_a_warning(name, columns, remedy):
-    found = inspect(Source((EXPORTS / name,), needs=frozenset({"label", "date"})), "year")
-    assert columns.items() <= found.columns.items()
-    assert remedy in " ".join(found.warnings)
-    with pytest.raises(InputError):
-        inspect(source_of(EXPORTS / name, needs=frozenset({"label", "date"})), "year")
+def test_a_study_refuses_a_bad_guess_and_names_the_remedy(name, remedy):
+    with pytest.raises(InputError, match=remedy):
+        load_tasks([TaskEntry(name="t", file=EXPORTS / name)], "macro-f1", "year")

@@ -11,8 +11,8 @@ import zipfile
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pytest
-import zstandard
 
 from worthit.files.inspection import inspect
 from worthit.files.rows import Source, read_rows
@@ -78,7 +78,9 @@ FORMS = {
     "packed.csv.bz2": bz2.compress(CLEAN.encode()),
     "packed.csv.xz": lzma.compress(CLEAN.encode()),
     "packed-in-secret.csv": gzip.compress(CLEAN.encode()),
-    "frames.csv.zst": b"".join(zstandard.compress(x.encode()) for x in CLEAN.splitlines(True)),
+    "frames.csv.zst": b"".join(
+        pa.compress(x.encode(), "zstd", True) for x in CLEAN.splitlines(True)
+    ),
     "packed.zip": zipped({"posts.csv": CLEAN, "__MACOSX/._posts.csv": "x"}),
     "lines.json": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
     "lines.txt": LINES,
@@ -143,7 +145,7 @@ def test_the_digest_follows_text_label_and_month(tmp_path):
         ("a.jsonl", '{"text": "a", "label": ["x", "y"]}', r"line 1: .*'x'.*several labels"),
         ("a.json", json.dumps(RECORDS)[:-1], "cut short"),
         ("a.json", "[1, 2]", "must be a JSON object"),
-        ("a.jsonl.zst", zstandard.compress(LINES.encode())[:-9], "cut short"),
+        ("a.jsonl.zst", pa.compress(LINES.encode(), "zstd", True)[:-9], "cut short"),
         ("a.parquet", (INPUTS / "typed.parquet").read_bytes()[:-9], "cut short"),
         ("a.xlsx", (INPUTS / "workbook.xlsx").read_bytes()[:-99], "not a workbook"),
         ("a.zip", zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "holds 2 files"),
@@ -228,7 +230,7 @@ def test_a_workbook_needs_one_sheet_with_a_table(tmp_path):
     found = looked_at(saved(tmp_path, "a.xlsx", workbook({"Notes": {"A1": "Hi"}, "Posts": table})))
     assert found.rows == 1
     assert "only the sheet 'Posts'" in found.warnings[0]
-    with pytest.raises(InputError, match="'2019', '2020'"):
+    with pytest.raises(InputError, match="'2019' and '2020'"):
         looked_at(saved(tmp_path, "a.xlsx", workbook({"2019": table, "2020": table})))
     assert texts(tmp_path / "a.xlsx", table="2020") == ["hello"]
     assert texts(tmp_path / "a.xlsx", table="2020", header=False, text="#2") == ["label", "a"]

@@ -10,5 +10,4 @@ def test_its_marks_become_line_breaks(tmp_path):
     [task] = load_preset("grimm", tmp_path, None)
     rows = task.train.table.select(["text", "label", "key"]).to_pylist()
     assert rows == [{"text": "one\ntwo", "label": "Hateful", "key": text_key("one two")}]
-    assert "are repeated" in task.train.warnings[0]
-    assert task.test.warnings == []
+    assert task.train.warnings == []

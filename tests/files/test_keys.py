@@ -95,13 +95,10 @@ def test_several_labels_are_told_from_one_with_a_mark(labels, cell):
         ("a.txt", "__label__a one, two\n__label__a __label__b three\n__label__b four\n"),
     ],
 )
-def test_several_labels_are_refused_but_an_old_study_is_warned(tmp_path, name, content):
+def test_several_labels_are_refused(tmp_path, name, content):
     (path := tmp_path / name).write_text(content)
     with pytest.raises(InputError, match="several labels to a row"):
         inspect(source_of(path, wants=BOTH), None)
-    rows = read_rows(Source((path,), wants=BOTH))
-    assert len(rows.table) == 3
-    assert "several labels to a row" in rows.warnings[0]
 
 
 def test_a_list_of_one_label_is_that_label(tmp_path):

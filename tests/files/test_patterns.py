@@ -28,7 +28,7 @@ def test_a_long_run_is_read_in_one_pass(tmp_path, unit):
     row = {"date": "2020-01-01", "text": "a", "label": "x"}
     with (table := tmp_path / "a.csv").open("w", newline="") as file:
         csv.writer(file).writerows([[*row, "other"], ["2020-01-01", run, "x", run]])
-    source = Source((table,), wants=frozenset({"label", "date"}), strict=True)
+    source = Source((table,), wants=frozenset({"label", "date"}))
     assert inspect(source, None).rows == clean(source, tmp_path / "out.jsonl").rows_out == 1
 
     contents = [run, run[1:], *(json.dumps(row | each) for each in ({"date": run}, {run: run}))]

@@ -67,8 +67,7 @@ def test_classes_take_their_names(tmp_path, name):
     assert read(path, where={"label": "yes"}) == [("t0", "yes")]
     rows = read_rows(Source((path,), label="label"))
     assert rows.renamed == {"0": "no", "1": "yes"}
-    assert "jobs that ran on those are repeated" in rows.warnings[0]
-    assert inspect(Source((path,), label="label", strict=True), None).warnings == []
+    assert rows.warnings == []
 
 
 def test_a_file_without_the_names_borrows_them(tmp_path):
@@ -77,7 +76,7 @@ def test_a_file_without_the_names_borrows_them(tmp_path):
     assert read(first, plain) == [("t0", "yes"), ("b", "yes"), ("c", "no")]
     pq.write_table(numbered([1], ["yes", "no"]), other := tmp_path / "c.parquet")
     with pytest.raises(InputError, match="different names"):
-        read(first, plain, other, strict=True)
+        read(first, plain, other)
 
 
 def test_a_class_without_a_name_is_refused(tmp_path):
@@ -105,9 +104,8 @@ def test_folders_give_their_names_as_columns(tmp_path):
     found = inspect(Source((tmp_path,), wants=BOTH), "month")
     assert (found.periods, found.labels) == ({"2020-03": 1, "2021-11": 1}, {"a/b": 1})
     glob = (tmp_path / "*/*/*/*.csv",)
-    assert inspect(Source(glob, wants=BOTH, strict=True), None).digest == found.digest
+    assert inspect(Source(glob, wants=BOTH), None).digest == found.digest
     assert inspect(Source(glob, **found.keys), None).digest == found.digest
-    assert inspect(Source(glob, wants=BOTH), None).columns == {"text": "text"}
 
 
 def test_a_month_s_folder_may_repeat_its_year(tmp_path):

@@ -122,7 +122,7 @@ def _write(source: Source, wishes: Wishes, path: Path, say: Callable[[str], None
         wishes, estimator=wishes.estimator if isinstance(wishes.estimator, str) else None
     )
     asked, earlier = (
-        key_of([repr(replace(source, files=files, strict=False)), repr(simple)])[:8],
+        key_of([repr(replace(source, files=files)), repr(simple)])[:8],
         None,
     )
     if path.exists():
@@ -148,7 +148,7 @@ def _write(source: Source, wishes: Wishes, path: Path, say: Callable[[str], None
 
 def _reads(path: Path, source: Source) -> bool:
     """Whether a study reads the file, and no flag says how."""
-    if replace(source, strict=False) != Source(source.files):
+    if source != Source(source.files):
         return False
     files = {file.resolve() for task in Study.load(path).tasks for file in task.file or ()}
     return Path(source.files[0]).resolve() in files

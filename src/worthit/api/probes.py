@@ -10,7 +10,7 @@ from rich.progress import Progress
 
 from worthit.engine.hub import locate
 from worthit.engine.session import Session
-from worthit.files.rows import Source, read_rows
+from worthit.files.rows import Source, read_rows, reading_notes
 from worthit.replay.expand import make_plan
 from worthit.replay.opening import Place, folder_of, open_study
 from worthit.replay.plan import named
@@ -18,7 +18,6 @@ from worthit.stats.perplexity import perplexity_of
 from worthit.study.errors import InputError
 from worthit.study.periods import Period, Unit, indexes
 from worthit.study.recipe import AdaptRecipe
-from worthit.tasks.reading import reading_notes
 from worthit.tasks.spans import check_resolution
 
 

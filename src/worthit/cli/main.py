@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from worthit.cli import acting, files, models, reading, starting, studies
+from worthit.cli import acting, models, reading, starting, studies, tools
 from worthit.study.errors import InputError, JobError
 
 app = typer.Typer(
@@ -30,11 +30,11 @@ for command in (
     studies.fetch,
     studies.run,
     studies.report,
-    files.score,
-    files.compare,
+    tools.score,
+    tools.compare,
     models.perplexity,
     models.fill_mask,
-    files.clean,
+    tools.clean,
 ):
     app.command()(command)
 

@@ -62,7 +62,7 @@ def source_of(
     table: str | None = None,
     **others: Any,
 ) -> "Source":
-    """The strict `Source` that the flags describe. `others` are further fields of it."""
+    """Return the `Source` that the flags describe. `others` are further fields of it."""
     from worthit.files.sources import Source
 
     kept: dict[str, tuple[str, ...]] = {}
@@ -84,7 +84,7 @@ def source_of(
         where=kept or None,
         unlabelled=tuple(unlabelled or ()),
         table=table,
-        **{"strict": True, **others},
+        **others,
     )
 
 

@@ -43,7 +43,6 @@ def draft_study(
         needs=frozenset({"text"} if wishes.learner == "finetune" else {"text", "label"}),
         wants=frozenset({"label", "date"}),
         extras=(wishes.predictions,) if wishes.predictions else (),
-        strict=True,
     )
     found = inspect(source, None)
     try:

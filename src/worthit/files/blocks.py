@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from worthit.files import paths
 from worthit.study.errors import InputError
+from worthit.study.words import shown
 
 ROWS = 10_000
 CHARACTERS = 8_000_000
@@ -42,7 +43,7 @@ class Block:
         return f"{self.origin}, {self.counted} {self.places[index]}"
 
     def addresses(self) -> list[str]:
-        """For each column its name, or its position where the name is blank or repeated."""
+        """Return each column's name, or its position where the name is blank or repeated."""
         counts = Counter(self.names)
         return [
             f"#{number}" if self.fixed and (not name or counts[name] > 1) else name
@@ -54,7 +55,7 @@ class Block:
         return self.names[number - 1] if number and address not in self.names else address
 
     def cells(self, address: str) -> list[Any]:
-        """The values under a name, a position or a path."""
+        """Return the values under a name, a position or a path."""
         if address in self.names or (position(address) if self.fixed else "[" not in address):
             return self.column(address)
         if (root := paths.root_of(address, self.names)) is None:
@@ -62,7 +63,7 @@ class Block:
         return paths.follow(address, root, self.column(root))
 
     def glimpse(self, address: str) -> list[Any]:
-        """`cells` of a column that nobody asked for, and whose faults must stop nothing."""
+        """Return the cells of a column that nobody asked for, or blanks if it cannot be read."""
         try:
             return self.cells(address)
         except InputError:
@@ -74,7 +75,7 @@ class Block:
         return rooted and any(paths.unwrapped(cell) is not None for cell in self.cells(path))
 
     def only(self, rows: Sequence[int]) -> "Block":
-        """The block with these of its rows."""
+        """Return the block with only these rows."""
         if len(rows) == len(self.places):
             return self
 
@@ -89,7 +90,7 @@ class Block:
         )
 
     def strings(self, name: str, labels: bool = False) -> list[str]:
-        """A column as trimmed text, with "" for a missing value."""
+        """Return a column as trimmed text, with "" for a missing value."""
         values = self.cells(name)
         try:
             return list(map(str.strip, values))
@@ -104,7 +105,7 @@ class Block:
 
 
 def position(address: str) -> int:
-    """3 for "#3", and 0 for a name."""
+    """Return the position in an address: 3 for "#3", and 0 for a name."""
     return int(address[1:]) if re.fullmatch("#[0-9]{1,9}", address) else 0
 
 
@@ -127,7 +128,7 @@ def several_labels(place: str, name: str, cell: object) -> str:
 
 
 def as_string(value: object) -> str | None:
-    """A cell as a spreadsheet would show it, or None for a list or an object."""
+    """Return a cell as a spreadsheet would show it, or None for a list or an object."""
     if isinstance(value, str):
         return value.strip()
     if value is None or (isinstance(value, float) and value != value):
@@ -145,24 +146,18 @@ def as_string(value: object) -> str | None:
 
 
 def well_formed(text: str) -> str:
-    """JSON can hold half an emoji, where a text was cut to length. It becomes U+FFFD."""
+    """Replace half an emoji, which JSON holds where a text was cut to length, by U+FFFD."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def shown(value: object) -> str:
-    """A value for a message: on one line, and short."""
-    text = repr(value[:80] if isinstance(value, str) else value)
-    return text if len(text) <= 60 else f"{text[:57]}..."
-
-
 def folded(name: str) -> str:
-    """A column's name without what people vary: `Created At` is `created_at`."""
+    """Return a column's name without what people vary: `Created At` is `created_at`."""
     lower = unicodedata.normalize("NFKC", name[:200]).casefold()
     return "".join(letter for letter in lower if letter not in "_-\ufeff" and not letter.isspace())
 
 
 def batched(rows: Iterable[tuple[int, int, _Row]]) -> Iterator[tuple[list[int], list[_Row]]]:
-    """Gathers (place, size, row) into runs that are bounded in rows and in characters."""
+    """Gather (place, size, row) into runs that are bounded in rows and in characters."""
     places: list[int] = []
     run: list[_Row] = []
     total = 0
@@ -180,7 +175,7 @@ def batched(rows: Iterable[tuple[int, int, _Row]]) -> Iterator[tuple[list[int], 
 def grid(
     origin: str, counted: str, names: list[str], places: list[int], rows: Sequence[Sequence[Any]]
 ) -> Block:
-    """A block of rows that each have a cell for every name."""
+    """Build a block from rows that each have a cell for every name."""
 
     def column(name: str) -> list[Any]:
         index = names.index(name) if name in names else position(name) - 1
@@ -194,10 +189,34 @@ def grid(
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    """The names with repeats numbered, so that no column of a record hides another."""
+    """Number the names that repeat, so that no column of a record hides another."""
     seen: set[str] = set()
     keys = []
     for number, name in enumerate(names, 1):
         keys.append(f"{name} ({number})" if name in seen else name)
         seen.add(name)
     return keys
+
+
+class Additions:
+    """Adds worthit's columns to records, and loses none of the user's."""
+
+    def __init__(self) -> None:
+        self._renamed: dict[str, str] = {}
+
+    def to(self, record: Record, **added: object) -> Record:
+        """A column of the user's that has one of these names gets `_before` behind it."""
+        for name in added:
+            if name in record:
+                free = f"{name}_before"
+                while free in record:
+                    free += "_before"
+                record = {free if key == name else key: cell for key, cell in record.items()}
+                self._renamed[name] = free
+        return record | added
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"Your own column {old!r} is written as {new!r}." for old, new in self._renamed.items()
+        ]

@@ -1,22 +1,28 @@
-"""The labels of one source as they go by: their names, their counts and what is odd in them."""
+"""Counts the labels of one source as it is read, and finds what is odd in them."""
 
 import shlex
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
-from worthit.files import limits
-from worthit.files.blocks import Block, several_labels, shown
+from worthit.files import columns, limits, paths
+from worthit.files.blocks import Block, as_string, several_labels
 from worthit.files.labels import by_seniority, family, joined, spelling_warnings, unify
-from worthit.files.rivals import Doubt
+from worthit.files.rivals import Objection
 from worthit.study.errors import InputError
+from worthit.study.words import shown
 
 DATABASE_NULL = "\\N"  # as PostgreSQL, MySQL and Hive write it
 # Any of these may be a real label, so none is dropped unasked.
 PLACEHOLDERS = {"\\n", "null", "(null)", "<null>", "[null]", "nan", "na", "n/a", "#n/a", "<na>"}
 PLACEHOLDERS |= {"nil", "undefined", "unlabelled", "unlabeled", "(blank)", "?", "[]", "{}"}
+_REJECTED = {"reject", "rejected", "ignore", "ignored", "skip", "skipped", "discard", "discarded"}
+_VERDICTS = {"answer", "status", "state", "decision", "verdict", "review", "action", "outcome"}
+_TRUE = {"true", "t", "yes", "1"}
 
 
 class Classes:
+    """Counts a source's labels by spelling and month, and gives each class one name."""
+
     def __init__(self, unlabelled: Sequence[str]) -> None:
         self.spellings: Counter[tuple[str, int | None]] = Counter()  # rows by label and month
         self._names: dict[str, set[str]] = {}  # that files gave to each number
@@ -29,7 +35,7 @@ class Classes:
         return {number: min(names) for number, names in self._names.items() if len(names) == 1}
 
     def read(self, cells: list[str], names: Sequence[str] | None) -> list[str | None]:
-        """Cells as labels, or None. `names` are those that the file gives to its class numbers."""
+        """Turn cells into labels or None. `names` are the file's own for its class numbers."""
         numbered = {"-1": "", **{str(n): name for n, name in enumerate(names)}} if names else {}
         labels: dict[str, str | None] = {}
         for cell in set(cells):
@@ -68,49 +74,92 @@ class Classes:
         self.spellings.update((label, month) for label, month in pairs if label is not None)
 
     def _bare_numbers(self) -> set[str]:
-        """Class numbers from files that lack the names which other files give."""
+        """Return the class numbers from files that lack the names which other files give."""
         return (self._families.keys() & self._names.keys()).difference(*self._names.values())
 
     def unified(self) -> dict[str, str]:
-        """Each spelling's label."""
+        """Map each spelling to its label."""
         labels, renamed = unify(by_seniority(self.spellings)), self.renamed
         bare = self._bare_numbers() & renamed.keys()
         return labels | {number: labels.get(renamed[number], renamed[number]) for number in bare}
 
-    def correction(self, origin: str) -> str | None:
-        """Why a study that ran on the class numbers repeats its jobs, if these have names."""
-        if not self._names:
-            return None
-        differ = ", which differ between files" if len(self.renamed) < len(self._names) else ""
-        return (
-            f"{origin}: the labels are the class names in the file's metadata, and -1 is no label. "
-            f"worthit used to read the class numbers{differ}, so jobs that ran on those are "
-            "repeated."
-        )
-
-    def doubts(self, origin: str, name: str) -> Iterator[Doubt]:
+    def doubts(self, origin: str, name: str) -> Iterator[Objection]:
         labels = self.unified()
         if cell := joined(labels):
-            yield Doubt(several_labels(origin, name, cell), grave=True)
+            yield Objection(several_labels(origin, name, cell), grave=True)
         if bare := sorted(self._bare_numbers() - self.renamed.keys()):
-            yield Doubt(
+            yield Objection(
                 f"{origin}: the class number {bare[0]} has no name in some files, and different "
                 "names in the others. Write the names into the column.",
                 grave=True,
             )
-        yield from map(Doubt, spelling_warnings(labels))
+        yield from map(Objection, spelling_warnings(labels))
         kinds = set(labels.values())
         # Beside 0 and 1 alone, -1 is usually a sentiment.
         odd = {"-1"} if {"0", "1", "2"} <= kinds and "-2" not in kinds else set()
         for label in sorted(kinds.difference(*self._names.values())):
             if family(label) in PLACEHOLDERS | odd:
-                yield Doubt(
+                yield Objection(
                     f"{origin}: {name!r} holds {label}, which counts as a class. If it means no "
                     f"label, set `unlabelled` (--unlabelled {shlex.quote(label)}).",
                     grave=label == DATABASE_NULL,
                 )
         if len(kinds) > max(20, (rows := self.spellings.total()) / 2):
-            yield Doubt(
+            yield Objection(
                 f"{shown(name)} has {len(kinds):,} different labels in {rows:,} rows. "
                 "Is it an id? Name the column of classes with `label`."
+            )
+
+
+def _is_flag(name: str) -> bool:
+    """Whether a column is a flag such as `skipped` or Label Studio's `was_cancelled`."""
+    return name.endswith("was_cancelled") or bool(
+        (words := columns.words(name) - {"is", "was"}) and words <= _REJECTED
+    )
+
+
+class Annotations:
+    """Counts signs that a label is not the last word: it was rejected, or is one of several."""
+
+    def __init__(self) -> None:
+        self._verdicts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._longer: Counter[str] = Counter()  # rows by the path that takes the first of a list
+
+    def count(self, block: Block, found: Mapping[str, str], labelled: Sequence[int]) -> None:
+        label, names = found["label"], []
+        for name, address in zip(block.names, block.addresses(), strict=True):
+            if name.count(".") < 2 and (_VERDICTS & columns.words(name) or _is_flag(name)):
+                names.append(address)
+        if "[0]" in label and label not in block.names:
+            steps = label.split("[0]")
+            lists = [block.glimpse("[0]".join(steps[:end])) for end in range(1, len(steps))]
+            lists[0] = list(map(paths.parsed, lists[0]))
+            self._longer[label] += sum(
+                any(isinstance(cells[at], list) and len(cells[at]) > 1 for cells in lists)
+                for at in labelled
+            )
+            names.append(f"{steps[0]}[0].was_cancelled")
+        for name in names:
+            # A column with many values is no verdict, and must not fill the memory.
+            if name not in found.values() and len(self._verdicts[name]) < 50:
+                cells = block.glimpse(name)
+                values = (as_string(paths.unwrapped(cells[at])) or "" for at in labelled)
+                self._verdicts[name].update(value[:50].lower() for value in values)
+
+    def doubts(self, origin: str) -> Iterator[Objection]:
+        for name, counts in self._verdicts.items():
+            bad = sorted(counts.keys() & (_TRUE if _is_flag(name) else _REJECTED))
+            if bad and len(counts) < 50:
+                others = [value for value, _ in counts.most_common() if value not in bad]
+                condition = shlex.quote(f"{name}={others[0] if others else 'VALUE'}")
+                yield Objection(
+                    f"{origin}: in {sum(counts[value] for value in bad):,} labelled row(s), "
+                    f"{name!r} is {' or '.join(map(repr, bad))}, so their labels may be rejected "
+                    f"or skipped ones. Choose the rows to keep with `where` (--where {condition}).",
+                    grave=name == "answer" and "accept" in counts,  # as Prodigy writes it
+                )
+        for path, rows in (+self._longer).items():
+            yield Objection(
+                f"{origin}: {rows:,} row(s) have several labels or annotations, of which {path!r} "
+                "reads only the first."
             )

@@ -1,23 +1,68 @@
 """Raw posts to training text, by the rules of TimeLMs (Loureiro et al., 2022)."""
 
+import functools
 import re
+import string
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from rensa import RMinHash
 
-from worthit.files import columns, duplicates, hashes
-from worthit.files.blocks import Block, Record, Warn, shown, well_formed
+from worthit.files import columns, hashes
+from worthit.files.blocks import Block, Record, Warn, well_formed
 from worthit.files.formats import streams
 from worthit.files.sources import Source, column_doubts, find_columns
 from worthit.files.writers import Writer, spare_inputs
 from worthit.study.errors import InputError
+from worthit.study.words import shown
 
 _LINK = re.compile(hashes.LINK.pattern, re.IGNORECASE)
 _NOBODY = {"", "[deleted]"}  # Reddit gives every closed account that one name
+PERMUTATIONS = 64
+SIMILARITY = 0.8  # the share of their distinct words that two texts have in common
+_COMPARED = 200_000  # pairs at a time
+
+
+@functools.cache
+def _punctuation() -> dict[int, None]:
+    marks = (code for code in range(0x10000) if unicodedata.category(chr(code))[0] == "P")
+    return dict.fromkeys([*marks, *map(ord, string.punctuation)])
+
+
+def signatures(texts: Sequence[str]) -> NDArray[np.uint8]:
+    """Return one byte of each MinHash of a text's lower-cased words without punctuation.
+
+    A byte matches by chance once in 256, which is far below the error of the estimate itself.
+    """
+    marks = _punctuation()
+    words = [text.lower().translate(marks).split() or [text] for text in texts]
+    digests = RMinHash.digests_from_token_sets(words, PERMUTATIONS, 1)
+    return np.array(digests, np.uint32).astype(np.uint8)
+
+
+def repeats(signed: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Mark the texts that are nearly the same as an earlier one.
+
+    The library's own index needs kilobytes a text. Here eight bytes of a signature make one
+    integer, and sorting by it brings the candidates together.
+    """
+    repeated = np.zeros(len(signed), bool)
+    for band in signed.view(np.uint64).T:
+        order = np.argsort(band, kind="stable")
+        ordered = band[order]
+        later = np.flatnonzero(ordered[1:] == ordered[:-1]) + 1
+        for start in range(0, len(later), _COMPARED):
+            at = later[start : start + _COMPARED]
+            # Against the first of its bucket and the one before it, which keeps the work linear.
+            for earlier in (np.searchsorted(ordered, ordered[at]), at - 1):
+                alike = (signed[order[at]] == signed[order[earlier]]).mean(axis=1)
+                repeated[order[at[alike >= SIMILARITY]]] = True
+    return repeated
 
 
 @dataclass(frozen=True)
@@ -136,7 +181,7 @@ def clean(
         authors.append(_authors(block, found.get("author")))
         if near_duplicates:
             unused: Counter[str] = Counter()
-            signed.append(duplicates.signatures([_mask(t, kept_handles, unused) for t in texts]))
+            signed.append(signatures([_mask(t, kept_handles, unused) for t in texts]))
         writer.survey(block.records)
     if not any(each.any() for each in filled):
         raise InputError(f"{source} has no rows with a text: it is empty, or holds only a header.")
@@ -150,7 +195,7 @@ def clean(
     active = _by_top_authors(by, top_authors) & stays
     removed = {"empty text": int((~stays).sum()), "most active authors": int(active.sum())}
     stays &= ~active
-    repeated = duplicates.repeats(np.concatenate(signed)[stays]) if signed else np.zeros(0, bool)
+    repeated = repeats(np.concatenate(signed)[stays]) if signed else np.zeros(0, bool)
     stays[np.flatnonzero(stays)[np.flatnonzero(repeated)]] = False
     removed["near-duplicates"] = int(repeated.sum())
 

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from worthit.files.blocks import Block, as_string, folded, position, shown
+from worthit.files.blocks import Block, as_string, folded, position
 from worthit.files.dates import Calendar, UnreadableDate, order_shown
 from worthit.study.errors import InputError, suggestion
+from worthit.study.words import listing, quoted, shown
 
 # Folded names, in tiers. The first tier that a file has decides, and two of one tier are ambiguous.
 _USUAL = {
@@ -94,9 +95,9 @@ def _the_one(matches: Sequence[str], role: str, names: Sequence[str], origin: st
         places = [f"'#{n}'" for n, name in enumerate(names, 1) if name == matches[0]]
         raise InputError(
             f"{origin} has {len(places)} columns named {matches[0]!r}. Set {_key(role)} to "
-            f"another name, or to the position of one of them: {' or '.join(places[:10])}."
+            f"another name, or to the position of one of them: {listing(places, 10, 'or')}."
         )
-    listed = " or ".join(map(shown, matches[:5]))
+    listed = quoted(matches, 6, "or")
     raise InputError(f"{origin}: the {role} could be {listed}. Name its column with {_key(role)}.")
 
 
@@ -180,9 +181,7 @@ def no_header(block: Block) -> str:
     )
 
 
-def guess_by_content(
-    role: str, block: Block, free: Sequence[str], needed: bool, strict: bool
-) -> str | None:
+def guess_by_content(role: str, block: Block, free: Sequence[str], needed: bool) -> str | None:
     """The column among `free` whose values suit the role, for a file with names of its own."""
     samples = {
         name: list(filter(None, map(as_string, sampled(block.glimpse(name)))))
@@ -192,8 +191,7 @@ def guess_by_content(
     if role != "date":
         matches = [name for name in matches if not fits("date", name, samples[name])]
     likely = [name for name in matches if not is_unlikely(role, name, samples[name])]
-    # A study that ran on its only candidate keeps it, with a warning.
-    if (likely and len(matches) > 1) or (strict and role == "label"):
+    if likely or role == "label":
         matches = likely
     if not matches or (len(matches) > 1 and not needed):
         return None
@@ -201,14 +199,14 @@ def guess_by_content(
         is_value(name, values) or len(name.split()) > 5 for name, values in samples.items()
     ):
         raise InputError(no_header(block))
-    if strict and block.names.count(matches[0]) > 1:
+    if block.names.count(matches[0]) > 1:
         matches = [name for name in block.names if name == matches[0]]
     return _the_one(matches, role, block.names, block.origin)
 
 
 def not_found(role: str, names: Sequence[str], origin: str, hint: str) -> MissingColumn:
-    listed = ", ".join(map(shown, names[:20])) + (", ..." if len(names) > 20 else "")
     remedy = f"Name it with {_key(role)}, and if the first row is data, add --no-header."
     return MissingColumn(
-        f"{origin}: no column looks like the {role}. {hint or remedy} Its columns: {listed}."
+        f"{origin}: no column looks like the {role}. {hint or remedy} "
+        f"Its columns: {quoted(names, 20)}."
     )

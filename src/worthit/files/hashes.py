@@ -11,7 +11,7 @@ LINK = re.compile(r"https?://\S+|www\.(?<!\wwww\.)\w\S*")
 
 
 def normalized(text: str) -> str:
-    """What copies of a text share: all but Unicode form, case, white space, handles and links."""
+    """Return a text without Unicode form, case, spacing, handles and links, which copies vary."""
     text = unicodedata.normalize("NFKC", text).casefold()
     if "://" in text or "www." in text:
         text = LINK.sub("http", text)
@@ -21,7 +21,7 @@ def normalized(text: str) -> str:
 
 
 def text_hash(text: str) -> int:
-    """XXH3 (64 bits, seed 0) of the text in UTF-8."""
+    """Return the XXH3 (64 bits, seed 0) of the text in UTF-8."""
     return xxh3_64_intdigest(text.encode())
 
 

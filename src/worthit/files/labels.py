@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from worthit.files import limits
-from worthit.files.blocks import folded, shown
+from worthit.files.blocks import folded
 from worthit.files.formats import streams
 from worthit.study.errors import InputError
+from worthit.study.words import quoted, shown
 
 # Three zeros may be thousands. The exponent is how NumPy saves every number.
 _WHOLE = re.compile(r"-?[0-9]{1,15}(?:[.,]00?|\.0{4,20})|-?[0-9]\.[0-9]{6,20}e\+0[0-9]")
@@ -28,18 +29,18 @@ def _tidy(spelling: str) -> str:
 
 
 def family(spelling: str) -> str:
-    """What all spellings of one label share."""
+    """Return the form that all spellings of one label share."""
     return unicodedata.normalize("NFKC", _tidy(spelling)).casefold()
 
 
 def unify(spellings: Iterable[str]) -> dict[str, str]:
-    """Each spelling's label. The first spelling of a family names it."""
+    """Map each spelling to its label. The first spelling of a family names it."""
     names: dict[str, str] = {}
     return {each: names.setdefault(family(each), _tidy(each)) for each in dict.fromkeys(spellings)}
 
 
 def by_seniority(counts: Mapping[tuple[str, int | None], int]) -> list[str]:
-    """Spellings, from their rows in each month: the earliest first, and the commonest then.
+    """Order spellings by their first month, and then by their rows in it.
 
     So neither the order of the rows nor a later period can rename a label.
     """
@@ -59,19 +60,18 @@ def spelling_warnings(labels: Mapping[str, str]) -> list[str]:
     for label in families:
         alike.setdefault(re.sub(r"(?<=[^\W\d])[-_ .,;:]+", "", family(label)), []).append(label)
     return [
-        f"The labels {', '.join(map(shown, spellings[:8]))} were read as one: {shown(label)}."
+        f"The labels {quoted(spellings)} were read as one: {shown(label)}."
         for label, spellings in families.items()
         if len(spellings) > 1
     ] + [
-        f"The labels {', '.join(map(shown, group[:8]))} were kept apart. If they are one, spell "
-        "them alike."
+        f"The labels {quoted(group)} were kept apart. If they are one, spell them alike."
         for group in alike.values()
         if len(group) > 1
     ]
 
 
 def joined(spellings: Iterable[str]) -> str | None:
-    """A spelling that is several labels in one cell, such as `billing|login`, if there is one.
+    """Find a spelling that is several labels in one cell, such as `billing|login`.
 
     A mark alone proves nothing, as in `C#` or `Arts, culture`: the parts must be labels too.
     """
@@ -95,8 +95,14 @@ def joined(spellings: Iterable[str]) -> str | None:
     return None
 
 
+def renamed_metric(metric: str, renamed: Mapping[str, str]) -> str:
+    """Return the metric with its class under its new name, as `f1:spam` for `f1:1`."""
+    kind, _, label = metric.partition(":")
+    return f"f1:{renamed[label]}" if kind == "f1" and label in renamed else metric
+
+
 def read_labels(path: Path, encoding: str | None = None) -> list[str]:
-    """One label to a line, as spelled there. A first line such as `label` is a header."""
+    """Read a file with one label to a line. A first line such as `label` is a header."""
     labels: list[str] = []
     spellings: dict[str, str] = {}
     blank = 0
@@ -141,7 +147,7 @@ def _natural(path: Path) -> list[str | int]:
 
 
 def read_seeds(path: Path, encoding: str | None = None) -> dict[str, list[str]]:
-    """The labels in a file, or in each file of a folder, with `seed2` before `seed10`."""
+    """Read the labels in a file, or in each file of a folder, with `seed2` before `seed10`."""
     if not path.is_dir():
         return {path.name: read_labels(path, encoding)}
     files = [file for file in path.iterdir() if file.is_file() and not streams.is_hidden(file.name)]

@@ -14,7 +14,7 @@ _DEPTH = 8
 
 
 def root_of(path: str, names: Sequence[str]) -> str | None:
-    """The column from which a path starts."""
+    """Return the column from which a path starts."""
     roots = (name for name in names if name and path.startswith((f"{name}.", f"{name}[")))
     return max(roots, key=len, default=None)
 
@@ -31,7 +31,7 @@ def _compiled(steps: str) -> Any:
 
 
 def parsed(cell: Any) -> Any:
-    """A table or a database holds an object as its JSON."""
+    """Parse a cell that holds an object as JSON, as tables and databases do."""
     if isinstance(cell, str) and cell.startswith(("{", "[")):
         with contextlib.suppress(ValueError, RecursionError):
             return json.loads(cell)
@@ -39,7 +39,7 @@ def parsed(cell: Any) -> Any:
 
 
 def follow(path: str, root: str, cells: Sequence[Any]) -> list[Any]:
-    """What a path leads to in each cell of its root column, or None."""
+    """Return what a path leads to in each cell of its root column, or None."""
     try:
         search = _compiled(path[len(root) :]).search
         return [search(parsed(cell)) for cell in cells]
@@ -51,7 +51,7 @@ def follow(path: str, root: str, cells: Sequence[Any]) -> list[Any]:
 
 
 def leaves(path: str, cell: Any, depth: int = _DEPTH) -> Iterator[str]:
-    """The paths to the values in a cell, by way of the first object of each list."""
+    """Yield the paths to the values in a cell, by way of the first object of each list."""
     if isinstance(cell, list) and cell and isinstance(cell[0], dict):
         path, cell = f"{path}[0]", cell[0]
     if not isinstance(cell, dict):
@@ -62,7 +62,7 @@ def leaves(path: str, cell: Any, depth: int = _DEPTH) -> Iterator[str]:
 
 
 def unwrapped(cell: Any) -> Any:
-    """A list of one value is that value, as is MongoDB's `{"$oid": value}`. `[]` is none."""
+    """Take the value out of a list of one, or of MongoDB's `{"$oid": value}`. `[]` is None."""
     while True:
         if isinstance(cell, list | tuple) and len(cell) < 2:
             cell = cell[0] if cell else None

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from worthit.files import columns, paths
 from worthit.files.blocks import Block, as_string, folded, position
+from worthit.study.words import quoted
 
 # Where a tool keeps the user's own fields, as opposed to those of a user or a quoted post.
 _OWN = {"", "data", "tweet", "fields", "meta", "metadata", "_source", "source"}
@@ -21,13 +22,11 @@ _MOST = 300  # columns to look at
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Objection:
+    """A reason to distrust how a file was read. A grave one stops the reading."""
+
     message: str
     grave: bool = False  # the guess is more likely wrong than right
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " or ".join(map(repr, names[:6])) + (" or others" if len(names) > 6 else "")
 
 
 def _flag(role: str, name: str) -> str:
@@ -103,14 +102,20 @@ class Rivals:
     def hint(self, role: str) -> str:
         """A sentence that offers the candidates for a role that has no column, if there are any."""
         others = self.of(role)
-        return f"It could be {_listed(others)}: set {_flag(role, others[0])}." if others else ""
+        return (
+            f"It could be {quoted(others, 6, 'or')}: set {_flag(role, others[0])}."
+            if others
+            else ""
+        )
 
-    def doubt(self, role: str) -> Doubt | None:
+    def doubt(self, role: str) -> Objection | None:
         """What to say of a role that the user did not name."""
         origin, taken = self._block.origin, self._found.get(role)
         if taken is None:
             hint = self.hint(role)
-            return Doubt(f"{origin}: no column was taken as the {role}. {hint}") if hint else None
+            return (
+                Objection(f"{origin}: no column was taken as the {role}. {hint}") if hint else None
+            )
         others, why, grave = self.of(role), "", False
         if role == "text":
             filled = len(self._values(taken))
@@ -126,16 +131,16 @@ class Rivals:
         message = f"{origin}: the {role} was guessed to be {taken!r}"
         message += f", which {why}." if why else "."
         if not others:
-            return Doubt(f"{message} If it is right, name it with {_flag(role, taken)}.")
+            return Objection(f"{message} If it is right, name it with {_flag(role, taken)}.")
         joins = " Repeat --text to join several." if role == "text" else ""
         choice = f"To choose, set {_flag(role, others[0])}.{joins}"
-        return Doubt(f"{message} It could also be {_listed(others)}. {choice}", grave)
+        return Objection(f"{message} It could also be {quoted(others, 6, 'or')}. {choice}", grave)
 
-    def lost_row(self, named: Sequence[str]) -> Doubt | None:
+    def lost_row(self, named: Sequence[str]) -> Objection | None:
         """Whether columns are named by position in a file whose header is really its first row."""
         block = self._block
         if block.fixed and any(map(position, named)):
             for name, address in zip(block.names[:_MOST], block.addresses(), strict=False):
                 if columns.is_value(name, self._values(address)):
-                    return Doubt(columns.no_header(block), grave=True)
+                    return Objection(columns.no_header(block), grave=True)
         return None

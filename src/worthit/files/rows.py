@@ -1,16 +1,286 @@
-"""The whole of a source as one table of text, label and day."""
+"""Reads a source into rows of text, label and day: in batches, or as one table."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 
-from worthit.files.reading import SCHEMA, Reading, hashed
-from worthit.files.sources import Source
-from worthit.study.periods import Unit
+from worthit.files import limits, picks
+from worthit.files.blocks import WINDOWS_END, Block, well_formed
+from worthit.files.classes import DATABASE_NULL, Annotations, Classes
+from worthit.files.columns import MissingColumn, find_named, guess_by_name
+from worthit.files.dates import Calendar, Order, UnreadableDate, check_format, order_shown
+from worthit.files.hashes import text_hash, text_key
+from worthit.files.labels import family
+from worthit.files.rivals import Objection
+from worthit.files.sources import (
+    ROLES,
+    Opener,
+    Source,
+    column_doubts,
+    find_columns,
+    free_names,
+    text_columns,
+)
+from worthit.study.errors import InputError
+from worthit.study.periods import UNITS, Unit, indexes
+from worthit.study.words import shown
 
-__all__ = ["SCHEMA", "Reading", "Rows", "Source", "read_rows", "rows_of"]
+__all__ = ["SCHEMA", "Reading", "Rows", "Source", "read_rows", "reading_notes", "rows_of"]
+
+SCHEMA = pa.schema(
+    {
+        "row": pa.int64(),
+        "text": pa.large_string(),
+        "label": pa.string(),
+        "day": pa.int32(),  # as `date.toordinal` counts, in UTC
+        "month": pa.int32(),  # 12 * year + month - 1
+        "group": pa.string(),
+        "split": pa.string(),
+        "text_hash": pa.uint64(),
+        "key": pa.uint64(),
+    }
+)
+
+
+def hashed(schema: pa.Schema, texts: Sequence[str], others: dict[str, Any]) -> pa.RecordBatch:
+    """Build a batch of texts with their hashes. A column that `others` lacks is null."""
+    given = {
+        **others,
+        "text": texts,
+        "text_hash": list(map(text_hash, texts)),
+        "key": list(map(text_key, texts)),
+    }
+    arrays = [
+        pa.array(given[each.name], each.type)
+        if each.name in given
+        else pa.nulls(len(texts), each.type)
+        for each in schema
+    ]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+class Reading:
+    """One pass over a source in bounded memory. Its attributes are complete after the pass.
+
+    Labels are spelled as in the file. Texts are trimmed, and their Windows line ends become \\n.
+    """
+
+    def __init__(self, source: Source) -> None:
+        check_format(source.date_format)
+        self.source = source
+        extras = dict.fromkeys(f"extra:{name}" for name in (*source.extras, *source.optional))
+        self.schema = pa.schema([*SCHEMA, *((name, pa.string()) for name in extras)])
+        self._reset()
+
+    def _reset(self) -> None:
+        self.columns: dict[str, str] = {}  # several texts as "title + body"
+        self.guessed: set[str] = set()
+        self.tables: set[str | None] = set()  # the sheets or tables that were read
+        self.dropped: dict[str, int] = {}
+        self.warnings: list[str] = []
+        self.classes = Classes(self.source.unlabelled)
+        self.resolution: Unit = "week"  # of the least exact date: "year" for a bare 1995
+        self._annotations = Annotations()
+        self.has_picks = False  # whether some rows are ones that `pick` wrote
+        self.origins: dict[int, str] = {}  # the file of the rows from each number on
+        self.latest: tuple[int, Block] | None = None  # the last batch's block, and its first row
+        self._rows = 0
+        self._order: Order | None = None
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def _raise_or_warn(self, doubts: Iterable[Objection]) -> None:
+        doubts = list(doubts)
+        if grave := [doubt.message for doubt in doubts if doubt.grave]:
+            raise InputError("\n".join(grave))
+        for doubt in doubts:
+            self._warn(doubt.message)
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        self._reset()
+        resolutions: set[Unit] = set()
+        # Picked rows come last. They are too few to guess columns from, and follow the others.
+        picked: list[Opener] = []
+        for opener in self.source.openers(self._warn):
+            resolutions |= yield from self._file(opener, picked)
+        for opener in picked:
+            resolutions |= yield from self._file(opener, None)
+        self.resolution = max(resolutions, key=UNITS.index, default="week")
+        if len(resolutions) > 1:
+            self._warn(
+                f"Some dates give only a {self.resolution}, and count as its first day. "
+                "Complete them if periods are shorter than that."
+            )
+
+    def _file(
+        self, opener: Opener, later: list[Opener] | None
+    ) -> Generator[pa.RecordBatch, None, set[Unit]]:
+        found: dict[str, str] = {}
+        source = self.source
+
+        def find_order() -> Order | None:
+            orders = (order_shown(block.cells(found["date"])) for block in opener())
+            self._order = next(filter(None, orders), self._order if later is None else None)
+            return self._order
+
+        calendar = Calendar(self.source.date_format, find_order)
+        for block in opener():
+            if picks.are_in(block):
+                if not found and later is not None:
+                    later.append(opener)
+                    break
+                self.has_picks, block = True, picks.restored(block)
+                source = self.source.of_picks(self.columns, block)
+            if not found:
+                self._check_form(block)
+                found.update(find_columns(source, block, opener))
+                if not self.columns:  # later files are held against the first
+                    self._raise_or_warn(column_doubts(source, block, found))
+                self._adopt(found, block)
+            elif "label" in self.source.wants - found.keys() and not block.fixed:
+                free = free_names(source, found, block.names)
+                if late := guess_by_name("label", free, block.origin):
+                    found["label"] = late
+                    self._adopt(found, block)
+            for name in self.source.optional:
+                with contextlib.suppress(MissingColumn):
+                    found[f"extra:{name}"] = find_named(name, "extra", block.names, block.origin)
+            self.latest, self.origins[self._rows] = (self._rows, block), block.origin
+            if len(batch := self._batch(block, found, calendar)):
+                yield batch
+            if calendar.short_years:
+                self._warn(
+                    f"{block.origin}: the last two digits of a date were read as a year from 1969 "
+                    "to 2068. If that is wrong, write the years in full or set `date_format`."
+                )
+        return calendar.resolutions
+
+    def _check_form(self, block: Block) -> None:
+        if not block.fixed or not block.names:
+            return
+        lines = block.glimpse("#1")[:1] if block.names == ["text"] else []
+        if block.names[0].startswith("__label__") or any("__label__" in str(x) for x in lines):
+            problem = (
+                f"{block.origin} is in fastText's form. It has no dates, and several labels to a "
+                "row are not supported. Save it as a table with the columns date, text and label."
+            )
+            self._raise_or_warn([Objection(problem, grave=not self.source.label)])
+
+    def _adopt(self, found: dict[str, str], block: Block) -> None:
+        origin = block.origin
+        if self.columns and ("date" in found) != ("date" in self.columns):
+            raise InputError(
+                f"{origin}: only some of the files have a date column. Give them all one, or read "
+                "them apart."
+            )
+        self.tables.add(block.table)
+        roles = {role: name for role, name in found.items() if role in ROLES}
+        self.guessed |= roles.keys() - self.source.named().keys()
+        for role, name in (roles | {"text": " + ".join(text_columns(found))}).items():
+            if self.columns.setdefault(role, name).lower() != name.lower():
+                self._warn(f"{origin}: the {role} is in {name!r}, not in {self.columns[role]!r}.")
+
+    def _strings(self, block: Block, name: str, labels: bool = False) -> list[str]:
+        strings = block.strings(name, labels)
+        if max(map(len, strings)) > limits.ROW_CHARACTERS:
+            raise InputError(
+                f"{block.place(strings.index(max(strings, key=len)))}: {name!r} is longer than "
+                f"the limit of {limits.ROW_CHARACTERS:,} characters. Split it into rows."
+            )
+        if DATABASE_NULL in self.source.unlabelled:
+            strings = ["" if string == DATABASE_NULL else string for string in strings]
+        try:
+            "".join(strings).encode()
+        except UnicodeEncodeError:
+            self._warn(f"{block.origin}: halves of characters were replaced by U+FFFD.")
+            return list(map(well_formed, strings))
+        return strings
+
+    def _drop(self, reason: str, kept: list[int], values: Sequence[object]) -> list[int]:
+        rest = [index for index in kept if values[index]]
+        if len(rest) < len(kept):
+            self.dropped[reason] = self.dropped.get(reason, 0) + len(kept) - len(rest)
+        return rest
+
+    def _chosen(self, block: Block, found: dict[str, str]) -> list[int]:
+        kept = list(range(len(block.places)))
+        for name, values in self.source.conditions().items():
+            column, wanted = found[f"where:{name}"], set(map(family, values))
+            names = enumerate(block.classes.get(column, ()))
+            wanted |= {str(number) for number, each in names if family(each) in wanted}
+            cells = self._strings(block, column)
+            fits = {cell: family(cell) in wanted for cell in set(cells)}
+            reason = f"{name} other than {' or '.join(map(shown, values))}"
+            kept = self._drop(reason, kept, [fits[cell] for cell in cells])
+        return kept
+
+    def _batch(self, block: Block, found: dict[str, str], calendar: Calendar) -> pa.RecordBatch:
+        parts = [self._strings(block, name) for name in text_columns(found)]
+        texts = parts[0]
+        if len(parts) > 1:
+            texts = ["\n".join(filter(None, row)) for row in zip(*parts, strict=True)]
+        kept = self._drop("empty text", self._chosen(block, found), texts)
+        others: dict[str, Any] = {}
+        if "date" in found:
+            days = self._days(block, found["date"], kept, calendar)
+            kept = self._drop("no date", kept, days)
+            others["day"] = np.array([days[index] for index in kept], np.int32)
+            others["month"] = indexes(others["day"], "month").tolist()
+        for use, name in found.items():
+            if use in ("group", "split"):
+                strings = self._strings(block, name)
+                others[use] = [strings[index] or None for index in kept]
+            elif (use == "label" or use.startswith("extra:")) and kept:
+                # Logged predictions are numbered as the labels are.
+                names = block.classes.get(name) or block.classes.get(found.get("label", ""))
+                others[use] = self.classes.read(self._strings(block.only(kept), name, True), names)
+        if labels := others.get("label"):
+            self.classes.count(block, found["label"], labels, others.get("month"))
+            labelled = [index for index, label in zip(kept, labels, strict=True) if label]
+            self._annotations.count(block, found, labelled)
+        others["row"] = [self._rows + index for index in kept]
+        self._rows += len(texts)
+        texts = [texts[index] for index in kept]
+        texts = [WINDOWS_END.sub("\n", text) if "\r" in text else text for text in texts]
+        return hashed(self.schema, texts, others)
+
+    def _days(
+        self, block: Block, name: str, kept: list[int], calendar: Calendar
+    ) -> list[int | None]:
+        values = block.cells(name)
+        days: list[int | None] = [None] * len(values)
+        for index in kept:
+            try:
+                days[index] = calendar.day(values[index])
+            except UnreadableDate as problem:
+                other = "" if self.source.date else " For another column, set `date` (--date)."
+                raise InputError(
+                    f"{block.place(index)}: {shown(values[index])} in the column {name!r} "
+                    f"{problem}{other}"
+                ) from None
+        return days
+
+    def unified(self) -> dict[str, str]:
+        """Return each spelling's label once the pass is over, and say what is odd in them."""
+        origin = str(self.source)
+        doubts = self.classes.doubts(origin, self.columns.get("label", ""))
+        self._raise_or_warn([*doubts, *self._annotations.doubts(origin)])
+        return self.classes.unified()
+
+    def no_rows(self) -> InputError:
+        reasons = ", ".join(f"{count:,} with {reason}" for reason, count in self.dropped.items())
+        if reasons:
+            return InputError(
+                f"{self.source} has no rows left ({reasons}). Check that these are the right "
+                f"columns: {', '.join(map(repr, self.columns.values()))}."
+            )
+        return InputError(f"{self.source} has no rows: it is empty, or holds only a header.")
 
 
 @dataclass(frozen=True)
@@ -28,15 +298,14 @@ class Rows:
     def origin_of(self, row: int) -> str:
         return self.origins[max(first for first in self.origins if first <= row)]
 
-    def reworded(self, texts: Sequence[str], warning: str) -> Self:
-        """The same rows with corrected texts."""
+    def with_texts(self, texts: Sequence[str]) -> Self:
+        """Return the same rows with other texts."""
         batch = hashed(self.table.schema, texts, self.table.to_pydict())
-        table = pa.Table.from_batches([batch])
-        return replace(self, table=table, warnings=[*self.warnings, warning])
+        return replace(self, table=pa.Table.from_batches([batch]))
 
 
 def read_rows(source: Source) -> Rows:
-    """The whole of a source, with one spelling for each label."""
+    """Read a whole source, with one spelling for each label."""
     reading = Reading(source)
     table = pa.Table.from_batches(list(reading), reading.schema)
     if not len(table):
@@ -57,6 +326,15 @@ def read_rows(source: Source) -> Rows:
 
 
 def rows_of(texts: Sequence[str], labels: Sequence[str]) -> Rows:
-    """Labelled texts exactly as given, empty ones included."""
+    """Take labelled texts exactly as given, empty ones included."""
     batch = hashed(SCHEMA, texts, {"row": range(len(texts)), "label": labels})
     return Rows(pa.Table.from_batches([batch]), {"text": "text", "label": "label"})
+
+
+def reading_notes(read: Rows | Reading) -> list[str]:
+    """List what a user should know of how a file was read."""
+    notes = [f"{count:,} row(s) dropped: {why}." for why, count in read.dropped.items() if count]
+    guessed = [f"{r} = {read.columns[r]!r}" for r in sorted(read.guessed) if read.columns[r] != r]
+    if guessed:
+        notes.append(f"columns were guessed: {', '.join(guessed)}.")
+    return notes + read.warnings

@@ -11,8 +11,9 @@ from worthit.files import columns, paths, picks
 from worthit.files.blocks import Block, Warn, folded, position
 from worthit.files.columns import MissingColumn
 from worthit.files.formats import folders
-from worthit.files.rivals import Doubt, Rivals
-from worthit.files.tables import frame_blocks, read_blocks
+from worthit.files.formats.detect import frame_blocks, read_blocks
+from worthit.files.rivals import Objection, Rivals
+from worthit.study.entries import TaskEntry
 from worthit.study.errors import InputError
 
 ROLES = ("text", "label", "date", "group", "split")
@@ -25,7 +26,7 @@ class Source:
 
     A role in `needs` must be found, and one in `wants` may be; either is guessed unless it is
     named. Any other role is read only if it is named. The columns in `extras` must exist, and
-    those in `optional` may. `strict` refuses some files that are otherwise read with a warning.
+    those in `optional` may.
     """
 
     files: Any  # tuple[Path, ...] or a pandas DataFrame
@@ -42,7 +43,6 @@ class Source:
     unlabelled: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
-    strict: bool = False
     blanks: bool = False  # whether a row of empty cells is a row
     needs: frozenset[str] = frozenset({"text"})
     wants: frozenset[str] = frozenset()
@@ -57,24 +57,22 @@ class Source:
         named = {folded(name) for name in (*self.named().values(), *self.optional)}
         found: dict[Path, tuple[Path, folders.Partition]] = {}
         for pattern in map(Path, self.files):
-            # A study that reads a glob must go on guessing among the files' own columns.
-            offered = self.strict or pattern.is_dir()
             for path, partition in folders.expanded(pattern).items():
-                added = folders.as_columns(partition, named, offered)
+                added = folders.as_columns(partition, named)
                 found.setdefault(path.resolve(), (path, added))
         return list(found.values())
 
     def paths(self) -> list[Path]:
-        """Each file once, with globs and folders expanded. Empty for a DataFrame."""
+        """List each file once, with globs and folders expanded. A DataFrame has none."""
         return [path for path, _ in self._files()]
 
     def conditions(self) -> dict[str, tuple[str, ...]]:
-        """The values that `where` allows in each of its columns."""
+        """Return the values that `where` allows in each of its columns."""
         where = self.where or {}
         return {name: (v,) if isinstance(v, str) else tuple(v) for name, v in where.items()}
 
     def named(self) -> dict[str, str]:
-        """The name of each column that must exist, by its use: a role, or `role:which`."""
+        """Return the columns that must exist, by its use: a role, or `role:which`."""
         texts = [self.text] if isinstance(self.text, str) else self.text or ()
         return {
             **{f"text:{n}" if n else "text": name for n, name in enumerate(texts)},
@@ -89,7 +87,7 @@ class Source:
         return replace(self, **same, optional=(*self.optional, picks.PICKED, picks.SUGGESTED))
 
     def openers(self, warn: Warn) -> list[Opener]:
-        """For each file, a function that reads it from its start."""
+        """Return for each file a function that reads it from its start."""
         known = columns.known_names(self.named().values())
 
         def read(path: Path, partition: folders.Partition) -> Iterator[Block]:
@@ -101,19 +99,26 @@ class Source:
         return files or [partial(frame_blocks, self.files)]
 
 
+def task_source(entry: TaskEntry, files: Any, *roles: str, extras: Sequence[str] = ()) -> Source:
+    """Return how a task reads these files. It needs a text, a label and the other `roles`."""
+    needs = frozenset({"text", "label", *roles})
+    named = {"label": entry.label, "group": entry.group, "split": entry.split}
+    return Source(files, **named, **entry.reading(), extras=tuple(extras), needs=needs)  # type: ignore[arg-type]
+
+
 def text_columns(found: Mapping[str, str]) -> list[str]:
     return [name for use, name in found.items() if use.partition(":")[0] == "text"]
 
 
 def _names(source: Source, block: Block) -> list[str]:
-    """A block's columns, and then the paths that the user named and that lead somewhere in it."""
+    """List a block's columns, then the user's paths that lead somewhere in it."""
     folds = set(map(folded, block.names))
     given = [name for name in dict.fromkeys(source.named().values()) if folded(name) not in folds]
     return [*block.names, *filter(block.reaches, given)]
 
 
 def find_columns(source: Source, block: Block, opener: Opener) -> dict[str, str]:
-    """The column of each use, from a file's first block."""
+    """Find the column of each use in a file's first block."""
     needed, names = source.needs | {"text"}, _names(source, block)
     unreached = [name for name in source.named().values() if name not in names]
     may_come = not block.fixed or any(paths.root_of(name, names) for name in unreached)
@@ -132,7 +137,7 @@ def find_columns(source: Source, block: Block, opener: Opener) -> dict[str, str]
     for role in _unnamed(source):
         if role not in found:
             free = free_names(source, found, block.names)
-            guess = columns.guess_by_content(role, block, free, role in needed, source.strict)
+            guess = columns.guess_by_content(role, block, free, role in needed)
             if guess is not None:
                 found[role] = guess
             elif role in needed:
@@ -141,8 +146,8 @@ def find_columns(source: Source, block: Block, opener: Opener) -> dict[str, str]
     return found
 
 
-def column_doubts(source: Source, block: Block, found: Mapping[str, str]) -> list[Doubt]:
-    """What to say of the columns that were guessed, or that were not."""
+def column_doubts(source: Source, block: Block, found: Mapping[str, str]) -> list[Objection]:
+    """List the objections to the columns that were guessed, or that were not found."""
     rivals = Rivals(block, found, free_names(source, found, block.names))
     doubts = [rivals.doubt(role) for role in _unnamed(source)]
     if source.header:
@@ -151,7 +156,7 @@ def column_doubts(source: Source, block: Block, found: Mapping[str, str]) -> lis
 
 
 def free_names(source: Source, found: Mapping[str, str], names: Sequence[str]) -> list[str]:
-    """The columns that may still be guessed."""
+    """List the columns that may still be guessed."""
     taken = {name for use, name in found.items() if not use.startswith("where:")}
     optional = set(map(folded, source.optional))
     return [name for name in names if name not in taken and folded(name) not in optional]
@@ -163,7 +168,7 @@ def _unnamed(source: Source) -> list[str]:
 
 
 def _by_name(source: Source, names: list[str], block: Block) -> dict[str, str]:
-    """The columns that the user named, and those whose own names give them away."""
+    """Find the columns that the user named, and those whose own names give them away."""
     origin, found = block.origin, {}
     for use, name in source.named().items():
         if block.fixed and name not in names and 0 < position(name) <= len(block.names):

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-import zstandard
 
 from worthit.files import limits
 from worthit.files.blocks import Record, as_string, well_formed
@@ -27,7 +26,7 @@ _PACKERS: dict[str, Callable[[Path], Any]] = {
     ".gz": partial(gzip.GzipFile, mode="wb", compresslevel=4, mtime=0),
     ".bz2": partial(bz2.BZ2File, mode="wb"),
     ".xz": partial(lzma.LZMAFile, mode="wb", preset=1),
-    ".zst": partial(zstandard.open, mode="wb"),
+    ".zst": partial(streams.ZstdFile, mode="wb"),
 }
 # For the Python types that a column held. Anything else is written as text, which loses no digit.
 _ARROW_TYPES = {

@@ -10,6 +10,7 @@ from worthit.scores.results import Change, Decision, Findings
 from worthit.store.files import key_of
 from worthit.store.store import Store
 from worthit.study.periods import Period
+from worthit.study.words import listing
 from worthit.tasks.history import History
 from worthit.tasks.parts import Part
 
@@ -54,7 +55,9 @@ class Changes:
         if not (lost and to_do):
             return []
         if settings := self._other_settings():
-            return [f"{_joined(settings)}, so {lost:,} finished job(s) no longer apply."]
+            return [
+                f"{listing(settings, _MOST_CAUSES)}, so {lost:,} finished job(s) no longer apply."
+            ]
         lines = []
         for task in self._plan.tasks:
             for period, how in self._other_rows(task.name).items():
@@ -89,7 +92,7 @@ class Changes:
         new = [period for period, (labels, _, _) in now.items() if labels and period not in before]
         causes = self._other_settings() or list(self._other_rows(decision.task).values())
         if new and self._now["settings"]["period"] == self._before["settings"]["period"]:
-            causes.insert(0, f"{_joined(new)} {'is' if len(new) == 1 else 'are'} new")
+            causes.insert(0, f"{listing(new, _MOST_CAUSES)} {'is' if len(new) == 1 else 'are'} new")
         named = {
             "prices": "the prices or the volume",
             "rules": "the options or their rules",
@@ -98,7 +101,7 @@ class Changes:
         causes += [
             f"{what} changed" for key, what in named.items() if self._now[key] != self._before[key]
         ]
-        return _joined(causes) or "the metric, the grid or the data changed"
+        return listing(causes, _MOST_CAUSES) or "the metric, the grid or the data changed"
 
     def _other_settings(self) -> list[str]:
         assert self._before is not None
@@ -207,9 +210,3 @@ def _settings(plan: Plan) -> dict[str, str]:
 
 def _short(*values: str) -> bool:
     return all(len(value) < 30 for value in values)
-
-
-def _joined(causes: list[str]) -> str:
-    if len(causes) > _MOST_CAUSES:
-        causes = [*causes[: _MOST_CAUSES - 1], f"{len(causes) - _MOST_CAUSES + 1} more"]
-    return " and ".join(filter(None, [", ".join(causes[:-1]), *causes[-1:]]))

@@ -10,6 +10,7 @@ from worthit.scores.costs import Costs
 from worthit.scores.guessing import Commonest
 from worthit.scores.scoreboard import Scoreboard
 from worthit.store.store import Store
+from worthit.study.words import listing
 
 _MOST_UNKNOWN, _ENOUGH_TEXTS = 0.05, 10
 
@@ -24,10 +25,6 @@ def cautions(plan: Plan, board: Scoreboard, costs: Costs, store: Store) -> list[
     ]
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-
-
 def _no_better_than_guessing(plan: Plan, board: Scoreboard) -> Iterator[str]:
     for task in plan.tasks:
         guess = Commonest(task, board)
@@ -36,11 +33,11 @@ def _no_better_than_guessing(plan: Plan, board: Scoreboard) -> Iterator[str]:
             continue
         periods = sorted({str(when) for poor in weak.values() for when in poor})
         some = "" if all(len(poor) == len(periods) for poor in weak.values()) else "some of "
-        where = f", in {some}{_listed(periods)}" if task.train_until else ""
+        where = f", in {some}{listing(periods)}" if task.train_until else ""
         tuned = any(plan.models[name].traits.tuned for name in weak)
         remedy = "try more epochs or another learning_rate" if tuned else "check the columns"
         yield (
-            f"Task {task.name}: {_listed(list(weak))}: no better than always guessing the "
+            f"Task {task.name}: {listing(list(weak))}: no better than always guessing the "
             f"commonest label, {guess.label!r}{where}. Unless drift explains that, the "
             f"classifier has not learnt: {remedy}."
         )
@@ -68,12 +65,12 @@ def _of_the_store(plan: Plan, costs: Costs, store: Store) -> Iterator[str]:
     titles = plan.graph.titles
     if damaged := [titles[key] for key in plan.graph.jobs if key in store.damaged]:
         yield (
-            f"Files in the store were damaged, and were not used: {_listed(damaged)}. "
+            f"Files in the store were damaged, and were not used: {listing(damaged)}. "
             "A run makes them again."
         )
     if differing := [titles[attempt.job] for attempt in costs.attempts if attempt.differs]:
         yield (
-            f"Lost weights were rebuilt, and differ from the first ones: {_listed(differing)}. "
+            f"Lost weights were rebuilt, and differ from the first ones: {listing(differing)}. "
             "Other hardware or a GPU does that. Their results mix two trainings of one seed."
         )
     if died := [a for a in costs.attempts if a.outcome == "running" and store.result(a.job)]:
@@ -100,7 +97,7 @@ def _of_the_method(plan: Plan, board: Scoreboard) -> Iterator[str]:
         yield "A chain is trained once, so the intervals do not cover its own seed noise."
     unpriced = [m.name for m in plan.models.values() if m.parent and not (m.round or m.entry.cost)]
     if unpriced:
-        yield f"No `cost` is declared for {_listed(unpriced)}, so their footprints are unknown."
+        yield f"No `cost` is declared for {listing(unpriced)}, so their footprints are unknown."
     dates = [when or task.about for task in plan.tasks for when in task.periods]
     latest = max((date.last(study.period) for date in dates if date), default=None)
     for line in plan.lineages.values() if dates or plan.imported else ():
@@ -144,4 +141,4 @@ def _of_the_engine(plan: Plan, store: Store) -> Iterator[str]:
                 "the most that the model holds."
             )
     if padded:
-        yield f"{_listed(sorted(padded))}: trained on the plain padded path, which is slower."
+        yield f"{listing(sorted(padded))}: trained on the plain padded path, which is slower."

@@ -11,6 +11,7 @@ from worthit.learners.finetune import FineTuning
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.study.errors import InputError
 from worthit.study.recipe import Recipe
+from worthit.study.words import quoted
 
 MAX_LENGTH = 512
 
@@ -87,23 +88,19 @@ def _matched(setup: Setup, head: list[str]) -> tuple[str, ...]:
         )
     if stray := [key for key in renamed if key not in head]:
         raise InputError(
-            f"model {name!r}: labels: it has no class {stray[0]!r}, only {_some(head)}."
+            f"model {name!r}: labels: it has no class {stray[0]!r}, only {quoted(head, 20)}."
         )
     own = [renamed.get(label, label) for label in head]
     spelt = unify([*labels, *own])
     names = tuple(spelt[label] for label in own)
     if not set(names) & set(labels):
         raise InputError(
-            f"model {name!r} answers {_some(own)}, and none of these is a label of the task: "
-            f"{_some(labels)}. Match them in the study, as in "
+            f"model {name!r} answers {quoted(own, 20)}, and none of these is a label of the task: "
+            f"{quoted(labels, 20)}. Match them in the study, as in "
             f'labels = {{ "{head[0]}" = "{labels[0]}" }}.'
         )
     if lacking := [label for label in names if label not in labels]:
         setup.warnings.append(
-            f"Model {name} can answer {_some(lacking)}, which no row has. See `labels`."
+            f"Model {name} can answer {quoted(lacking, 20)}, which no row has. See `labels`."
         )
     return names
-
-
-def _some(labels: list[str]) -> str:
-    return ", ".join(map(repr, labels[:20])) + (", ..." if labels[20:] else "")

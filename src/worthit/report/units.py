@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from worthit.scores.results import Gain, Method, Score
 from worthit.study.units import MINUS, UNKNOWN, figure, mass
+from worthit.study.words import listing as listing
 
 _METHODS: tuple[Method, ...] = ("measured", "modelled", "declared")
 _METRICS = {"macro-f1": "macro-F1", "official": "the official metric"}
@@ -70,13 +71,6 @@ def count(number: float, noun: str) -> str:
 def roughly(number: float) -> str:
     """Two significant digits, for a mean that nobody should copy to the last one."""
     return figure(float(f"{number:.2g}"))
-
-
-def listing(items: Iterable[str], most: int = 6) -> str:
-    names = list(items)
-    if len(names) > most:
-        names[most - 1 :] = [f"{len(names) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def when(period: str | None) -> str:

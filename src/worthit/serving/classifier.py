@@ -11,10 +11,11 @@ from worthit.engine import model_files
 from worthit.engine.copies import has_safetensors
 from worthit.engine.hub import locate
 from worthit.engine.session import Session
-from worthit.files.blocks import WINDOWS_END, batched, shown, well_formed
+from worthit.files.blocks import WINDOWS_END, batched, well_formed
 from worthit.learners import heads, ngrams, ridge
 from worthit.serving.manifest import ENCODER_FOLDER, ROWS_FILE, Manifest, read_manifest
 from worthit.study.errors import InputError
+from worthit.study.words import shown
 
 Matrix = NDArray[np.float32]
 Reader = Callable[[list[str]], Matrix]

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from worthit.files import picks
-from worthit.files.additions import Additions
-from worthit.files.blocks import Block, Record, Warn
+from worthit.files.blocks import Additions, Block, Record, Warn
 from worthit.files.columns import MissingColumn
 from worthit.files.labels import family
 from worthit.files.sources import Opener, Source, column_doubts, find_columns, text_columns

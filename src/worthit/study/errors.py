@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from worthit.study.words import quoted
+
 
 class InputError(ValueError):
     """A study, file or argument cannot be used. The message gives the place and the remedy."""
@@ -18,5 +20,4 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(word, choices, n=1)
     if nearest:
         return f"Did you mean {nearest[0]!r}?"
-    shown = ", ".join(repr(choice[:60]) for choice in choices[:20])
-    return f"Choose from: {shown}{', ...' if len(choices) > 20 else ''}."
+    return f"Choose from: {quoted(choices, 20, 'or')}."

@@ -7,6 +7,7 @@ import numpy as np
 from worthit.stats.bootstrap import FEW_EXAMPLES, FEW_GROUPS
 from worthit.study.errors import InputError, suggestion
 from worthit.study.periods import Period
+from worthit.study.words import quoted
 from worthit.tasks.history import THIN_ROWS, History
 
 
@@ -35,8 +36,8 @@ def check_task(task: History, validates: bool = True) -> list[str]:
     for side, labels in [("validation", validated), ("test", tested)]:
         if not labels & known and (validates or side == "test"):
             raise InputError(
-                f"task {task.name!r}: no label of the {side} part ({_some(labels)}) is in the "
-                f"train part ({_some(known)}). Check the `label` column."
+                f"task {task.name!r}: no label of the {side} part ({quoted(sorted(labels))}) "
+                f"is in the train part ({quoted(sorted(known))}). Check the `label` column."
             )
     if task.metric.startswith("f1:") and task.metric[3:] not in tested:
         raise InputError(
@@ -53,13 +54,8 @@ def check_task(task: History, validates: bool = True) -> list[str]:
             "So thin a period enters no verdict, mean or slope."
         )
     if validates and (lacking := known - validated):
-        notes.append(f"the validation part lacks the label(s) {_some(lacking)}.")
+        notes.append(f"the validation part lacks the label(s) {quoted(sorted(lacking))}.")
     return [f"Task {task.name}: {note}" for note in notes]
-
-
-def _some(labels: set[str]) -> str:
-    shown = ", ".join(repr(label) for label in sorted(labels)[:8])
-    return shown + (f" and {len(labels) - 8} more" if len(labels) > 8 else "")
 
 
 def _in(periods: list[Period | None]) -> str:
@@ -89,8 +85,8 @@ def _late_labels(task: History, known: set[str]) -> list[str]:
             first[when] = new
             seen |= new
     return [
-        f"the label(s) {_some(labels)}, first seen{_in([when]) or ' outside train'}, are not among "
-        "the old training labels. A classifier without them scores 0 on them."
+        f"the label(s) {quoted(sorted(labels))}, first seen{_in([when]) or ' outside train'}, "
+        "are not among the old training labels. A classifier without them scores 0 on them."
         for when, labels in first.items()
     ]
 
@@ -104,14 +100,15 @@ def _small_tests(task: History, known: set[str]) -> list[str]:
     if lacking := {when: known - set(c) for when, c in counts.items() if known - set(c)}:
         notes.append(
             f"the test part{_in(list(lacking))} lacks some of the labels "
-            f"{_some(set().union(*lacking.values()))}; macro averages leave those out there."
+            f"{quoted(sorted(set().union(*lacking.values())))}; macro averages leave "
+            "those out there."
         )
     rare = {when: {k for k, n in c.items() if n < FEW_EXAMPLES} for when, c in counts.items()}
     if thin := [when for when in rare if rare[when]]:
         labels = set().union(*rare.values())
         some = "" if all(rare[when] == labels for when in thin) else "one or more of "
         notes.append(
-            f"under {FEW_EXAMPLES} test examples of {some}{_some(labels)}"
+            f"under {FEW_EXAMPLES} test examples of {some}{quoted(sorted(labels))}"
             f"{_in(thin)}, so the intervals are too narrow."
         )
     groups = {when: len(np.unique(part.column("unit"))) for when, part in parts.items()}

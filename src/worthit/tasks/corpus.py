@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from worthit.files.rows import Reading, Source
+from worthit.files.rows import Reading, Source, reading_notes
 from worthit.store.files import checksum, key_of, read_sealed, replacing, write_sealed
 from worthit.study import entries
 from worthit.study.errors import InputError
@@ -17,7 +17,6 @@ from worthit.study.periods import Period, Unit, indexes
 from worthit.tasks import splits
 from worthit.tasks.history import History
 from worthit.tasks.parts import Part
-from worthit.tasks.reading import reading_notes
 from worthit.tasks.splits import Hashes
 
 _SCHEMA = pa.schema({"text": pa.large_string(), "text_hash": pa.uint64(), "key": pa.uint64()})

@@ -8,17 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from worthit.files.labels import renamed_metric
 from worthit.files.picks import UNCERTAIN
+from worthit.files.rows import reading_notes
+from worthit.files.sources import task_source
 from worthit.study import entries
 from worthit.study.errors import InputError
 from worthit.study.periods import Period, Unit, indexes
 from worthit.tasks import logged, splits
 from worthit.tasks.history import History, Parts
 from worthit.tasks.parts import Part
-from worthit.tasks.reading import overlap, reading_notes, renamed_metric, source_of, with_units
 from worthit.tasks.returned import marked, read_with_picks
 from worthit.tasks.spans import check_resolution, in_unit, span
-from worthit.tasks.splits import TEST, TRAIN, VALIDATION
+from worthit.tasks.splits import TEST, TRAIN, VALIDATION, overlap, with_units
 
 Mask = NDArray[np.bool_]
 
@@ -27,7 +29,7 @@ def load_dated(
     entry: entries.TaskEntry, metric: str, unit: Unit, scores_all: bool, columns: Sequence[str]
 ) -> History:
     place = f"task {entry.name!r}"
-    source = source_of(entry, entry.file, "date", extras=columns)
+    source = task_source(entry, entry.file, "date", extras=columns)
     rows = read_with_picks(source, place)
     check_resolution(place, rows.resolution, unit)
     table, notes = with_units(rows.table), reading_notes(rows)

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from worthit.files.blocks import folded, shown
-from worthit.files.tables import read_blocks
+from worthit.files.blocks import folded
+from worthit.files.formats.detect import read_blocks
 from worthit.study.entries import model_name
 from worthit.study.errors import InputError
+from worthit.study.words import shown
 
 _COLUMNS = ("model", "task", "mean", "sd", "seeds")
 _UNKNOWN = {"", "na", "n/a", "nan", "null", "none", "-"}

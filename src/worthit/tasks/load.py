@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from worthit.files.labels import unify
-from worthit.files.rows import Rows, read_rows
+from worthit.files.labels import renamed_metric, unify
+from worthit.files.rows import Rows, read_rows, reading_notes
+from worthit.files.sources import task_source
 from worthit.study import entries
 from worthit.study.errors import InputError
 from worthit.study.periods import Period, Unit
@@ -16,8 +17,7 @@ from worthit.tasks.dated import load_dated
 from worthit.tasks.history import History, Parts
 from worthit.tasks.parts import Part
 from worthit.tasks.presets import load_preset
-from worthit.tasks.reading import overlap, reading_notes, renamed_metric, source_of, with_units
-from worthit.tasks.splits import TEST, TRAIN, VALIDATION
+from worthit.tasks.splits import TEST, TRAIN, VALIDATION, overlap, with_units
 
 
 def load_tasks(
@@ -27,7 +27,7 @@ def load_tasks(
     scores_all: bool = False,
     logged: Sequence[str] = (),
 ) -> list[History]:
-    """`logged` names the columns that hold a model's predictions."""
+    """Read the tasks of a study. `logged` names the columns that hold a model's predictions."""
     tasks: list[History] = []
     for entry in listed:
         metric = entry.metric or usual_metric
@@ -46,7 +46,7 @@ def load_tasks(
 
 
 def _three_parts(train: Rows, validation: Rows | None, test: Rows) -> tuple[list[Parts], list[str]]:
-    """Train, validation and test from files of their own, with one spelling for each label."""
+    """Join files for train, validation and test, with one spelling for each label."""
     given = {TRAIN: train, VALIDATION: validation, TEST: test}
     files = {side: rows for side, rows in given.items() if rows is not None}
     notes = [
@@ -77,9 +77,9 @@ def _class_names(files: Iterable[Rows | None]) -> dict[str, str]:
 
 def _own_splits(entry: entries.TaskEntry, metric: str) -> History:
     files = (
-        read_rows(source_of(entry, entry.train)),
-        None if entry.validation is None else read_rows(source_of(entry, entry.validation)),
-        read_rows(source_of(entry, entry.test)),
+        read_rows(task_source(entry, entry.train)),
+        None if entry.validation is None else read_rows(task_source(entry, entry.validation)),
+        read_rows(task_source(entry, entry.test)),
     )
     (train, validation, test), notes = _three_parts(*files)
     return History(

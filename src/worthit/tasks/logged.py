@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from worthit.files.classes import PLACEHOLDERS
 from worthit.files.labels import unify
 from worthit.study.errors import InputError
+from worthit.study.words import quoted
 
 
 def column_of(name: str) -> str:
@@ -30,8 +31,8 @@ def match(
         spelt = unify([*labels, *said])
         if not {spelt[value] for value in said} & set(labels):
             raise InputError(
-                f"{place}: the predictions in {name!r} ({_some(said) or 'all empty'}) share no "
-                f"value with the labels ({_some(labels)}). Spell them as the labels are, or name "
+                f"{place}: the predictions in {name!r} ({quoted(said) or 'all empty'}) share no "
+                f"value with the labels ({quoted(labels)}). Spell them as the labels are, or name "
                 "another column with `predictions` (--predictions)."
             )
         strays = [value for value in said if spelt[value] not in labels]
@@ -44,7 +45,7 @@ def match(
             count = pc.sum(pc.is_in(column, pa.array(wrong))).as_py()
             notes.append(
                 f"{count:,} prediction(s) in {name!r} are no label of the task, and count as "
-                f"errors: {_some(wrong)}. Spell them as the labels are; or if they mean no "
+                f"errors: {quoted(wrong)}. Spell them as the labels are; or if they mean no "
                 "prediction, set `unlabelled` (--unlabelled)."
             )
         table = table.set_column(
@@ -52,7 +53,3 @@ def match(
         )
         complete &= matched.is_valid().to_numpy(zero_copy_only=False)
     return table, complete
-
-
-def _some(values: list[str]) -> str:
-    return ", ".join(repr(value[:40]) for value in values[:8]) + (", ..." if values[8:] else "")

@@ -78,13 +78,7 @@ def _grimm_split(path: Path, wanted: str) -> Rows:
     def read(file: Path) -> Rows:
         rows = read_rows(Source((file,), text="text", label="HOF"))
         texts = rows.table["text"].to_pylist()
-        if not any("[NEWLINE]" in text for text in texts):
-            return rows
-        return rows.reworded(
-            [text.replace("[NEWLINE]", "\n").strip() for text in texts],
-            "GRIMM's [NEWLINE] is read as a line break. worthit used to read it as a word, so "
-            "jobs that ran on that text are repeated.",
-        )
+        return rows.with_texts([text.replace("[NEWLINE]", "\n").strip() for text in texts])
 
     if (path / wanted).is_file():
         return read(path / wanted)

@@ -8,12 +8,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from worthit.files import picks
-from worthit.files.blocks import shown
 from worthit.files.rows import Rows, Source, read_rows
 from worthit.study.errors import InputError
+from worthit.study.words import shown
 from worthit.tasks import splits
 from worthit.tasks.parts import Part
-from worthit.tasks.reading import with_units
+from worthit.tasks.splits import with_units
 
 _MARK = f"extra:{picks.PICKED}"
 _MOST_NAMED = 5

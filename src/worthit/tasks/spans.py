@@ -7,7 +7,7 @@ from worthit.study.periods import Period, Unit, finer
 def span(
     place: str, present: list[Period], start: Period | None, end: Period | None, unit: Unit
 ) -> tuple[Period, Period]:
-    """`start` and `end` in the study's unit, by default the first and last period of the data."""
+    """Return `start` and `end` in the study's unit, by default the data's first and last."""
     first = present[0] if start is None else in_unit(start, unit, f"{place}: start", last=False)
     last = present[-1] if end is None else in_unit(end, unit, f"{place}: end", last=True)
     if not any(first <= period <= last for period in present):

@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from worthit.study.errors import InputError
@@ -23,7 +25,7 @@ Hashes = NDArray[np.uint64]
 
 
 def position(hashes: Hashes, seed: int = 0) -> NDArray[np.float64]:
-    """A place in [0, 1) for each hash, by SplitMix64. Seed 0 is the split's own."""
+    """Place each hash in [0, 1), by SplitMix64. Seed 0 is the split's own."""
     x = hashes + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -31,12 +33,12 @@ def position(hashes: Hashes, seed: int = 0) -> NDArray[np.float64]:
 
 
 def hash_sides(units: Hashes) -> NDArray[np.intp]:
-    """20% test, 10% validation, 70% train."""
+    """Put 20% of the units in test, 10% in validation and 70% in train."""
     return np.searchsorted([0.2, 0.3], position(units), side="right")
 
 
 def units_of(groups: Iterable[str | None], keys: Hashes) -> Hashes:
-    """What stays together: a row's group, or else its normalized text."""
+    """Hash what stays together: a row's group, or else its normalized text."""
     return np.array(
         [
             int.from_bytes(hashlib.blake2b(group.encode(), digest_size=8).digest(), "little")
@@ -49,7 +51,7 @@ def units_of(groups: Iterable[str | None], keys: Hashes) -> Hashes:
 
 
 def named_sides(names: list[str | None], labelled: NDArray[np.bool_], place: str) -> NDArray[Any]:
-    """Sides from the user's own column. A row with neither label nor side joins the pool."""
+    """Read sides from the user's own column. A row with neither label nor side joins the pool."""
     known = {name: side for side, spellings in _SPELLINGS.items() for name in spellings}
     sides = np.full(len(names), TRAIN)
     for i, name in enumerate(names):
@@ -65,7 +67,7 @@ def named_sides(names: list[str | None], labelled: NDArray[np.bool_], place: str
 
 
 def later_copies(keys: Hashes, periods: NDArray[Any], sides: NDArray[Any]) -> NDArray[np.bool_]:
-    """The rows whose text first stood on another side.
+    """Mark the rows whose text first stood on another side.
 
     Within one period the held-out side counts as first, so that a period's training rows have no
     say in what its test rows are.
@@ -84,7 +86,7 @@ def lowest(places: NDArray[np.float64], count: int) -> NDArray[np.bool_]:
 
 
 def draw(part: Part, count: int, seed: int) -> Part:
-    """A seeded sample that is blind to labels. A larger one holds every smaller one."""
+    """Draw a seeded sample that is blind to labels. A larger one holds every smaller one."""
     if count >= len(part):
         return part
     if (count, seed) not in part.subsets:
@@ -95,7 +97,7 @@ def draw(part: Part, count: int, seed: int) -> Part:
 
 
 def hold_out_tenth(part: Part, stratified: bool) -> tuple[Part, Part]:
-    """(train, validation). Copies of a text, and rows of a group, stay together."""
+    """Split a part into train and validation. Copies and groups stay together."""
     units = part.column("unit")
     places = position(units, seed=1)
     strata = part.column("label") if stratified else np.zeros(len(part))
@@ -105,3 +107,25 @@ def hold_out_tenth(part: Part, stratified: bool) -> tuple[Part, Part]:
         held[rows] = lowest(places[rows], int(len(rows) / 10 + 0.5))
     held = np.isin(units, units[held])
     return part.where(~held), part.where(held)
+
+
+def with_units(table: pa.Table) -> pa.Table:
+    """Add the column `unit`, which is equal for rows that must stay on one side."""
+    units = units_of(table["group"].to_pylist(), table["key"].to_numpy())
+    return table.append_column("unit", pa.array(units)).combine_chunks()
+
+
+def overlap(table: pa.Table, sides: NDArray[Any], labelled: NDArray[np.bool_]) -> list[str]:
+    """Say which of the user's own splits share texts or groups."""
+    notes = []
+    columns = {"key": "text", "unit": "group"} if table["group"].null_count < len(table) else None
+    for column, what in (columns or {"key": "text"}).items():
+        values = table[column].to_numpy()
+        for side, other in combinations(SIDES, 2):
+            own, theirs = (values[labelled & (sides == which)] for which in (side, other))
+            if count := int(np.isin(own, theirs).sum()):
+                notes.append(
+                    f"{count:,} {SIDES[side]} row(s) overlap with {SIDES[other]}: "
+                    f"they share a {what}. The splits are kept as given, so scores may be too high."
+                )
+    return notes

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from worthit.files.blocks import shown
 from worthit.files.formats import streams
+from worthit.files.formats.detect import read_blocks
 from worthit.files.labels import family, read_labels
 from worthit.files.rows import Rows, rows_of
-from worthit.files.tables import read_blocks
 from worthit.study.errors import InputError
+from worthit.study.words import shown
 from worthit.tasks import downloads
 
 REPOSITORY = "cardiffnlp/tweet_eval"

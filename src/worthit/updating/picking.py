@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from worthit.files import picks
-from worthit.files.additions import Additions
-from worthit.files.blocks import Record, position
+from worthit.files.blocks import Additions, Record, position
 from worthit.files.formats.documents import flattened
 from worthit.files.rows import Reading, Source, read_rows
 from worthit.files.writers import Writer, spare_inputs

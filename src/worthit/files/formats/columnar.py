@@ -98,7 +98,7 @@ def _batches(file: pa.NativeFile, magic: bytes, origin: Path) -> Iterator[pa.Rec
 
 
 def read_columnar(path: Path, origin: Path, magic: bytes) -> Iterator[Block]:
-    """`origin` is the user's file, of which `path` may be an unpacked copy."""
+    """Read a file. `origin` is the user's file, of which `path` may be an unpacked copy."""
     try:
         with pa.OSFile(str(path)) as file:
             first = 0

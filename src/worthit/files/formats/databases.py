@@ -25,7 +25,7 @@ def _names(cursor: sqlite3.Cursor) -> list[str]:
 def read_database(
     path: Path, origin: Path, known: Set[str], warn: Warn, table: str | None
 ) -> Iterator[Block]:
-    """`origin` is the user's file, of which `path` may be an unpacked copy."""
+    """Read a table. `origin` is the user's file, of which `path` may be an unpacked copy."""
     real = path.resolve()
     with real.open("rb") as file:
         logs_ahead = file.read(19)[18:] == b"\2"

@@ -44,7 +44,7 @@ def _is_deep(value: object) -> bool:
 
 
 def _values(path: Path, file: IO[str]) -> Iterator[tuple[int, int, Any]]:
-    """(line, size, value) of each value at the top, or in an array at the top."""
+    """Yield (line, size, value) of each value at the top, or in an array at the top."""
     decode = json.JSONDecoder().raw_decode
     text, line, in_array = file.read(_CHUNK), 1, False
     prelude = _PRELUDE.match(text)
@@ -123,7 +123,7 @@ def _wrapped(value: Record, known: Set[str]) -> list[Any] | None:
 
 
 def _outweigh(rows: list[Any], own: list[str], known: Set[str]) -> bool:
-    """An export may have a title or a date of its own, but a post is not its list of replies."""
+    """Whether an object is a wrapper of these rows, and not a post with its replies."""
     return bool(rows) and "text" not in own and sum(folded(k) in known for k in rows[0]) > len(own)
 
 

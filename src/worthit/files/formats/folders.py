@@ -73,8 +73,8 @@ def expanded(pattern: Path) -> dict[Path, Partition]:
     return {path: _partition(path, root) for path in sorted(files)}
 
 
-def as_columns(partition: Partition, named: Set[str], offered: bool) -> Partition:
-    """A partition's columns: those that are `named` (folded), and the rest if they are `offered`.
+def as_columns(partition: Partition, named: Set[str]) -> Partition:
+    """Return the columns that a file's folders add. `named` holds the user's folded names.
 
     `year=2020/month=3/` is offered as one column, `year/month`, since neither is a date alone.
     """
@@ -87,9 +87,7 @@ def as_columns(partition: Partition, named: Set[str], offered: bool) -> Partitio
     else:
         columns["/".join(parts)] = "-".join(v.zfill(2) for v in values) if all(values) else None
     return {
-        key: value
-        for key, value in columns.items()
-        if folded(key) in named or (offered and key not in parts)
+        key: value for key, value in columns.items() if folded(key) in named or key not in parts
     }
 
 

@@ -6,23 +6,24 @@ from collections.abc import Mapping, Sequence, Set
 from worthit.files import limits
 from worthit.files.blocks import Warn, folded
 from worthit.study.errors import InputError, suggestion
+from worthit.study.words import quoted
 
 SEARCHED = 200  # rows
 _TITLE_ROWS = 30
 
 
 def familiarity(cells: Sequence[str], known: Set[str]) -> int:
-    """How many of the folded names that the reader looks for are among the cells."""
+    """Count the cells that hold a name which the reader looks for."""
     return len(known & {folded(cell) for cell in cells[: limits.COLUMNS]})
 
 
 def width(cells: Sequence[str]) -> int:
-    """The number of cells up to the last one that is filled."""
+    """Count the cells up to the last one that is filled."""
     return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if cell.strip()), 0)
 
 
 def find_header(rows: Sequence[Sequence[str]], known: Set[str]) -> int | None:
-    """Which of a sheet's first rows names its columns. None if all are blank."""
+    """Find the row that names a sheet's columns, or None if all are blank."""
     widths = {index: size for index, row in enumerate(rows) if (size := width(row))}
     if not widths:
         return None
@@ -52,14 +53,14 @@ def header_names(rows: Sequence[Sequence[str]], header: int, origin: str, warn: 
 
 
 def positions(count: int) -> list[str]:
-    """The names of the columns of a sheet that has no header."""
+    """Name the columns of a sheet that has no header."""
     return [f"#{number}" for number in range(1, count + 1)]
 
 
 def choose_table(
     scores: Mapping[str, int], wanted: str | None, kind: str, origin: str, warn: Warn
 ) -> str:
-    """The sheet or table that is named, or else the only one with familiar columns."""
+    """Choose the sheet or table that is named, or else the only one with familiar columns."""
     if wanted is not None:
         matches = [name for name in scores if folded(name) == folded(wanted)]
         if wanted not in scores and len(matches) != 1:
@@ -69,7 +70,7 @@ def choose_table(
     rivals = [name for name, score in scores.items() if score >= min(scores[best], 2)]
     if len(rivals) > 1:
         raise InputError(
-            f"{origin} has rows in several {kind}s ({', '.join(map(repr, rivals[:10]))}). Name "
+            f"{origin} has rows in several {kind}s ({quoted(rivals, 10)}). Name "
             "one with `table` (--table)."
         )
     if others := [name for name in scores if name != best]:

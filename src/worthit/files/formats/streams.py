@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,18 +14,24 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import zstandard
-
 from worthit.files import limits
 from worthit.study.errors import InputError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+ZstdFile = zstd.ZstdFile
+# Reddit's dumps are packed with the largest window there is.
+_ANY_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _PACKED = {".gz", ".bz2", ".xz", ".zst", ".zstd", ".zip"}
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, zipfile.BadZipFile)
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 _HEAD = 1 << 18
 
 
 def form_suffix(path: Path) -> str:
-    """The suffix that names the form: `.csv` for `posts.CSV.gz`."""
+    """Return the suffix that names the format: `.csv` for `posts.CSV.gz`."""
     name = Path(path.name.lower())
     return (name.with_suffix("") if name.suffix in _PACKED else name).suffix
 
@@ -43,35 +50,6 @@ def require_file(path: Path) -> None:
         raise InputError(f"{path} is not a regular file. Save its content to one.")
 
 
-class _Zstandard(io.RawIOBase):
-    """The library's own stream reader ends quietly on a file that was cut short."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        # Reddit's dumps are packed with the largest window there is.
-        self._codec = zstandard.ZstdDecompressor(max_window_size=1 << 31)
-        self._frame = self._codec.decompressobj()
-        self._ready = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._ready:
-            # A kilobyte cannot unpack to more than 32 MB.
-            packed = (self._frame.eof and self._frame.unused_data) or self._file.read(1024)
-            if not packed:
-                if self._frame.eof:
-                    return 0
-                raise EOFError("it ends in the middle of a frame")
-            if self._frame.eof:
-                self._frame = self._codec.decompressobj()
-            self._ready = memoryview(self._frame.decompress(packed))
-        size = min(len(buffer), len(self._ready))
-        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
-        return size
-
-
 def _only_member(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
     members = [
         member
@@ -88,7 +66,7 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
 
 @contextmanager
 def open_bytes(path: Path, unpack: bool = True) -> Iterator[IO[bytes]]:
-    """The content, unpacked. Its first bytes say how, since suffixes often lie."""
+    """Open a file's unpacked content. Its first bytes say how, since suffixes often lie."""
     require_file(path)
     try:
         with ExitStack() as stack:
@@ -101,7 +79,7 @@ def open_bytes(path: Path, unpack: bool = True) -> Iterator[IO[bytes]]:
             elif magic.startswith(b"\xfd7zXZ"):
                 file = stack.enter_context(lzma.open(file))
             elif re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", magic):
-                file = io.BufferedReader(_Zstandard(file), 1 << 16)
+                file = ZstdFile(file, options=_ANY_WINDOW)
             elif magic.startswith(b"PK\x03\x04"):
                 file = _only_member(stack.enter_context(zipfile.ZipFile(file)), path)
             yield file
@@ -148,7 +126,7 @@ def open_text(path: Path, encoding: str | None, newline: str | None = "\n") -> I
 
 
 def head(path: Path, encoding: str | None) -> str:
-    """The start of the text: enough to tell its form."""
+    """Read enough of a text file to tell its format."""
     with open_text(path, encoding) as text:
         start = text.read(_HEAD)
     # UTF-16 without its mark is valid UTF-8, with a zero beside every letter.
@@ -165,7 +143,7 @@ def too_long(path: Path, line: int) -> InputError:
 
 
 def lines(path: Path, encoding: str | None) -> Iterator[str]:
-    """Lines with their ends. A lone carriage return ends one only if that is the file's custom."""
+    """Yield lines with their ends. A lone carriage return ends one only in a file of such."""
     start = head(path, encoding)
     old_mac = start.count("\r") > 2 * start.count("\n") + start.count("\r\n")
     if form_suffix(path) in (".csv", ".tsv"):  # whose cells may hold any number of line feeds

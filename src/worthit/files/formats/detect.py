@@ -1,4 +1,4 @@
-"""Any file of rows, or a DataFrame, as blocks."""
+"""Tells a file's format from its first bytes, and reads it, or a DataFrame, as blocks."""
 
 import shutil
 import tempfile
@@ -42,8 +42,9 @@ def read_blocks(
     table: str | None = None,
     blanks: bool = False,
 ) -> Iterator[Block]:
-    """`known` holds folded names of columns, by which a header is told from a title.
+    """Read a file of any format.
 
+    `known` holds folded names of columns, by which a header is told from a title.
     `header` and `table` bear only on the forms that have such a thing, so that forms can be mixed.
     """
     outer = _magic(path, unpack=False)
@@ -72,7 +73,7 @@ def read_blocks(
 
 
 def frame_blocks(frame: Any) -> Iterator[Block]:
-    """A pandas DataFrame. A named index counts as a column; rows are numbered by position."""
+    """Read a DataFrame. A named index counts as a column; rows are numbered by position."""
     if levels := [name for name in frame.index.names if name and name not in frame.columns]:
         frame = frame.reset_index(levels)
     names = [str(name) for name in frame.columns]

@@ -23,9 +23,7 @@ def look(tmp_path):
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
         ]
         (path := tmp_path / "a.json").write_text(json.dumps(records))
-        found = inspect(
-            Source((path,), wants=frozenset({"label", "date"}), strict=True, **keys), None
-        )
+        found = inspect(Source((path,), wants=frozenset({"label", "date"}), **keys), None)
         return found, " ".join(found.warnings)
 
     return inspected
