@@ -52,7 +52,7 @@ class Study(Table):
         4,
         5,
     )
-    scope: Literal["paper", "verdict"] = "paper"
+    scope: Literal["paper", "verdict", "advice"] = "paper"
     baseline: str | None = None
     comparisons: tuple[tuple[str, str], ...] = ()
     metric: entries.MetricName = "macro-f1"
@@ -65,6 +65,7 @@ class Study(Table):
     perplexity: entries.PerplexityEntry = entries.PerplexityEntry()
     energy: entries.Energy = entries.Energy()
     decision: entries.DecisionEntry = entries.DecisionEntry()
+    advice: entries.AdviceEntry | None = None
     prices: entries.Prices = entries.Prices()
     report: entries.Report = entries.Report()
     cache: entries.Cache = entries.Cache()
@@ -182,10 +183,16 @@ def _check_names(study: Study) -> None:
         raise InputError("the study has no model. Add a [[models]] entry with a name and a source.")
     if not (study.tasks or study.chains or study.scores):
         raise InputError("there is nothing to do. Add [[tasks]], [[chains]] or `scores`.")
-    if study.scope == "verdict" and not (study.tasks or study.scores):
+    if study.scope != "paper" and not (study.tasks or study.scores):
         raise InputError(
-            'scope = "verdict" needs a task to judge. Add [[tasks]], or remove `scope`.'
+            f'scope = "{study.scope}" needs a task to judge. Add [[tasks]], or remove `scope`.'
         )
+    if study.scope == "advice" and study.advice is None:
+        raise InputError('scope = "advice" needs an [advice] table. Add one, or remove `scope`.')
+    if study.advice is not None:
+        study.advice.horizon_in(study.period)
+        if not any(task.form == "dated" for task in study.tasks):
+            raise InputError("[advice] needs a dated task, with a `file`. Add one, or remove it.")
     for what, names in [
         ("seeds", [str(seed) for seed in study.seeds]),
         ("models and chains", [m.name for m in study.models] + [c.name for c in study.chains]),

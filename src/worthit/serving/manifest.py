@@ -20,6 +20,8 @@ class Manifest:
     max_length: int | None = None
     encoder: str | None = None  # `ENCODER_FOLDER`, or a Hub id if there is a revision
     revision: str | None = None
+    trained_until: str | None = None  # the last period whose labels it learnt from
+    option: str | None = None  # the option that trained it
 
     def write(self, folder: Path) -> None:
         text = json.dumps({"format": FORMAT, **asdict(self)}, indent=2, ensure_ascii=False)

@@ -17,7 +17,8 @@ from pydantic import (
 )
 
 from worthit.study.columns import READING_KEYS, Columns
-from worthit.study.periods import Period
+from worthit.study.errors import InputError
+from worthit.study.periods import DAYS, Period, Unit
 from worthit.study.recipe import Count, Recipe, Table
 
 METRICS = "macro-f1, accuracy, macro-recall, f1:LABEL or official"
@@ -185,6 +186,26 @@ class DecisionEntry(Table):
     predictions_per_period: Annotated[int, Field(ge=0)] | None = None
     score_on: Literal["test", "all"] = "test"
     ageing: bool = False
+
+
+class AdviceEntry(Table):
+    """The model that is in service today, and how far ahead to plan."""
+
+    last_trained: PeriodName | None = None
+    assumed: bool = False  # `ask` guessed `last_trained`, and the user has not confirmed it
+    trained_with: str | None = None  # the option that made the model in service
+    horizon: Count | None = None
+
+    def horizon_in(self, unit: Unit) -> int:
+        """Return the periods to plan for: by default a year, and at least four."""
+        year = DAYS["year"] / DAYS[unit]
+        longest = max(20, round(10 * year))
+        if (self.horizon or 0) > longest:
+            raise InputError(
+                f"A horizon of {self.horizon:,} {unit}s is too long to forecast. Set `horizon` "
+                f"(--horizon) to a number of {unit}s from 1 to {longest}."
+            )
+        return self.horizon or max(4, round(year))
 
 
 def _price(value: float) -> float:

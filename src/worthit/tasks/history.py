@@ -100,6 +100,11 @@ class History:
         """The periods with so few test rows that they enter no mean or slope of a model's."""
         return thin_periods({period: len(part) for period, part in self.test.items()})
 
+    @cached_property
+    def thin_labelled(self) -> list[Period | None]:
+        """The periods with so few labels that none of them counts as the last labelled one."""
+        return thin_periods({period: len(part) for period, part in self.labelled.items()})
+
     @property
     def periods(self) -> list[Period | None]:
         """Those that have test rows, and are not thin."""

@@ -92,7 +92,10 @@ def _classifier(
             "logged predictions. Leave it in service: there is nothing to export."
             + (f" For another, name an option, as in --option {others[0]}." if others else "")
         )
-    replace(shipped.manifest, text=_text_columns(plan, task)).write(draft)
+    learnt = [each.period for each in update.labels if each.period and shipped.rows]
+    until = max((p for p in learnt if p not in task.thin_labelled), default=None)
+    about = {"trained_until": until and str(until), "option": str(option)}
+    replace(shipped.manifest, text=_text_columns(plan, task), **about).write(draft)  # type: ignore[arg-type]
     learner = shipped.manifest.learner
     what = "the training rows" if learner == "estimator" else "the classifier"
     title = f"{what} of {task.name} under the option {option}"
