@@ -11,9 +11,11 @@ from pydantic import ValidationError
 
 from worthit.api.results import Results
 from worthit.api.studies import Reported, run_plan
+from worthit.drafting.folder import one_question, save_frame
 from worthit.drafting.starters import draft_study
 from worthit.drafting.wishes import Wishes, prices_of
 from worthit.files.rows import Source
+from worthit.files.sources import find_columns
 from worthit.findings.seeds import least_and_most
 from worthit.replay.expand import make_plan
 from worthit.replay.opening import Place, check_writable, open_study
@@ -52,34 +54,32 @@ def ask(
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{first['loc'][0]}: {first['msg']}.") from None
-    path = Path(file) if isinstance(file, str | Path) else _saved(file, folder)
-    source, flagged = Source((path,), label=label, **reading), RunFlags(device, workers)
+    if not isinstance(file, str | Path) and not hasattr(file, "iloc"):
+        raise InputError(f"ask takes a file or a pandas DataFrame, not a {type(file).__name__}.")
+    files = (Path(file),) if isinstance(file, str | Path) else file
+    source, flagged = Source(files, label=label, **reading), RunFlags(device, workers)
     done = answer(
         source, Wishes(**wished), folder, flagged, lambda line: print(line, file=sys.stderr)
     )
-    return Results(done.findings, done.report.parent)
-
-
-def _saved(frame: Any, folder: Path) -> Path:
-    """A study names a file, so a DataFrame is saved beside it."""
-    if not hasattr(frame, "to_json"):
-        raise InputError(f"ask takes a file or a pandas DataFrame, not a {type(frame).__name__}.")
-    path = check_writable(folder, "--out") / "worthit-frame" / "data.jsonl"
-    frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
-    try:
-        with replacing(path) as draft:
-            frame.to_json(
-                draft, orient="records", lines=True, date_format="iso", default_handler=str
-            )
-    except (ValueError, OverflowError) as error:
-        raise InputError(
-            f"The DataFrame cannot be saved as JSON ({error}). Pass only its columns of dates, "
-            "texts and labels, each with a name of its own."
-        ) from None
-    return path
+    return Results(done.findings, done.predictions, done.report.parent)
 
 
 def answer(
+    source: Source, wishes: Wishes, folder: Path, flags: RunFlags, say: Callable[[str], None]
+) -> Reported:
+    with one_question(check_writable(folder, "--out"), say):
+        if not isinstance(source.files, tuple):
+            extras = (wishes.predictions,) if wishes.predictions else ()
+            named = replace(source, wants=frozenset({"label", "date"}), extras=extras)
+            [blocks] = named.openers(say)
+            if (block := next(blocks(), None)) is None:
+                raise InputError("The DataFrame has no rows.")
+            columns = find_columns(named, block, blocks).values()
+            source = replace(source, files=(save_frame(source, columns, folder),))
+        return _answer(source, wishes, folder, flags, say)
+
+
+def _answer(
     source: Source, wishes: Wishes, folder: Path, flags: RunFlags, say: Callable[[str], None]
 ) -> Reported:
     path = check_writable(folder, "--out") / "study.toml"

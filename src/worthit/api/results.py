@@ -1,9 +1,13 @@
 """A study's results for Python: DataFrames over `results.json`."""
 
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from worthit.report import notebook, words
@@ -17,21 +21,26 @@ if TYPE_CHECKING:
 class Results:
     """The tables of `results.json`, each as a DataFrame with the same columns."""
 
-    def __init__(self, findings: results.Findings, folder: Path) -> None:
-        self._findings, self._folder = findings, folder
+    def __init__(
+        self, findings: results.Findings, predictions: pa.Table | None, folder: Path
+    ) -> None:
+        self._findings, self._predictions, self._folder = findings, predictions, folder.absolute()
 
     @classmethod
     def load(cls, folder: str | Path) -> "Results":
         """Open what a run wrote: its report folder, or the `results.json` in it."""
         path = Path(folder) / "results.json" if Path(folder).is_dir() else Path(folder)
         try:
-            return cls(results.Findings.model_validate_json(path.read_bytes()), path.parent)
+            findings = results.Findings.model_validate_json(path.read_bytes())
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         except ValidationError as error:
             newer = any(found["loc"] == ("schema",) for found in error.errors())
             cause = "is from a newer worthit, or another program" if newer else "is damaged"
             raise InputError(f"{path} {cause}. `worthit report` writes it again.") from None
+        with suppress(OSError, pa.ArrowException):
+            return cls(findings, pq.read_table(path.with_name("predictions.parquet")), path.parent)
+        return cls(findings, None, path.parent)
 
     @property
     def answer(self) -> str:
@@ -40,7 +49,18 @@ class Results:
 
     @property
     def report(self) -> Path:
-        return self._folder / "report.html"
+        """The path of `report.html`: a copy in a temporary folder, once a run has replaced it."""
+        from worthit.report.write import write_report
+
+        with suppress(OSError, ValidationError):
+            there = results.Findings.model_validate_json(
+                (self._folder / "results.json").read_bytes()
+            )
+            if there.model_dump_json() == self._findings.model_dump_json():
+                return self._folder / "report.html"
+        self._copy = tempfile.TemporaryDirectory(prefix="worthit-")
+        self._folder = Path(self._copy.name)
+        return write_report(self._findings, self._predictions or pa.table({}), self._folder)
 
     @property
     def models(self) -> "DataFrame":
@@ -82,9 +102,12 @@ class Results:
 
     @property
     def predictions(self) -> "DataFrame":
-        import pandas
-
-        return pandas.read_parquet(self._folder / "predictions.parquet")
+        """Every test prediction."""
+        if self._predictions is None:
+            raise InputError(
+                f"{self._folder} had no whole predictions.parquet. `worthit report` writes it."
+            )
+        return self._predictions.to_pandas()
 
     @property
     def jobs(self) -> dict[str, int]:

@@ -4,6 +4,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
+
 from worthit.api.results import Results
 from worthit.findings.assemble import assemble
 from worthit.findings.changes import Changes
@@ -25,6 +27,7 @@ from worthit.tasks.presets import PRESETS, load_preset
 @dataclass(frozen=True)
 class Reported:
     findings: Findings
+    predictions: pa.Table
     report: Path
     over_budget: bool
 
@@ -45,7 +48,7 @@ def run(
     A job that fails raises nothing: `Results.jobs` counts it, and the others go on.
     """
     done = run_study(study, out, store, RunFlags(device, workers, scheduler, budget_kg))
-    return Results(done.findings, done.report.parent)
+    return Results(done.findings, done.predictions, done.report.parent)
 
 
 def run_study(source: Study | str | Path, out: Place, place: Place, settings: RunFlags) -> Reported:
@@ -108,4 +111,6 @@ def _report(plan: Plan, store: Store, tally: Tally, folder: Path, changes: Chang
 
     findings, predictions = assemble(plan, store, tally)
     findings = changes.noted(findings)
-    return Reported(findings, write_report(findings, predictions, folder), tally.over_budget)
+    return Reported(
+        findings, predictions, write_report(findings, predictions, folder), tally.over_budget
+    )
