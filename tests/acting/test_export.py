@@ -184,7 +184,8 @@ def test_predict_keeps_every_row_and_column(suffix, export, cli, tmp_path):
     theirs = answers.drop(columns=list(ours)).rename(columns={"predicted_before": "predicted"})
     assert theirs.to_dict("list") == rows.to_dict("list")
     assert (ours.predicted == rows.queue).mean() > 0.95
-    assert ours.confidence.astype(float).between(1 / 3, 1).all()
+    assert ours.confidence.drop(3).astype(float).between(1 / 3, 1).all()
+    assert list(ours.astype(object).fillna("").loc[3]) == ["", ""] and "" not in done["labels"]
     assert (done["rows"], done["text"], len(done["warnings"])) == (150, ["title", "message"], 2)
 
 
@@ -206,11 +207,25 @@ def test_predict_reads_as_it_is_told(export, cli, tmp_path):
     assert out.read_bytes() == before and not (tmp_path / "new").exists()
 
 
+@pytest.mark.parametrize("words", [7, 2])
+def test_predict_does_not_choose_between_two_texts(words, export, cli, tmp_path):
+    model, file, out = export("fresh-labels:all"), tmp_path / "new.csv", tmp_path / "out.csv"
+    rows = NEW.drop(columns="message").assign(
+        said=NEW.message.str.split().str[:words].str.join(" ")
+    )
+    save(rows.assign(body="Thank you, we will be in touch"), file)
+    ended = cli("predict", model, file, "--out", out)
+    assert ended.code == 2 and "'body', 'said'" in ended.err and not out.exists()
+    assert cli("predict", model, file, "--out", out, "--text", "said").code == 0
+    assert (read(out).predicted == NEW.queue).mean() > 0.95
+
+
 def test_a_batch_changes_no_answer(export):
     model = worthit.load(export("keep"))
     texts = ["", " ", "\ud83d", "語" * 2_000_000, *NEW.message[:3]]
     alone = np.vstack([model.predict_proba([text]) for text in texts])
     assert model.predict_proba(iter(texts)) == pytest.approx(alone, abs=1e-6)
+    assert model.predict(["", NEW.message[0], " \r\n"]) == ["", NEW.queue[0], ""]
     assert model.predict([]) == [] and model.labels == QUEUES
     for bad in ("one text", [None], NEW):
         with pytest.raises(worthit.InputError):
@@ -233,6 +248,21 @@ def test_a_damaged_or_newer_folder_is_refused(export, tmp_path):
     for folder in (out, tmp_path, tmp_path / "absent"):
         with pytest.raises(worthit.InputError):
             worthit.load(folder)
+
+
+def test_any_changed_file_but_the_card_is_damage(export, world_model):
+    out = export("keep", models=[LINEAR | {"source": str(world_model)}])
+    (out / "README.md").write_text("Our router")
+    (out / "NOTES.txt").write_text("Added later")
+    for name in ("head.safetensors", "encoder/model.safetensors"):
+        assert worthit.load(out).labels == QUEUES
+        whole = (out / name).read_bytes()
+        (out / name).write_bytes(whole[:-400] + bytes(400))
+        with pytest.raises(
+            worthit.InputError, match=f"{name.split('/')[-1]} is missing or damaged"
+        ):
+            worthit.load(out)
+        (out / name).write_bytes(whole)
 
 
 def test_n_grams_answer_without_the_heavy_libraries(export, tmp_path):

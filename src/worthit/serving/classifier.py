@@ -14,6 +14,7 @@ from worthit.engine.session import Session
 from worthit.files.blocks import WINDOWS_END, batched, well_formed
 from worthit.learners import heads, ngrams, ridge
 from worthit.serving.manifest import ENCODER_FOLDER, ROWS_FILE, Manifest, read_manifest
+from worthit.stats.target import Target
 from worthit.study.errors import InputError
 from worthit.study.words import shown
 
@@ -34,14 +35,22 @@ class Classifier:
         self._places = [self.labels.index(label) for label in manifest.labels]
 
     def predict(self, texts: Iterable[str]) -> list[str]:
-        """The likeliest label of each text."""
-        return [self.labels[best] for run in self._runs(texts) for best in run.argmax(axis=1)]
+        """Return the label of each text. An empty text gets an empty answer."""
+        return [label for label, _ in self._answers(texts)]
 
     def predict_proba(self, texts: Iterable[str]) -> Matrix:
-        """A row for each text, and a column for each of `labels`."""
-        return np.vstack([np.zeros((0, len(self.labels)), np.float32), *self._runs(texts)])
+        """Return a row of probabilities for each text, with a column for each of `labels`."""
+        runs = (chances for _, chances in self._runs(texts))
+        return np.vstack([np.zeros((0, len(self.labels)), np.float32), *runs])
 
-    def _runs(self, texts: Iterable[str]) -> Iterator[Matrix]:
+    def _answers(self, texts: Iterable[str]) -> Iterator[tuple[str, float | None]]:
+        """Yield each text's label, and the probability that it is right."""
+        target = Target(self.labels)
+        for run, chances in self._runs(texts):
+            said = zip(run, target.answers(chances), target.confidence(chances), strict=True)
+            yield from ((y, round(float(p), 4)) if text else ("", None) for text, y, p in said)
+
+    def _runs(self, texts: Iterable[str]) -> Iterator[tuple[list[str], Matrix]]:
         if isinstance(texts, str | bytes) or hasattr(texts, "columns"):
             raise InputError('Give a list or a column of texts, as in predict(["a text"]).')
         tidy = (_as_in_training(at, text) for at, text in enumerate(texts))
@@ -49,7 +58,7 @@ class Classifier:
             chances = np.zeros((len(run), len(self.labels)), np.float32)
             for place, column in zip(self._places, self._outputs(run).T, strict=True):
                 chances[:, place] += column
-            yield chances
+            yield run, chances
 
     def __repr__(self) -> str:
         return f"<Classifier of {len(self.labels)} labels>"
@@ -67,6 +76,7 @@ def load(folder: str | Path, *, device: str = "auto") -> Classifier:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. `worthit export STUDY --out DIR` writes one.")
     manifest = read_manifest(folder) or _of_a_plain_folder(folder)
+    manifest.verify(folder)
     if manifest.learner == "estimator":
         raise InputError(
             f"{folder} holds no model, but the rows to fit your estimator on: {ROWS_FILE}. "
@@ -82,7 +92,7 @@ def _of_a_plain_folder(folder: Path) -> Manifest:
         raise InputError(
             f"{folder} holds no classifier. `worthit export STUDY --out DIR` writes one."
         )
-    return Manifest("finetune", labels)
+    return Manifest(learner="finetune", labels=labels)
 
 
 def _linear(folder: Path, manifest: Manifest, device: str) -> Reader:

@@ -1,8 +1,9 @@
-"""`worthit.json`: what an exported folder says of its classifier."""
+"""`worthit.json`, in which an exported folder describes its classifier."""
 
-import json
-from dataclasses import asdict, dataclass, field, fields
+import hashlib
 from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
 
 from worthit.study.errors import InputError
 
@@ -10,47 +11,54 @@ FILE = "worthit.json"
 FORMAT = 1
 ENCODER_FOLDER = "encoder"
 ROWS_FILE = "train.parquet"
+_CARD = "README.md"  # which users may edit
 
 
-@dataclass(frozen=True)
-class Manifest:
-    learner: str  # linear, finetune, as-is or estimator
+class _Versioned(BaseModel, frozen=True, strict=True):
+    format: int
+
+
+class Manifest(_Versioned, frozen=True):
+    format: int = FORMAT
+    learner: str
     labels: list[str]  # one for each output. An as-is model may have one name for several.
-    text: list[str] = field(default_factory=list)  # the columns that it was trained on
+    text: list[str] = []  # the columns that it was trained on
     max_length: int | None = None
     encoder: str | None = None  # `ENCODER_FOLDER`, or a Hub id if there is a revision
     revision: str | None = None
     trained_until: str | None = None  # the last period whose labels it learnt from
-    option: str | None = None  # the option that trained it
+    option: str | None = None  # that it was trained under
+    checksums: dict[str, str] = {}  # SHA-256, by each file's path in the folder
 
     def write(self, folder: Path) -> None:
-        text = json.dumps({"format": FORMAT, **asdict(self)}, indent=2, ensure_ascii=False)
+        """Write the manifest, with the checksums of the files that the folder now holds."""
+        names = (p.relative_to(folder).as_posix() for p in sorted(folder.rglob("*")) if p.is_file())
+        checksums = {name: _checksum(folder / name) for name in names if name not in (_CARD, FILE)}
+        text = self.model_copy(update={"checksums": checksums}).model_dump_json(indent=2)
         (folder / FILE).write_text(f"{text}\n", "utf-8")
+
+    def verify(self, folder: Path) -> None:
+        for name, checksum in self.checksums.items():
+            if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+                raise _damaged(folder / name)
 
 
 def read_manifest(folder: Path) -> Manifest | None:
-    """None if there is none, as in a plain transformers folder."""
+    """Read a folder's manifest. A plain transformers folder has none."""
     if not (path := folder / FILE).exists():
         return None
     try:
-        keys = json.loads(path.read_bytes())
-        newer = keys["format"] > FORMAT
-        if not newer:
-            found = Manifest(**{f.name: keys[f.name] for f in fields(Manifest) if f.name in keys})
-            if _is_sound(found):
-                return found
-    except (ValueError, KeyError, TypeError, RecursionError):
-        newer = False
-    if newer:
-        raise InputError(f"{folder} was exported by a newer worthit. Upgrade worthit.")
-    raise InputError(f"{path} is damaged. Copy the folder again, or export it again.")
+        if _Versioned.model_validate_json(text := path.read_bytes()).format > FORMAT:
+            raise InputError(f"{folder} was exported by a newer worthit. Upgrade worthit.")
+        return Manifest.model_validate_json(text)
+    except ValidationError:
+        raise _damaged(path) from None
 
 
-def _is_sound(found: Manifest) -> bool:
-    return (
-        found.learner in ("linear", "finetune", "as-is", "estimator")
-        and all(isinstance(names, list) for names in (found.labels, found.text))
-        and all(isinstance(name, str) for name in (*found.labels, *found.text))
-        and isinstance(found.max_length, int | None)
-        and all(isinstance(name, str | None) for name in (found.encoder, found.revision))
-    )
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is missing or damaged. Copy the folder again, or export it again.")

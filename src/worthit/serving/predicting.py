@@ -1,13 +1,13 @@
 """`predict`: a file's rows with an exported classifier's answers, in bounded memory."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from worthit.files import picks
-from worthit.files.blocks import Additions, Block, Record, Warn
-from worthit.files.columns import MissingColumn
+from worthit.files.blocks import Additions, Block, Record, Warn, as_string
+from worthit.files.columns import MissingColumn, are_dates, fits, sampled
 from worthit.files.labels import family
 from worthit.files.sources import Opener, Source, column_doubts, find_columns, text_columns
 from worthit.files.writers import Writer, spare_inputs
@@ -35,31 +35,26 @@ def predict_file(folder: Path, source: Source, out: Path, device: str) -> Predic
     counts, read = Counter[str](), dict[str, None]()
 
     def runs() -> Iterator[list[Record]]:
-        empty = 0
         for block, columns in _blocks(source, model, warnings.setdefault):
             parts = zip(*map(block.strings, columns), strict=True)
-            texts = ["\n".join(filter(None, row)) for row in parts]
-            chances = model.predict_proba(texts)
-            labels = [model.labels[best] for best in chances.argmax(axis=1).tolist()]
-            answers = zip(block.records(), labels, chances.max(axis=1).tolist(), strict=True)
-            yield [added.to(row, predicted=y, confidence=round(p, 4)) for row, y, p in answers]
-            counts.update(labels)
+            answers = list(model._answers("\n".join(filter(None, row)) for row in parts))
+            rows = zip(block.records(), answers, strict=True)
+            yield [added.to(row, predicted=y, confidence=p) for row, (y, p) in rows]
+            counts.update(label for label, _ in answers)
             read.update(dict.fromkeys(columns))
-            empty += texts.count("")
         if not counts:
             cause = "none fits --where" if source.where else "it is empty, or holds only a header"
             raise InputError(f"{source} has no rows: {cause}.")
-        if empty:
-            warnings.setdefault(f"{empty:,} row(s) have no text, so their answer is a mere guess.")
+        if counts[""]:
+            warnings.setdefault(f"{counts['']:,} row(s) have no text, and so get no answer.")
 
     writer.write(runs())
-    return Predicted(
-        counts.total(), dict(counts.most_common()), list(read), [*warnings, *added.warnings]
-    )
+    labels = {label: count for label, count in counts.most_common() if label}
+    return Predicted(counts.total(), labels, list(read), [*warnings, *added.warnings])
 
 
 def _blocks(source: Source, model: Classifier, warn: Warn) -> Iterator[tuple[Block, list[str]]]:
-    """The rows that `where` keeps, and the columns of their text."""
+    """Yield the rows that `where` keeps, and the columns of their text."""
     known = replace(source, text=source.text or tuple(model.text_columns) or None)
     for opener in known.openers(warn):
         found: dict[str, str] = {}
@@ -75,19 +70,35 @@ def _blocks(source: Source, model: Classifier, warn: Warn) -> Iterator[tuple[Blo
 def _columns(
     source: Source, known: Source, block: Block, opener: Opener, warn: Warn
 ) -> dict[str, str]:
-    """Those that the user names, or else those of the training file, or else a guess."""
+    """Find the columns that the user names, or else those of training, or else the only text."""
     try:
         found = find_columns(known, block, opener)
     except MissingColumn:
         if known.text == source.text:
             raise
         found = find_columns(source, block, opener)
-        warn(
-            f"{block.origin} lacks the text that the model was trained on "
-            f"({', '.join(map(repr, known.text or ()))}), so {found['text']!r} was read. "
-            "Name another column with --text."
+        taken = text_columns(found)
+        lack = (
+            f"{block.origin} lacks the text that the model was trained on ({_listed(known.text)})"
         )
+        others = [name for name in block.names if name not in taken and _has_words(block, name)]
+        if len(serving := taken + others) > 1:
+            raise InputError(
+                f"{lack}, and several columns could serve: {_listed(serving)}. Name it with --text."
+            ) from None
+        warn(f"{lack}, so {taken[0]!r} was read. Name another column with --text.")
         known = source
     for doubt in column_doubts(known, block, found):
         warn(doubt.message)
     return found
+
+
+def _has_words(block: Block, name: str) -> bool:
+    """Whether a column holds texts, be they as short as a subject line."""
+    values = list(filter(None, map(as_string, sampled(block.glimpse(name)))))
+    phrases = {value for value in values if " " in value}
+    return fits("text", name, values) or (2 * len(phrases) > len(values) and not are_dates(values))
+
+
+def _listed(names: Sequence[str] | None) -> str:
+    return ", ".join(map(repr, (names or ())[:10]))

@@ -95,7 +95,7 @@ def _classifier(
     learnt = [each.period for each in update.labels if each.period and shipped.rows]
     until = max((p for p in learnt if p not in task.thin_labelled), default=None)
     about = {"trained_until": until and str(until), "option": str(option)}
-    replace(shipped.manifest, text=_text_columns(plan, task), **about).write(draft)  # type: ignore[arg-type]
+    shipped.manifest.model_copy(update={"text": _text_columns(plan, task), **about}).write(draft)
     learner = shipped.manifest.learner
     what = "the training rows" if learner == "estimator" else "the classifier"
     title = f"{what} of {task.name} under the option {option}"

@@ -57,7 +57,11 @@ class Shipping:
                 return self._rows()
             case AsIs():
                 copy_model(folder_of(self.version.model, self.store), self.out)
-                return Shipped(Manifest("as-is", list(learner.labels), [], learner.max_length))
+                return Shipped(
+                    Manifest(
+                        learner="as-is", labels=list(learner.labels), max_length=learner.max_length
+                    )
+                )
         return None
 
     def _train(self, key: str) -> tuple[Record, Path, Floats]:
@@ -78,16 +82,20 @@ class Shipping:
         fit, model = self.version.fit, self.version.model
         job = self.plan.graph.add(KeepHead(fit), self.plan.graph.titles[fit.key])
         record, file, shift = self._train(job.key)
-        manifest = Manifest("linear", record.outputs["labels"])
+        manifest = Manifest(learner="linear", labels=record.outputs["labels"])
         head = heads.read_head(file, len(manifest.labels))
         bias = (head.bias + shift).astype(np.float32)
         heads.write_head(replace(head, bias=bias), self.out / heads.FILE)
         if (encoder := learner.encoder) is not None:
-            manifest = replace(manifest, max_length=learner.max_length, encoder=ENCODER_FOLDER)
+            manifest = manifest.model_copy(
+                update={"max_length": learner.max_length, "encoder": ENCODER_FOLDER}
+            )
             if encoder.round or encoder.revision.startswith("sha256:"):
                 copy_model(folder_of(model, self.store), self.out / ENCODER_FOLDER)
             else:
-                manifest = replace(manifest, encoder=model.entry.source, revision=encoder.revision)
+                manifest = manifest.model_copy(
+                    update={"encoder": model.entry.source, "revision": encoder.revision}
+                )
         encoded = [each.key for portion in fit.train for each in learner.prepare(portion.texts)]
         return Shipped(manifest, record.outputs["texts"], (job.key, *dict.fromkeys(encoded)))
 
@@ -98,7 +106,11 @@ class Shipping:
 
         base, labels = folder_of(self.version.model, self.store), record.outputs["labels"]
         export_classifier(base, file, labels, length, self.out, shift if shift.any() else None)
-        return Shipped(Manifest("finetune", labels, [], length), record.outputs["texts"], (key,))
+        return Shipped(
+            Manifest(learner="finetune", labels=labels, max_length=length),
+            record.outputs["texts"],
+            (key,),
+        )
 
     def _rows(self) -> Shipped:
         fit, tables = self.version.fit, []
@@ -122,4 +134,7 @@ class Shipping:
                 }
                 tables.append(pa.table(columns))
         pq.write_table(table := pa.concat_tables(tables), self.out / ROWS_FILE)
-        return Shipped(Manifest("estimator", sorted(set(table["label"].to_pylist()))), len(table))
+        return Shipped(
+            Manifest(learner="estimator", labels=sorted(set(table["label"].to_pylist()))),
+            len(table),
+        )
