@@ -1,4 +1,5 @@
 import gc
+import itertools
 import json
 import os
 import signal
@@ -58,15 +59,8 @@ def no_figures(monkeypatch):
     """Drawing takes most of a tiny study's time, and tests/report covers it."""
     from worthit.report import write
 
-    def only_results(findings, predictions, out):
-        import pyarrow.parquet
-
-        out.mkdir(parents=True, exist_ok=True)
-        (out / "results.json").write_text(findings.model_dump_json(), encoding="utf-8")
-        pyarrow.parquet.write_table(predictions, out / "predictions.parquet")
-        return out / "report.html"
-
-    monkeypatch.setattr(write, "write_report", only_results)
+    files = write._files
+    monkeypatch.setattr(write, "_files", lambda *found: itertools.islice(files(*found), 2))
 
 
 @pytest.fixture(scope="session")

@@ -161,7 +161,7 @@ def test_refusals(pick, cli, tmp_path):
     assert "no unlabelled rows" in cli("pick", study, "--out", tmp_path / "p.csv").err
     label(done := pick(study_of(tmp_path, data), name="done.csv"), truth)
     before = {path: path.read_bytes() for path in tmp_path.glob("*.csv")}
-    for out, words in [("tickets.csv", "an input"), (done, "been labelled"), ("p.xlsx", ".csv")]:
+    for out, words in [("tickets.csv", "an input"), (done, "--force"), ("p.xlsx", ".csv")]:
         ended = cli("pick", study, "--option", "keep", "--out", tmp_path / out)
         assert ended.code == 2 and words in ended.err
     assert {path: path.read_bytes() for path in tmp_path.glob("*.csv")} == before

@@ -87,7 +87,8 @@ def test_a_refusal_changes_no_file(tmp_path):
     for target, keys, words in [
         (link, {}, "is an input"),
         (tmp_path / "out.xlsx", {}, r"\.jsonl"),
-        (out, {"author": "nobody"}, "no column 'nobody'"),
+        (out, {}, "--force"),
+        (out, {"author": "nobody", "force": True}, "no column 'nobody'"),
         (out, {"top_authors": 1}, "share"),
     ]:
         with pytest.raises(InputError, match=words):
@@ -101,6 +102,6 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("worthit.files.writers._to_json", full)
-    with pytest.raises(InputError, match=r"out\.jsonl cannot be written: No space left"):
+    with pytest.raises(OSError, match=r"No space left.*new.out\.jsonl"):
         clean(posts(tmp_path, [{"text": "a"}]), tmp_path / "new" / "out.jsonl")
     assert [path.name for path in tmp_path.iterdir()] == ["raw.jsonl"]

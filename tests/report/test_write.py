@@ -85,11 +85,11 @@ def test_stale_files_go_and_the_users_files_and_plot_settings_stay(tmp_path):
     theirs = [out / "figures/timeline-mine.svg", out / "notes.md", tmp_path / "outside.csv"]
     for path in theirs:
         path.write_text("mine")
-    with (out / ".worthit-files").open("a") as ledger:
-        ledger.write("tables/../../outside.csv\nnotes.md\n")
+    theirs.append(out / "figures/timeline-emotion.svg")  # the report's own, and then edited
+    theirs[-1].write_text("mine")
 
     assert write_report(made_up.empty(), made_up.PREDICTIONS, out) == out / "report.html"
-    assert names(out / "figures") == {"timeline-mine.svg"}
+    assert names(out / "figures") == {"timeline-mine.svg", "timeline-emotion.svg"}
     assert all(path.exists() for path in theirs) and not list(out.rglob("*.tmp"))
 
 
@@ -97,7 +97,12 @@ def test_the_numbers_survive_a_fault_in_drawing(tmp_path, monkeypatch):
     monkeypatch.setattr(write, "figures", lambda lookup: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         write_report(made_up.single(), made_up.PREDICTIONS, tmp_path)
-    assert names(tmp_path) == {"results.json", "predictions.parquet", "summary.md"}
+    assert names(tmp_path) == {
+        "results.json",
+        "predictions.parquet",
+        "summary.md",
+        ".worthit-files",
+    }
 
 
 def test_heat_maps_frame_a_checkpoints_own_period_and_colour_lower_perplexity_as_better():

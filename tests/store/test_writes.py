@@ -19,7 +19,7 @@ def full_disk(draft):
 
 @pytest.mark.parametrize(
     ("write", "number"),
-    [(full_disk, errno.ENOSPC), (Path.read_text, errno.ENOENT)],
+    [(full_disk, errno.ENOSPC), (Path.mkdir, errno.EEXIST)],
     ids=["no name", "the draft's name"],
 )
 def test_a_failed_write_names_its_file_and_leaves_it_as_it_was(tmp_path, write, number):

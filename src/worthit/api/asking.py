@@ -18,11 +18,11 @@ from worthit.files.rows import Source
 from worthit.files.sources import find_columns
 from worthit.findings.seeds import least_and_most
 from worthit.replay.expand import make_plan
-from worthit.replay.opening import Place, check_writable, open_study
+from worthit.replay.opening import Place, open_study
 from worthit.replay.sources import pin
 from worthit.replay.study import Study
 from worthit.runner.resources import RunFlags
-from worthit.store.files import key_of, replacing
+from worthit.store.files import check_writable, key_of, replacing
 from worthit.study.columns import Columns
 from worthit.study.errors import InputError, suggestion
 from worthit.study.units import duration
@@ -32,7 +32,13 @@ _STAMP = "# Written by `worthit ask`, which leaves it alone once you edit it. Ch
 
 
 def ask(
-    file: Any, *, out: Place = None, device: str = "auto", workers: int | None = None, **flags: Any
+    file: Any,
+    *,
+    out: Place = None,
+    device: str = "auto",
+    workers: int | None = None,
+    force: bool = False,
+    **flags: Any,
 ) -> Results:
     """Write a study for a file or a DataFrame, run it, and return the results.
 
@@ -59,14 +65,23 @@ def ask(
     files = (Path(file),) if isinstance(file, str | Path) else file
     source, flagged = Source(files, label=label, **reading), RunFlags(device, workers)
     done = answer(
-        source, Wishes(**wished), folder, flagged, lambda line: print(line, file=sys.stderr)
+        source, Wishes(**wished), folder, flagged, lambda line: print(line, file=sys.stderr), force
     )
     return Results(done.findings, done.predictions, done.report.parent)
 
 
 def answer(
-    source: Source, wishes: Wishes, folder: Path, flags: RunFlags, say: Callable[[str], None]
+    source: Source,
+    wishes: Wishes,
+    folder: Path,
+    flags: RunFlags,
+    say: Callable[[str], None],
+    force: bool,
 ) -> Reported:
+
+    from worthit.report.write import check_report
+
+    check_report(folder / "report", force, source.paths())
     with one_question(check_writable(folder, "--out"), say):
         if not isinstance(source.files, tuple):
             extras = (wishes.predictions,) if wishes.predictions else ()
@@ -76,11 +91,16 @@ def answer(
                 raise InputError("The DataFrame has no rows.")
             columns = find_columns(named, block, blocks).values()
             source = replace(source, files=(save_frame(source, columns, folder),))
-        return _answer(source, wishes, folder, flags, say)
+        return _answer(source, wishes, folder, flags, say, force)
 
 
 def _answer(
-    source: Source, wishes: Wishes, folder: Path, flags: RunFlags, say: Callable[[str], None]
+    source: Source,
+    wishes: Wishes,
+    folder: Path,
+    flags: RunFlags,
+    say: Callable[[str], None],
+    force: bool,
 ) -> Reported:
     path = check_writable(folder, "--out") / "study.toml"
     warnings = _write(source, wishes, path, say)
@@ -112,7 +132,7 @@ def _answer(
                 most > least
             )
             say(f"This should take about {duration(least)}{more}.")
-    return run_plan(plan, store, folder / "report", flags)
+    return run_plan(plan, store, folder / "report", flags, force)
 
 
 def _write(source: Source, wishes: Wishes, path: Path, say: Callable[[str], None]) -> list[str]:

@@ -11,7 +11,7 @@ from worthit.findings.assemble import assemble
 from worthit.findings.changes import Changes
 from worthit.findings.seeds import as_stored, least_and_most, next_look, run_looks
 from worthit.replay.expand import make_plan
-from worthit.replay.opening import Place, check_writable, open_study
+from worthit.replay.opening import Place, inputs_of, open_study
 from worthit.replay.plan import Plan
 from worthit.replay.sources import pin
 from worthit.replay.study import Study
@@ -41,35 +41,38 @@ def run(
     workers: int | None = None,
     scheduler: str | None = None,
     budget_kg: float | None = None,
+    force: bool = False,
 ) -> Results:
     """Run the jobs that the store lacks, write the report, and return the results.
 
     The arguments are the flags of `worthit run`. Bad input raises InputError before any training.
     A job that fails raises nothing: `Results.jobs` counts it, and the others go on.
     """
-    done = run_study(study, out, store, RunFlags(device, workers, scheduler, budget_kg))
+    done = run_study(study, out, store, RunFlags(device, workers, scheduler, budget_kg), force)
     return Results(done.findings, done.predictions, done.report.parent)
 
 
-def run_study(source: Study | str | Path, out: Place, place: Place, settings: RunFlags) -> Reported:
+def run_study(
+    source: Study | str | Path, out: Place, place: Place, settings: RunFlags, force: bool
+) -> Reported:
     study, store = open_study(source, place)
-    folder = _report_folder(study, out)
-    return run_plan(make_plan(study, store), store, folder, settings)
+    folder = report_folder(study, out, force)
+    return run_plan(make_plan(study, store), store, folder, settings, force)
 
 
-def run_plan(plan: Plan, store: Store, folder: Path, settings: RunFlags) -> Reported:
+def run_plan(plan: Plan, store: Store, folder: Path, settings: RunFlags, force: bool) -> Reported:
     changes = Changes(plan, store)
     for line in (reruns := changes.reruns()):
         print(printable(line), file=sys.stderr)
     plan.warnings[:0] = reruns
     plan, tally = run_looks(plan, store, settings)
-    return _report(plan, store, tally, folder, changes)
+    return _report(plan, store, tally, folder, changes, force)
 
 
-def report_study(source: Path, out: Place, place: Place) -> Reported:
+def report_study(source: Path, out: Place, place: Place, force: bool) -> Reported:
     study, store = open_study(source, place)
-    folder, plan = _report_folder(study, out), make_plan(study, store, may_load=False)
-    return _report(as_stored(plan, store), store, Tally(), folder, Changes(plan, store))
+    folder, plan = report_folder(study, out, force), make_plan(study, store, may_load=False)
+    return _report(as_stored(plan, store), store, Tally(), folder, Changes(plan, store), force)
 
 
 def plan_study(source: Path, place: Place, device: str) -> tuple[Outlay, Outlay]:
@@ -102,15 +105,22 @@ def fetch_study(source: Path, place: Place) -> list[str]:
     return fetched
 
 
-def _report_folder(study: Study, out: Place) -> Path:
-    return check_writable(study.folder / "report" if out is None else Path(out), "--out")
+def report_folder(study: Study, out: Place, force: bool) -> Path:
+    """Return where the study's report goes, once it is known that it may be written there."""
+    from worthit.report.write import check_report
+
+    folder = study.folder / "report" if out is None else Path(out)
+    check_report(folder, force, inputs_of(study))
+    return folder
 
 
-def _report(plan: Plan, store: Store, tally: Tally, folder: Path, changes: Changes) -> Reported:
+def _report(
+    plan: Plan, store: Store, tally: Tally, folder: Path, changes: Changes, force: bool
+) -> Reported:
     from worthit.report.write import write_report
 
     findings, predictions = assemble(plan, store, tally)
     findings = changes.noted(findings)
     return Reported(
-        findings, predictions, write_report(findings, predictions, folder), tally.over_budget
+        findings, predictions, write_report(findings, predictions, folder, force), tally.over_budget
     )

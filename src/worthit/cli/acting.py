@@ -7,7 +7,15 @@ from typing import Annotated
 import typer
 
 from worthit.cli import reading
-from worthit.cli.options import Device, Json, StoreFolder, StudyFile, print_json, print_warnings
+from worthit.cli.options import (
+    Device,
+    Force,
+    Json,
+    StoreFolder,
+    StudyFile,
+    print_json,
+    print_warnings,
+)
 
 _Task = Annotated[str | None, typer.Option(metavar="T", help="Needed if the study has several.")]
 _Option = Annotated[str | None, typer.Option(metavar="O", help="Default: the recommended one.")]
@@ -27,13 +35,14 @@ def pick(
     ] = None,
     store: StoreFolder = None,
     device: Device = "auto",
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write the newest unlabelled rows that are to be labelled."""
     from worthit.report.units import printable
     from worthit.updating.picking import pick_rows
 
-    done = pick_rows(study, store, out, task, option, count, device, period)
+    done = pick_rows(study, store, out, task, option, count, device, period, force)
     print_warnings(done.warnings)
     if as_json:
         print_json(asdict(done))
@@ -50,7 +59,7 @@ def pick(
 
 def export(
     study: StudyFile,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or an unchanged export.")],
     task: _Task = None,
     option: _Option = None,
     model: Annotated[
@@ -78,6 +87,7 @@ def predict(
     where: reading.Where = None,
     table: reading.TableName = None,
     device: Device = "auto",
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write a file's rows with an exported classifier's answers."""
@@ -86,7 +96,7 @@ def predict(
     source = reading.source_of(
         file, text=text, encoding=encoding, no_header=no_header, where=where, table=table
     )
-    done = predict_file(model, source, out, device)
+    done = predict_file(model, source, out, device, force)
     if done.warnings:  # printing them imports the report, which a quick answer should not wait for
         print_warnings(done.warnings)
     if as_json:

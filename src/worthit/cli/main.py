@@ -1,8 +1,10 @@
 """The `worthit` command: its subcommands, and how it ends."""
 
+import errno
 import io
 import signal
 import sys
+from typing import NoReturn
 
 import typer
 
@@ -46,23 +48,32 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    resumes = sys.argv[1:2] in (["ask"], ["demo"], ["run"], ["pick"], ["export"])
     try:
         app(prog_name="worthit")
     except SystemExit as ended:  # typer turns Ctrl-C into one
         if ended.code not in (128 + signal.SIGINT, 128 + signal.SIGTERM):
             raise
-        resumes = sys.argv[1:2] in (["ask"], ["demo"], ["run"], ["pick"], ["export"])
         advice = " Finished jobs are in the store: run the same command again to resume."
         _end(f"Stopped.{advice if resumes else ''}", ended.code)
-    except InputError as error:
-        _end(str(error), 2)
     except JobError as error:
         _end(str(error), 1)
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        _end(f"{where}{error.strerror or error}. Finished jobs are safe in the store.", 1)
+    except (InputError, OSError) as error:
+        failure = _full_disk(error) or error
+        if not isinstance(failure, OSError):
+            _end(str(error), 2)
+        where = f"{failure.filename}: " if failure.filename else ""
+        safe = " Finished jobs are safe in the store." if resumes else ""
+        _end(f"{where}{failure.strerror or failure}.{safe}", 1)
 
 
-def _end(message: str, code: int) -> None:
+def _full_disk(error: BaseException | None) -> OSError | None:
+    """Return the full disk behind an error, which a reader or a download may have reworded."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return error
+    return None if error is None else _full_disk(error.__cause__ or error.__context__)
+
+
+def _end(message: str, code: int) -> NoReturn:
     print(f"worthit: {message}", file=sys.stderr)
     sys.exit(code)

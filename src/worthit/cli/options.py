@@ -30,6 +30,9 @@ Workers = Annotated[
 FailOn = Annotated[
     Literal["update"] | None, typer.Option(help="Exit 4 if the advice is to change what you do.")
 ]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace files that are your own, or that you changed.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Metric = Annotated[
     str, typer.Option(metavar="M", help="macro-f1, accuracy, macro-recall or f1:LABEL.")

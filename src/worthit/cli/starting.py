@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from worthit.cli import reading
-from worthit.cli.options import Device, FailOn, Json, Workers, print_warnings
+from worthit.cli.options import Device, FailOn, Force, Json, Workers, print_warnings
 from worthit.cli.studies import conclude
 from worthit.study.errors import InputError
 from worthit.study.periods import Unit
@@ -90,6 +90,7 @@ def ask(
     device: Device = "auto",
     workers: Workers = None,
     fail_on: FailOn = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Is updating your classifier worth it? Replays a table of dates, texts and labels."""
@@ -101,7 +102,9 @@ def ask(
     def say(line: str) -> None:
         print(printable(line), file=sys.stderr)
 
-    conclude(answer(*request, out, RunFlags(device, workers, spreads=True), say), as_json, fail_on)
+    conclude(
+        answer(*request, out, RunFlags(device, workers, spreads=True), say, force), as_json, fail_on
+    )
 
 
 def init(

@@ -9,6 +9,7 @@ import typer
 from worthit.cli.options import (
     Device,
     FailOn,
+    Force,
     Json,
     ReportFolder,
     StoreFolder,
@@ -36,11 +37,12 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where it all goes.")] = Path(
         "worthit-demo"
     ),
+    force: Force = False,
 ) -> None:
     """Write and run a small real study, in a few minutes."""
     from worthit.drafting.ready import write_demo
 
-    run(write_demo(out))
+    run(write_demo(out), force=force)
 
 
 def run(
@@ -56,6 +58,7 @@ def run(
         float | None, typer.Option(metavar="X", help="Stop before this run emits X kg of CO2e.")
     ] = None,
     fail_on: FailOn = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Run what is not done yet, and print the answer."""
@@ -63,7 +66,7 @@ def run(
     from worthit.runner.resources import RunFlags
 
     flags = RunFlags(device, workers, scheduler, budget_kg, spreads=True)
-    conclude(run_study(study, out, store, flags), as_json, fail_on)
+    conclude(run_study(study, out, store, flags, force), as_json, fail_on)
 
 
 def conclude(done: "Reported", as_json: bool, fail_on: str | None) -> None:
@@ -75,12 +78,16 @@ def conclude(done: "Reported", as_json: bool, fail_on: str | None) -> None:
 
 
 def report(
-    study: StudyFile, out: ReportFolder = None, store: StoreFolder = None, as_json: Json = False
+    study: StudyFile,
+    out: ReportFolder = None,
+    store: StoreFolder = None,
+    force: Force = False,
+    as_json: Json = False,
 ) -> None:
     """Write the report from what the store has. Trains nothing."""
     from worthit.api.studies import report_study
 
-    _show(report_study(study, out, store), as_json)
+    _show(report_study(study, out, store, force), as_json)
 
 
 def _show(done: "Reported", as_json: bool) -> None:

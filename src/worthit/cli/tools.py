@@ -9,6 +9,7 @@ import typer
 from worthit.cli.options import (
     DataFile,
     Encoding,
+    Force,
     Json,
     Metric,
     Text,
@@ -89,6 +90,7 @@ def clean(
     ] = False,
     text: Text = None,
     encoding: Encoding = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Prepare raw posts for training, by the rules of TimeLMs."""
@@ -102,6 +104,7 @@ def clean(
         author=author,
         top_authors=top_authors,
         near_duplicates=not keep_duplicates,
+        force=force,
     )
     print_warnings(done.warnings)
     if as_json:

@@ -17,7 +17,7 @@ from worthit.files import columns, hashes
 from worthit.files.blocks import Block, Record, Warn, well_formed
 from worthit.files.formats import streams
 from worthit.files.sources import Source, column_doubts, find_columns
-from worthit.files.writers import Writer, spare_inputs
+from worthit.files.writers import Writer
 from worthit.study.errors import InputError
 from worthit.study.words import shown
 
@@ -159,6 +159,7 @@ def clean(
     author: str | None = None,
     top_authors: float = 0.01,
     near_duplicates: bool = True,
+    force: bool = False,
 ) -> Cleaned:
     """Writes the rows that stay, with their texts masked and their other columns as they were.
 
@@ -168,8 +169,7 @@ def clean(
         raise InputError(
             f"The share of top authors is {top_authors}. Give one from 0 to under 1, as in 0.01."
         )
-    spare_inputs(out, source.paths() + ([keep_handles] if keep_handles else []))
-    writer = Writer(out)
+    writer = Writer(out, source.paths() + ([keep_handles] if keep_handles else []), force)
     kept_handles = _read_handles(keep_handles) if keep_handles else frozenset()
     source = replace(source, needs=frozenset({"text"}), wants=frozenset())
     warnings: dict[str, None] = {}

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
 
 from worthit.files.blocks import Block, folded
 
@@ -11,20 +9,7 @@ PICKED, SUGGESTED = "picked", "suggested"
 RANDOM, UNCERTAIN = "random", "uncertain"
 RANDOM_BESIDE = 100  # rows to score on, since the uncertain ones only train
 
-# Apostrophes that are there already count as part of it, so that adding one can be undone.
-_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
-_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 _MARKED = re.compile(r"^'+(?=[ \t]*[=+\-@]|[\t\r])", re.MULTILINE)
-
-
-def as_text(cell: str) -> str:
-    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
-
-
-def _as_it_was(cell: Any) -> Any:
-    escaped = isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell, 1)
-    return cell[1:] if escaped else cell
 
 
 def likeness(text: str) -> str:
@@ -41,11 +26,6 @@ def are_in(block: Block) -> bool:
     """Whether it holds rows that `pick` wrote. A user's own column may be named `picked` too."""
     names = [name for name in block.names if folded(name) == PICKED]
     return any(mark_of(cell) for name in names for cell in block.glimpse(name))
-
-
-def restored(block: Block) -> Block:
-    """Without the apostrophes that `as_text` added."""
-    return replace(block, column=lambda name: list(map(_as_it_was, block.column(name))))
 
 
 def have_a_header(blocks: Iterator[Block]) -> bool:

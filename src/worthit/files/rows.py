@@ -135,7 +135,7 @@ class Reading:
                 if not found and later is not None:
                     later.append(opener)
                     break
-                self.has_picks, block = True, picks.restored(block)
+                self.has_picks = True
                 source = self.source.of_picks(self.columns, block)
             if not found:
                 self._check_form(block)

@@ -7,7 +7,6 @@ import gzip
 import io
 import json
 import lzma
-import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,8 @@ from worthit.files import limits
 from worthit.files.blocks import Record, as_string, well_formed
 from worthit.files.formats import streams
 from worthit.files.formats.documents import flattened
+from worthit.files.formulas import guarded
+from worthit.store.overwriting import check_file, spare_inputs, writing_file
 from worthit.study.errors import InputError
 
 _FORMS = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
@@ -46,20 +47,15 @@ def _cell(value: object) -> str:
     return _to_json(value) if text is None else text
 
 
-def spare_inputs(out: Path, inputs: Iterable[Path]) -> None:
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"{out} is an input, and would be overwritten. Name another output.")
-
-
 class Writer:
-    """A table needs its columns before its first row, so `survey` sees every record first."""
+    """Writes records to one file. A table needs its columns first, so `survey` sees each record."""
 
     def __init__(
-        self, path: Path, encoding: str | None = None, guard: Callable[[str], str] = str
+        self, path: Path, inputs: Iterable[Path], force: bool = False, encoding: str | None = None
     ) -> None:
-        """`guard` has the last word on each cell of a CSV or TSV."""
+        """Refuse a bad name, one of the `inputs`, or a file that is not worthit's to replace."""
         self._path, self._form = path, streams.form_suffix(path)
-        self._encoding, self._guard = encoding or "utf-8", guard
+        self._encoding, self._force = encoding or "utf-8", force
         self._packer = _PACKERS.get(path.suffix.lower())
         if (self._form if self._packer else path.suffix.lower()) not in _FORMS or (
             self._packer and self._form == ".parquet"
@@ -68,8 +64,8 @@ class Writer:
                 f"{path}: end the output's name in .jsonl, .csv or .tsv (then .gz, .zst, .bz2 or "
                 ".xz to compress it), or in .parquet."
             )
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file to write.")
+        spare_inputs([path], inputs)
+        check_file(path, force)
         self.is_tabular = self._form not in (".jsonl", ".ndjson")
         self._types: dict[str, set[type]] = {}
 
@@ -88,24 +84,14 @@ class Writer:
             )
 
     def write(self, runs: Iterable[list[Record]]) -> None:
-        try:
-            # A missing folder is made last, so that a failure leaves none behind.
-            nearest = next(folder for folder in self._path.absolute().parents if folder.exists())
-            with tempfile.TemporaryDirectory(dir=nearest, prefix=".draft-") as scratch:
-                draft = Path(scratch) / self._path.name
-                if self._form == ".parquet":
-                    self._write_parquet(draft, runs)
-                else:
-                    packed = self._packer(draft) if self._packer else draft.open("wb")
-                    # Half an emoji in another field becomes the escape that JSON had it as.
-                    with io.TextIOWrapper(packed, self._encoding, "backslashreplace", "") as file:
-                        self._write_text(file, runs)
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                draft.replace(self._path)
-        except OSError as error:
-            raise InputError(
-                f"{self._path} cannot be written: {error.strerror or error}. Choose another place."
-            ) from None
+        with writing_file(self._path, self._force) as draft:
+            if self._form == ".parquet":
+                self._write_parquet(draft, runs)
+                return
+            packed = self._packer(draft) if self._packer else draft.open("wb")
+            # Half an emoji in another field becomes the escape that JSON had it as.
+            with io.TextIOWrapper(packed, self._encoding, "backslashreplace", "") as file:
+                self._write_text(file, runs)
 
     def _write_text(self, file: IO[str], runs: Iterable[list[Record]]) -> None:
         if not self.is_tabular:
@@ -113,10 +99,10 @@ class Writer:
                 file.writelines(f"{_to_json(record)}\n" for record in records)
             return
         writer = csv.writer(file, "excel-tab" if self._form == ".tsv" else "excel")
-        writer.writerow(self._types)
+        writer.writerow(map(guarded, self._types))
         for records in runs:
             flat = map(flattened, records)
-            writer.writerows([self._guard(_cell(row.get(n))) for n in self._types] for row in flat)
+            writer.writerows([guarded(_cell(row.get(n))) for n in self._types] for row in flat)
 
     def _write_parquet(self, path: Path, runs: Iterable[list[Record]]) -> None:
         import pyarrow.parquet as pq

@@ -1,12 +1,16 @@
 """Opens a study with its store, and finds the files of its models."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from worthit.energy.carbon import Grid
+from worthit.files.sources import Source
 from worthit.jobs.outputs import checkpoint_folder
 from worthit.replay.lineage import Model
 from worthit.replay.study import Study
+from worthit.store.files import check_writable, nearest, scratch_folder
 from worthit.store.store import Store
 from worthit.study.errors import InputError
 
@@ -21,14 +25,30 @@ def open_study(source: Study | str | Path, store: Place) -> tuple[Study, Store]:
     return study, Store(folder if folder.is_dir() else check_writable(folder, "--store"))
 
 
-def check_writable(folder: Path, flag: str) -> Path:
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(
-            f"Cannot write to {folder}, since {existing} is not a writable folder. "
-            f"Name another with {flag}."
-        )
-    return folder
+@contextmanager
+def open_for_jobs(source: Path, place: Place) -> Iterator[tuple[Study, Store]]:
+    """Open a study with a store that takes new jobs. If its own is read-only, they are not kept."""
+    study = Study.load(source)
+    root = study.folder / ".worthit" if place is None else Path(place)
+    if os.access(nearest(root), os.W_OK) or (place is not None and not root.is_dir()):
+        yield open_study(study, place)
+        return
+    with scratch_folder() as scratch:
+        for kept in ("store.json", "results/**/*", "attempts/*/*", "models/*", "weights/*"):
+            for file in filter(Path.is_file, root.glob(kept)):
+                link = scratch / file.relative_to(root)
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(file.absolute())
+        yield open_study(study, scratch)
+
+
+def inputs_of(study: Study) -> Iterator[Path]:
+    """Yield each file of data that the study reads."""
+    named = [files for t in study.tasks for files in (t.file, t.train, t.validation, t.test)]
+    for files in (*named, *(chain.corpus.file for chain in study.chains)):
+        if files is not None:
+            yield from Source(files).paths()
+    yield from filter(None, [study.scores])
 
 
 def folder_of(model: Model, store: Store) -> Path:

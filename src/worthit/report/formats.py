@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from worthit.files.formulas import guarded
 from worthit.report.units import printable
 
 Value = str | int | float | None
@@ -42,9 +43,7 @@ def as_csv(table: Table) -> str:
 
 def _csv_field(value: Value) -> str:
     if isinstance(value, str):
-        text = printable(value)
-        # A spreadsheet would run it as a formula.
-        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+        return guarded(printable(value))
     return "" if value is None else f"{value:.12g}"
 
 

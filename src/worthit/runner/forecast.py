@@ -1,7 +1,6 @@
 """What the rest of a study will take: from the store's past jobs, or from a few timed steps."""
 
 import shutil
-import tempfile
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -21,6 +20,7 @@ from worthit.runner.attempt import equip
 from worthit.runner.pace import Family, family, work
 from worthit.runner.run import base_folders
 from worthit.runner.schedule import to_do
+from worthit.store.files import scratch_folder
 from worthit.store.store import Store
 from worthit.tasks.parts import Part
 
@@ -99,8 +99,8 @@ def _forecast(
     rates = timings.rates
     seconds: dict[str, float] = defaultdict(float)
     joules = 0.0
-    with tempfile.TemporaryDirectory() as scratch:
-        probe = _Probe(plan.graph, Store(Path(scratch)), folders, device, meter)
+    with scratch_folder() as scratch:
+        probe = _Probe(plan.graph, Store(scratch), folders, device, meter)
         for job in jobs:
             if (like := family(job)) not in rates:
                 rates[like] = _past_rate(past[like]) if past[like] else probe.rate(job)

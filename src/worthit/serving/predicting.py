@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from worthit.files import picks
 from worthit.files.blocks import Additions, Block, Record, Warn, as_string
 from worthit.files.columns import MissingColumn, are_dates, fits, sampled
 from worthit.files.labels import family
 from worthit.files.sources import Opener, Source, column_doubts, find_columns, text_columns
-from worthit.files.writers import Writer, spare_inputs
+from worthit.files.writers import Writer
 from worthit.serving.classifier import Classifier, load
 from worthit.study.errors import InputError
 
@@ -23,10 +22,10 @@ class Predicted:
     warnings: list[str]
 
 
-def predict_file(folder: Path, source: Source, out: Path, device: str) -> Predicted:
+def predict_file(folder: Path, source: Source, out: Path, device: str, force: bool) -> Predicted:
     source = replace(source, needs=frozenset({"text"}), wants=frozenset(), blanks=True)
-    spare_inputs(out, [*source.paths(), *folder.glob("*")])
-    writer, model = Writer(out), load(folder, device=device)
+    writer = Writer(out, [*source.paths(), *folder.rglob("*")], force)
+    model = load(folder, device=device)
     added, warnings = Additions(), dict[str, None]()
     if writer.is_tabular:
         for block, _ in _blocks(source, model, warnings.setdefault):
@@ -64,7 +63,7 @@ def _blocks(source: Source, model: Classifier, warn: Warn) -> Iterator[tuple[Blo
                 wanted, cells = set(map(family, values)), block.strings(found[f"where:{name}"])
                 block = block.only([at for at, cell in enumerate(cells) if family(cell) in wanted])
             if block.places:
-                yield picks.restored(block) if picks.are_in(block) else block, text_columns(found)
+                yield block, text_columns(found)
 
 
 def _columns(

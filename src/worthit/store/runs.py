@@ -1,7 +1,6 @@
 """What a run in progress holds in the store: scratch space, and pins on weights."""
 
 import shutil
-import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,9 +9,8 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from worthit.store.files import clear_drafts
 from worthit.store.store import Store
-
-_ABANDONED_SECONDS = 3600  # a draft that is being written changes far more often
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,10 @@ def sweep(store: Store) -> None:
     for folder in (store.root / "runs").glob("run-*"):
         with suppress(Timeout), store.lock(folder.name):
             shutil.rmtree(folder, ignore_errors=True)
-    for draft in (store.root / "cache").glob("*/.*"):
-        with suppress(OSError):
-            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
-                draft.unlink()
+    for pattern in ("models", "cache/*", "state/*", "attempts/*"):
+        for folder in store.root.glob(pattern):
+            clear_drafts(folder)
+    clear_drafts(store.root)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import shutil
 import stat
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,12 +10,13 @@ from worthit.files.sources import text_columns
 from worthit.policies.policy import Policy
 from worthit.replay.expand import make_plan
 from worthit.replay.lineage import Model
-from worthit.replay.opening import Place, check_writable, folder_of, open_study
+from worthit.replay.opening import Place, folder_of, open_for_jobs
 from worthit.replay.plan import Plan, named
 from worthit.replay.release import release
 from worthit.report import units
 from worthit.report.card import Card, model_card
 from worthit.scores.costs import Costs
+from worthit.store.overwriting import check_folder, writing_folder
 from worthit.store.store import Store
 from worthit.study.errors import InputError, suggestion
 from worthit.tasks.history import History
@@ -36,18 +36,13 @@ def export_from(
     """Write the folder, which appears whole or not at all, and say what is in it."""
     if model is not None and (task, option) != (None, None):
         raise InputError("Give either --model M for a checkpoint, or [--task T] [--option O].")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} exists and is not empty. Name a new folder with --out.")
-    check_writable(out, "--out")
-    study, store = open_study(source, place)
-    plan = make_plan(study, store)
-    if model is None and not plan.tasks:
-        raise InputError("The study trains no classifier. Name a checkpoint with --model.")
-    history = None if model is not None else task_named(plan.tasks, task)
-    findings, target = findings_of(plan, store), out.resolve()
-    nearest = next(folder for folder in target.parents if folder.exists())
-    with tempfile.TemporaryDirectory(dir=nearest, prefix=".export-") as scratch:
-        (draft := Path(scratch) / "model").mkdir()
+    check_folder(out)
+    with open_for_jobs(source, place) as (study, store), writing_folder(out) as draft:
+        plan = make_plan(study, store)
+        if model is None and not plan.tasks:
+            raise InputError("The study trains no classifier. Name a checkpoint with --model.")
+        history = None if model is not None else task_named(plan.tasks, task)
+        findings = findings_of(plan, store)
         mode = stat.S_IMODE(draft.stat().st_mode)  # what the umask allows
         if history is None:
             card = _checkpoint(plan, store, str(model), draft)
@@ -57,13 +52,6 @@ def export_from(
         (draft / "README.md").write_text(model_card(card, findings), encoding="utf-8")
         for path in (draft, *draft.rglob("*")):
             path.chmod(mode if path.is_dir() else mode & 0o666)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if target == Path.cwd():  # a shell would be left standing in a deleted folder
-            shutil.copytree(draft, target, dirs_exist_ok=True)
-        else:
-            if target.exists():
-                target.rmdir()
-            draft.rename(target)
     span = f" of {units.span(card.periods)}" if card.periods else ""
     rows = f" ({units.count(card.rows, 'training row')}{span})" if card.rows else ""
     return card.title + rows

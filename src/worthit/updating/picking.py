@@ -1,8 +1,9 @@
 """`pick`: the rows to label next, in a file that can come back as it is."""
 
 from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,18 @@ import numpy as np
 from worthit.files import picks
 from worthit.files.blocks import Additions, Record, position
 from worthit.files.formats.documents import flattened
-from worthit.files.rows import Reading, Source, read_rows
-from worthit.files.writers import Writer, spare_inputs
+from worthit.files.rows import Reading, Source
+from worthit.files.writers import Writer
 from worthit.policies.policy import Policy
 from worthit.replay.closing import serve_unlabelled
 from worthit.replay.expand import make_plan
-from worthit.replay.opening import Place, open_study
+from worthit.replay.opening import Place, inputs_of, open_for_jobs
 from worthit.replay.plan import Plan
 from worthit.scores.chances import chances_of
 from worthit.stats.unlabelled import labels_needed
+from worthit.store.overwriting import is_unchanged
 from worthit.store.store import Store
+from worthit.study.entries import TaskEntry
 from worthit.study.errors import InputError, suggestion
 from worthit.study.periods import Period
 from worthit.tasks import splits
@@ -52,12 +55,30 @@ def pick_rows(
     count: int | None,
     device: str,
     when: str | None = None,
+    force: bool = False,
 ) -> Picked:
-    Writer(out)  # refuses a bad name before any work
-    study, store = open_study(path, place)
-    plan = make_plan(study, store)
+    with open_for_jobs(path, place) as (study, store):
+        # Picks that nobody has touched may be made again, though the study's glob reads them.
+        again = is_unchanged(out) and _holds_picks(out, study.tasks)
+        Writer(out, () if again else inputs_of(study), force)  # refuses before any work
+        return _pick(
+            make_plan(study, store), store, out, task_name, option, count, device, when, force
+        )
+
+
+def _pick(
+    plan: Plan,
+    store: Store,
+    out: Path,
+    task_name: str | None,
+    option: str | None,
+    count: int | None,
+    device: str,
+    when: str | None,
+    force: bool,
+) -> Picked:
+    study = plan.study
     task, source = _dated(plan, task_name)
-    _spare(out, plan, source)
     if not task.unlabelled:
         raise InputError(
             f"Task {task.name!r} has no unlabelled rows to pick from, leaving aside copies of "
@@ -80,11 +101,16 @@ def pick_rows(
         rest = sorted((row for row in by_doubt if row not in marks), key=last.__contains__)
         marks |= dict.fromkeys(rest[:count], picks.UNCERTAIN)
 
-    warnings = _write(source, task.columns["label"], marks, suggested, out)
+    warnings = _write(source, task.columns["label"], marks, suggested, out, force)
     ways = Counter(marks.values())
     counts = len(marks), ways[picks.RANDOM], ways[picks.UNCERTAIN], len(rows)
     about = task.name, str(policy), str(period)
     return Picked(*about, *counts, task.columns["label"], passed + notes, warnings)
+
+
+def _holds_picks(out: Path, tasks: Sequence[TaskEntry]) -> bool:
+    [opener] = Source((out,), encoding=tasks[0].encoding if tasks else None).openers(lambda _: None)
+    return any(map(picks.are_in, islice(opener(), 1)))
 
 
 def _dated(plan: Plan, name: str | None) -> tuple[History, Source]:
@@ -119,21 +145,6 @@ def _period(task: History, asked: str | None) -> tuple[Period, list[str]]:
         for period in later
         if period > chosen
     ]
-
-
-def _spare(out: Path, plan: Plan, source: Source) -> None:
-    """Neither what the study reads nor a labeller's work is overwritten."""
-    study = plan.study
-    named = [files for t in study.tasks for files in (t.file, t.train, t.validation, t.test)]
-    named += [chain.corpus.file for chain in study.chains]
-    inputs = [path for files in named if files is not None for path in Source(files).paths()]
-    spare_inputs(out, [*inputs, *filter(None, [study.scores])])
-    labelled = False
-    with suppress(InputError):  # it does not exist, or holds something else
-        there = read_rows(replace(source, files=(out,)))
-        labelled = there.has_picks and there.table["label"].null_count < len(there.table)
-    if labelled:
-        raise InputError(f"{out} holds picked rows that have been labelled. Name another output.")
 
 
 def _candidates(task: History, period: Period) -> Part:
@@ -184,10 +195,15 @@ def _answers(
 
 
 def _write(
-    source: Source, label: str, marks: dict[int, str], suggested: dict[int, str], out: Path
+    source: Source,
+    label: str,
+    marks: dict[int, str],
+    suggested: dict[int, str],
+    out: Path,
+    force: bool,
 ) -> list[str]:
     # In the task's encoding, which is the one that it will be read back in.
-    writer, added = Writer(out, source.encoding, picks.as_text), Additions()
+    writer, added = Writer(out, (), force, source.encoding), Additions()
     reading, records = Reading(source), []
     for batch in reading:
         assert reading.latest is not None

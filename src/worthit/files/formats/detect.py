@@ -1,16 +1,18 @@
 """Tells a file's format from its first bytes, and reads it, or a DataFrame, as blocks."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from worthit.files import formulas, picks
 from worthit.files.blocks import ROWS, Block, Warn, grid
 from worthit.files.formats import columnar, databases, streams
 from worthit.files.formats.delimited import read_delimited
 from worthit.files.formats.documents import is_json, read_documents
+from worthit.store.files import scratch_folder
+from worthit.store.overwriting import record_of
 from worthit.study.errors import InputError
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -26,8 +28,8 @@ def _seekable(path: Path, packed: bool) -> Iterator[Path]:
     if not packed:
         yield path
         return
-    with tempfile.TemporaryDirectory() as scratch:
-        with streams.open_bytes(path) as file, (copy := Path(scratch) / "rows").open("wb") as out:
+    with scratch_folder() as scratch:
+        with streams.open_bytes(path) as file, (copy := scratch / "rows").open("wb") as out:
             shutil.copyfileobj(file, out)
         yield copy
 
@@ -51,7 +53,7 @@ def read_blocks(
     if path.suffix.lower() in _WORKBOOKS and outer.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from worthit.files.formats.workbooks import read_workbook
 
-        yield from read_workbook(path, known, warn, header, table)
+        yield from _unguarded(path, read_workbook(path, known, warn, header, table))
         return
     magic = _magic(path, unpack=True)
     if magic.startswith(databases.MAGIC):
@@ -69,7 +71,16 @@ def read_blocks(
         if is_json(path, start):
             yield from read_documents(path, encoding, known)
         else:
-            yield from read_delimited(path, start, encoding, known, warn, header, blanks)
+            blocks = read_delimited(path, start, encoding, known, warn, header, blanks)
+            yield from _unguarded(path, blocks)
+
+
+def _unguarded(path: Path, blocks: Iterator[Block]) -> Iterator[Block]:
+    """Undo the guard against formulas in a table that worthit wrote, and in no other."""
+    for block in blocks:
+        answered = {"predicted", "confidence"} <= set(block.names[-3:])
+        ours = answered or picks.are_in(block) or record_of(path).exists()
+        yield formulas.restored(block) if ours else block
 
 
 def frame_blocks(frame: Any) -> Iterator[Block]:

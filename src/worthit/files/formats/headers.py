@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 
 from worthit.files import limits
 from worthit.files.blocks import Warn, folded
+from worthit.files.formulas import unguarded
 from worthit.study.errors import InputError, suggestion
 from worthit.study.words import quoted
 
@@ -49,7 +50,7 @@ def header_names(rows: Sequence[Sequence[str]], header: int, origin: str, warn: 
         )
     if titles := sum(1 for row in rows[:header] if width(row)):
         warn(f"{origin}: skipped {titles} title row(s) above the header.")
-    return [name.strip() for name in rows[header]]
+    return [unguarded(name).strip() for name in rows[header]]
 
 
 def positions(count: int) -> list[str]:
