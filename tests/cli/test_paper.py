@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 from tiny import tiny_model
 from worlds import WORDS, history, rows
 
-from worthit.report import canvas
+from worthit.report.paper import canvas
 
 TABLE_5_KG = [0.17, 0.69, 0.10, 0.43, 0.17, 6.34, 12.51, 18.68]
 TABLE_5_KG += [24.85, 31.02, 37.19, 43.36, 49.53, 55.70, 61.87, 80.38]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from worlds import findings, history, keys, linear, planned, write_toml
 
-from worthit.decision.money import Tariff
+from worthit.decision.loss import Tariff
 from worthit.decision.verdicts import Evidence, Judge
 from worthit.replay.study import LOOKS
 from worthit.report.lookup import left_alone

@@ -8,7 +8,7 @@ from worlds import findings, history, linear, planned, rows
 
 import worthit
 from worthit.learners.user_code import described
-from worthit.report.words import answer
+from worthit.report.answer.paragraphs import answer
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 YEARS = range(2016, 2024)
@@ -27,12 +27,11 @@ def two_models(data=None, **decision):
     )
 
 
-def test_a_switch_is_paid_for_once_and_by_the_backtest_too(tmp_path):
+def test_a_switch_is_paid_for_once(tmp_path):
     [decision] = findings(tmp_path, two_models())[0].decisions
     switch = decision.options[1]
     assert (switch.updates, switch.net) == (1, pytest.approx(100 - 900 / 7, abs=1))
-    assert (decision.recommended, decision.backtest.advised) == ("keep", "keep")
-    assert (decision.backtest.best, decision.backtest.regret) == ("keep", 0)
+    assert decision.recommended == "keep"
 
 
 def test_a_switch_that_has_been_made_is_not_undone_to_save_its_price(tmp_path):

@@ -2,7 +2,6 @@
 
 import random
 
-import numpy as np
 import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
@@ -30,65 +29,6 @@ def test_with_no_drift_and_ample_labels_the_advice_is_keep(tmp_path):
     assert (decision.recommended, decision.reason) == ("keep", "finding")
     assert options_of(found)["fresh-labels:200+when:2"].updates == 0
     assert -0.5 < ageing.low <= 0 <= ageing.high < 0.5
-    assert (decision.backtest.advised, decision.backtest.gain) == ("keep", 0)
-
-
-def priced(folder, data, *options, **prices):
-    return findings(folder, linear(data, *options, prices={"point": 1, **prices}))[0].decisions[0]
-
-
-def changing(year, last_rows=300):
-    sizes = {y: last_rows if y == YEARS[-1] else 300 for y in YEARS}
-    return pd.concat(
-        [rows(y, n, noise=0.1, rename=SWAP if y >= year else None) for y, n in sizes.items()]
-    )
-
-
-def test_a_late_change_pays_from_now_on_though_not_over_the_whole_replay(tmp_path):
-    """The last year is unfinished, which makes no later year's labels cheaper."""
-    option = "fresh-labels:all+window:1"
-    decision = priced(
-        tmp_path, changing(2021, 90), option, option + "+every:12", update=30, label=0.02
-    )
-    found, latest = decision.ahead, decision.options[1].by_period[-2:]
-    assert (decision.recommended, found.recommended_net) == ("keep", 0)
-    assert found.periods == ["2022", "2023"]
-    gain = np.mean([p.gain for p in latest])
-    assert (found.option, found.net) == (option, pytest.approx(gain - 30 - 0.02 * 300))
-
-
-def test_a_cadence_is_projected_by_whole_cycles_and_pays_for_the_labels_it_reads(tmp_path):
-    option = "fresh-labels:all+window:1"
-    decision = priced(tmp_path, changing(2021), option, option + "+every:3", update=45, label=0.02)
-    eager, rare = ({p.period: p.gain for p in o.by_period} for o in decision.options[1:])
-    lag = np.mean([eager[year] - rare[year] for year in ("2020", "2021", "2022")])
-    gain = np.mean([eager["2022"], eager["2023"]]) - lag
-    assert lag > 10 and decision.ahead.option == option + "+every:3"
-    assert decision.ahead.net == pytest.approx(gain - (45 + 0.02 * 300) / 3)
-
-
-def test_labels_that_are_too_dear_to_buy_again_still_pay_for_one_update(tmp_path):
-    option, data = "fresh-labels:all", changing(2017)
-    decision = priced(tmp_path, data, option, update=14, label=1)
-    found, gain = decision.once, np.mean([p.gain for p in decision.options[1].by_period[-2:]])
-    assert (decision.recommended, decision.ahead.option, found.option) == ("keep", "keep", option)
-    assert (found.benefit, found.cost) == pytest.approx((gain, 14))
-    # The lead took seven years to grow, so it has three and a half to repay the update.
-    assert priced(tmp_path, data, option, update=3.4 * gain, label=1).once
-    assert not priced(tmp_path, data, option, update=3.6 * gain, label=1).once
-    routine = priced(tmp_path, data, option, update=1, label=0.001)
-    assert (routine.recommended, routine.once) == (option, None)
-    doing_it = linear(data, option, prices={"point": 1, "label": 1})
-    doing_it["decision"]["current"] = option
-    assert findings(tmp_path, doing_it)[0].decisions[0].once is None
-
-
-def test_luck_in_the_latest_periods_projects_no_update(tmp_path):
-    data, options = history(300, YEARS, noise=0.45), "fresh-labels:{20,50,200}+window:1"
-    decision = priced(tmp_path, data, options, "fresh-labels:{5,10,20}", update=0.001)
-    assert any(option.recent.gain > 0 for option in decision.options)
-    assert decision.ahead.option == "keep"
-    assert findings(tmp_path, linear(data, options))[0].decisions[0].ahead is None
 
 
 def test_after_one_sudden_change_the_trigger_fires_once(tmp_path):
@@ -183,14 +123,10 @@ def test_the_advice_follows_the_price_of_an_update(update, current, advice, tmp_
     assert findings(tmp_path, study)[0].decisions[0].recommended == advice
 
 
-def test_the_backtest_advises_from_the_first_half_and_owns_up_to_a_miss(tmp_path):
+def test_a_late_change_shows_in_the_recent_gain(tmp_path):
     late = pd.concat([rows(y, 300, rename=SWAP if y >= 2021 else None) for y in YEARS])
     prices = {"point": 10, "label": 0.1, "update": 5}
     found, _ = findings(tmp_path, linear(late, "fresh-labels:all+window:1", prices=prices))
     [decision] = found.decisions
-    backtest, option = decision.backtest, decision.options[1]
-    assert (backtest.advised, backtest.best) == ("keep", option.name)
-    assert backtest.periods == ["2021", "2022", "2023"]
-    gain = np.mean([period.gain for period in option.by_period[-3:]])
-    assert backtest.regret == pytest.approx(10 * gain - (300 * 0.1 + 5))
+    option = decision.options[1]
     assert decision.recent_periods == ["2022", "2023"] and option.recent.gain > 2 * option.gain

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from simulated import world
 
-from worthit.decision.money import Tariff
+from worthit.decision.loss import Tariff
 from worthit.decision.options import option_row
-from worthit.decision.verdicts import Evidence, Judge
+from worthit.decision.verdicts import Contender, Judge
 from worthit.energy.carbon import UNKNOWN, Carbon
 from worthit.scores.costs import Effort
 from worthit.stats import bootstrap
@@ -16,7 +16,7 @@ from worthit.study.entries import DecisionEntry, Prices
 
 def option(name, mean, kg=0.0, labels=0, sd=0.1, seeds=5, work=None, updates=1, **more):
     effort = Effort(Carbon(kg), labels, updates, (0, kg if work is None else work))
-    return Evidence(name, Summary(mean, sd, seeds), effort, **more)
+    return Contender(name, Summary(mean, sd, seeds), effort, **more)
 
 
 def judged(*options, keep=60, complete=True, prices=None, **settings):
@@ -31,7 +31,7 @@ def test_a_useless_option_is_rarely_worth_it_among_eight(true_gain, monkeypatch)
     fooled = []
     for seed in range(200):
         scores = world(seed, [0.7] + [0.7 + true_gain] * 8, seed_sd=0.025 * (seed % 2))
-        candidates = [Evidence(str(i), measure, Effort()) for i, measure in enumerate(scores)]
+        candidates = [Contender(str(i), measure, Effort()) for i, measure in enumerate(scores)]
         fooled.append(Judge(candidates, DecisionEntry(), Tariff(Prices())).recommend()[0] != "0")
     assert np.mean(fooled) <= 0.05
 
@@ -51,7 +51,7 @@ def test_intervals_widen_with_the_number_of_options():
 def test_keep_is_a_finding_or_a_lack_of_evidence():
     assert judged(option("a", 60))[1] == ("keep", "finding")
     assert judged(option("a", 60, sd=3))[1] == ("keep", "evidence")
-    assert judged(Evidence("a", None, Effort(UNKNOWN, 0, 1, (None, 0))))[1] == ("keep", "missing")
+    assert judged(Contender("a", None, Effort(UNKNOWN, 0, 1, (None, 0))))[1] == ("keep", "missing")
 
 
 def test_continuous_gets_no_credit_for_adapting_once():
@@ -90,7 +90,7 @@ def test_keep_is_not_advised_while_some_seeds_are_missing():
 def test_carbon_raises_the_bar():
     options, advice = judged(option("a", 63, kg=2), max_kg_per_point=0.5)
     assert (options["a"].bar, options["a"].verdict, advice[0]) == (4, "not worth it", "keep")
-    unpriced = Evidence("a", Summary(70, 0.1, 5), Effort(UNKNOWN, 0, 1, (None, 0)))
+    unpriced = Contender("a", Summary(70, 0.1, 5), Effort(UNKNOWN, 0, 1, (None, 0)))
     assert judged(unpriced, max_kg_per_point=0.5)[0]["a"].verdict == "inconclusive"
 
 
@@ -115,7 +115,7 @@ def test_whoever_updates_moves_only_if_the_loss_is_shown_to_be_small(cheaper, sd
 
 
 def test_a_saving_is_never_dearer_for_all_that_is_known():
-    unknown = Evidence("switch:b", Summary(70, 0.1, 5), Effort(UNKNOWN, 0, 1, (None, 0)))
+    unknown = Contender("switch:b", Summary(70, 0.1, 5), Effort(UNKNOWN, 0, 1, (None, 0)))
     assert judged(unknown, option("switch:c", 70, kg=90), current="switch:b")[1][0] == "switch:b"
     rivals = option("fresh-labels:9", 70, labels=9), option("switch:big", 70, kg=80)
     assert judged(*rivals, current="fresh-labels:9")[1] == ("switch:big", "saving")
@@ -147,7 +147,7 @@ def test_where_the_best_true_net_is_0_an_option_is_rarely_worth_it(exact, monkey
             seed, [0.7, 0.72, 0.74, 0.76, 0.78], 600, *([1] if exact else [5, 0.02])
         )
         options = [
-            Evidence(str(n), replace(measure, exact=exact), Effort(labels=20 * n))
+            Contender(str(n), replace(measure, exact=exact), Effort(labels=20 * n))
             for n, measure in enumerate([keep, *scores])
         ]
         fooled.append(Judge(options, DecisionEntry(), tariff).recommend()[0] != "0")

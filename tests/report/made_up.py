@@ -53,7 +53,7 @@ def option(name, value, half=1.0, kg=0.0, labels=0, periods=(), keep=(), **field
         r.PeriodGain(period=period, score=base + step, **gain(step, 1.3 * half))
         for period, base, step in zip(periods, keep, steps, strict=True)
     ]
-    settle = r.Settle(seeds=12, test_labels=1200, seeds_alone=True)
+    settle = r.Settle(seeds=12, test_labels=1200)
     usual = {"verdict": verdict, "bar": 1.0, "methods": ["modelled"] if kg else []}
     usual |= {"settle": settle if verdict == "inconclusive" else None, "by_period": by_period}
     usual |= {"score": value + (sum(keep) / len(keep) if keep else 60)}

@@ -77,14 +77,8 @@ def outlook(**fields):
     return {"outlook": [r.Outlook(**usual | {"new_words": ["mpox"]} | fields)]}
 
 
-def backtest(advised, value, net=None, regret=0.0):
-    rest = {"periods": JUDGED[4:], "best": "fresh-labels:all", "regret": regret, "net": net}
-    return r.Backtest(advised=advised, **gain(value, 1), **rest)
-
-
 def priced():
-    test = backtest("fresh-labels:200+every:2", 11, 800, 40)
-    return study(PRICES, drift=ageing(-2, 0.5) | outlook(), backtest=test)
+    return study(PRICES, drift=ageing(-2, 0.5) | outlook())
 
 
 def with_option(findings, name, **changes):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from report import made_up, replayed
 
-from worthit.report.words import answer
+from worthit.report.answer.paragraphs import answer
 
 sync_api = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

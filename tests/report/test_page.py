@@ -4,14 +4,14 @@ from pathlib import Path
 import pytest
 from report import made_up, replayed
 from report.made_up import decision, option
-from report.replayed import PRICES, study, with_option
+from report.replayed import PRICES, study
 
-from worthit.report import option_charts, plots
-from worthit.report.canvas import house_style
+from worthit.report import plots
 from worthit.report.lookup import Lookup
-from worthit.report.page import page
-from worthit.report.price_map import price_map
-from worthit.report.sections import section
+from worthit.report.page.document import page
+from worthit.report.page.sections import section
+from worthit.report.paper import option_charts
+from worthit.report.paper.canvas import house_style
 from worthit.scores.results import Findings
 
 
@@ -49,38 +49,6 @@ def test_the_picture_follows_keep_on_the_rows_that_the_options_are_scored_on():
     assert other.name.startswith("not advised")
 
 
-def test_labels_are_paid_for_in_accuracy_where_errors_are_priced():
-    plot = view(plots.against_labels, study(PRICES))
-    assert plot.series[0].points == [(0, 0), (50, 2), (200, 5), (1000, 6)]
-    assert "4 EUR (from 50 to 200) and 0.25 EUR (from 200 to 1,000)" in plot.caption
-    assert "the best budget at 200 a quarter" in plot.caption
-    assert view(plots.against_labels, study()).series[0].points[-1] == (1000, 12)
-
-
-def test_every_cell_of_the_map_is_the_advice_at_its_prices():
-    found = view(price_map, study(PRICES))
-    assert found.yours == (0.5, 400) and 0.5 in found.labels and 400 in dict(found.rows)
-    assert len(found.letters) == 4 and set(found.rows[0][1]) == {"keep"}
-    for update, names in found.rows:
-        for label, name in zip(found.labels, names, strict=True):
-            repriced = study(PRICES | {"label": label, "update": update})
-            assert name == repriced.decisions[0].recommended, (label, update)
-
-
-def test_the_map_never_contradicts_the_advice():
-    assert view(price_map, study(PRICES, recommended="fresh-labels:all")) is None
-    guessing = with_option(study(PRICES), "fresh-labels:all", beats_guessing=False)
-    assert "fresh-labels:all" not in view(price_map, guessing).letters
-
-
-def test_without_a_price_on_gains_the_map_is_in_points():
-    found = view(price_map, study())
-    assert found.yours is None and found.x_title == "100 labels, in points"
-    # 1,000 labels gain 2 points more than 200 do, so they pay up to 0.25 points a hundred.
-    free_updates = dict(zip(found.labels, dict(found.rows)[0], strict=True))
-    assert (free_updates[0.2], free_updates[0.5]) == ("fresh-labels:all", "fresh-labels:200")
-
-
 def test_many_options_are_grouped_and_folded():
     options = {f"fresh-labels:{n}": (n, 8 * n, 8) for n in range(3, 17)}
     found = view(section, study(options=options | {"fresh-labels:1": (-1, 8, 8)}))
@@ -92,7 +60,6 @@ def test_many_options_are_grouped_and_folded():
 def test_a_study_without_a_chain_shows_its_checks_and_nothing_of_the_paper():
     text = text_of(replayed.priced())
     assert "Errors, left alone 6,000 EUR 5,100 with advice" in text
-    assert "+9.0 +8.0 to +10.0 net 600 EUR +13.5 +11.5 to +15.5 net 1,050 EUR" in text
     assert "9 classifiers were trained" in text and "Health 70%" in text and "mpox" in text
     assert not re.search("continuous|checkpoint|fine-tun|dashed", text, re.IGNORECASE)
 

@@ -8,9 +8,9 @@ import pytest
 from report import made_up
 from report.made_up import model, score, task
 
-from worthit.report import tables
 from worthit.report.formats import as_csv, as_latex, as_markdown
 from worthit.report.lookup import Lookup
+from worthit.report.paper import paper_tables as tables
 from worthit.scores import results
 
 

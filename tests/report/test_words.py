@@ -7,11 +7,12 @@ from report import made_up
 from report.made_up import HOSTILE, decision, option
 from rich.console import Console
 
-from worthit.report import questions, units
+from worthit.report import units
+from worthit.report.answer.paragraphs import answer
+from worthit.report.answer.terminal import summary
 from worthit.report.lookup import Lookup
-from worthit.report.notebook import snippet
-from worthit.report.terminal import summary
-from worthit.report.words import answer
+from worthit.report.page.notebook import snippet
+from worthit.report.paper import questions
 from worthit.scores import results
 from worthit.study.units import distance, duration, energy, mass
 
@@ -100,7 +101,7 @@ def test_a_finding_is_told_from_a_lack_of_evidence():
 @pytest.mark.parametrize(
     ("settle", "doubt", "remedy"),
     [
-        (results.Settle(seeds=9, test_labels=5200, seeds_alone=False), None, "score_on"),
+        (None, "rows", "score_on"),
         (None, "rows", "only 1,200 scored texts"),
         (None, "seeds", "may not settle it"),
     ],
@@ -212,6 +213,6 @@ def test_names_are_not_markup():
 
 
 def test_words_and_the_summary_do_not_load_the_plotting_library():
-    modules = "worthit.report.terminal, worthit.report.notebook"
+    modules = "worthit.report.terminal, worthit.report.page.notebook"
     code = f"import sys, {modules}; sys.exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -10,9 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 from report import made_up
 
-from worthit.report import heat, write
-from worthit.report.figures import file_names
+from worthit.report import write
 from worthit.report.lookup import Lookup
+from worthit.report.page import heat
+from worthit.report.paper.figures import file_names
 from worthit.report.write import write_report
 from worthit.scores import results
 

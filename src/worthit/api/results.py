@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import ValidationError
 
-from worthit.report import notebook, words
+from worthit.report.answer import paragraphs as words
+from worthit.report.page import notebook
 from worthit.scores import results
 from worthit.study.errors import InputError
 

@@ -93,7 +93,7 @@ def report(
 def _show(done: "Reported", as_json: bool) -> None:
     from rich.console import Console
 
-    from worthit.report.terminal import summary
+    from worthit.report.answer.terminal import summary
 
     # Warnings come first and few, so that the answer is what stays on the screen.
     warnings = done.findings.warnings

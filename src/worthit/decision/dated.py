@@ -1,11 +1,10 @@
-"""A dated task's decision: its evidence, its periods one by one, and its backtest."""
+"""The replay's verdicts on a dated task, and each option's gain period by period."""
 
 from statistics import fmean
 
-from worthit.decision.ahead import ahead, once
-from worthit.decision.money import Tariff
-from worthit.decision.summary import current_of, decision_of
-from worthit.decision.verdicts import Evidence, Judge
+from worthit.decision.loss import Tariff
+from worthit.decision.options import current_of, decision_of
+from worthit.decision.verdicts import Contender, Judge
 from worthit.policies.policy import Policy
 from worthit.replay.choices import Choices
 from worthit.replay.lineage import Lineage
@@ -15,7 +14,6 @@ from worthit.scores.costs import Costs
 from worthit.scores.gains import between, gain_row
 from worthit.scores.guessing import Commonest, guessing
 from worthit.scores.results import (
-    Backtest,
     ChainShare,
     Decision,
     OptionRow,
@@ -27,24 +25,18 @@ from worthit.study.periods import Period
 from worthit.tasks.history import fresh_rows
 
 
-def dated_judge(
-    plan: Plan,
-    board: Scoreboard,
-    costs: Costs,
-    task: str,
-    periods: list[Period],
-    paid: Period | None = None,
-) -> Judge:
-    """On some of a dated task's periods. Whatever served until `paid` costs nothing more."""
+def dated_judge(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Judge:
+    """Gather what the replay found of each of a dated task's options."""
+    periods = plan.choices[task].judged
 
-    def evidence(policy: Policy) -> Evidence:
+    def contender(policy: Policy) -> Contender:
         name = str(policy)
-        return Evidence(
+        return Contender(
             name,
             board.over(task, name, periods),
-            costs.following(task, board.predictions.served[task, name], periods, paid),
+            costs.following(task, board.predictions.served[task, name], periods),
             policy.retrains,
-            evidence(policy.yardstick) if policy.yardstick else None,
+            contender(policy.yardstick) if policy.yardstick else None,
             board.over(task, name, periods, accuracy=True),
             policy.model or policy.lineage,
         )
@@ -55,14 +47,14 @@ def dated_judge(
     )
     volume = plan.study.decision.predictions_per_period
     tariff = Tariff(
-        plan.study.prices, len(periods), _rows(plan, board, task) if volume is None else volume
+        plan.study.prices, _rows(plan, board, task) if volume is None else volume, len(periods)
     )
     settings = plan.study.decision.model_copy(
         update={"current": current_of(plan, choices.policies)}
     )
     level = float(guessing(board, task, parts).mean()) if parts else None
     return Judge(
-        [evidence(policy) for policy in choices.policies],
+        [contender(policy) for policy in choices.policies],
         settings,
         tariff,
         level,
@@ -71,7 +63,7 @@ def dated_judge(
 
 
 def _rows(plan: Plan, board: Scoreboard, task: str) -> float:
-    """The mean number that a judged period is scored on."""
+    """Return the mean number of rows that a judged period is scored on."""
     sizes = [len(board.histories[task].scored[period]) for period in plan.choices[task].judged]
     return fmean(sizes) if sizes else 0
 
@@ -80,7 +72,7 @@ def dated_decision(
     plan: Plan, board: Scoreboard, costs: Costs, task: str, choices: Choices
 ) -> Decision:
     history, judged = board.histories[task], choices.judged
-    judge = dated_judge(plan, board, costs, task, judged)
+    judge = dated_judge(plan, board, costs, task)
     whole = all(board.is_whole(task, str(policy)) for policy in choices.weighed)
     chains = {policy.lineage for policy in choices.policies if policy.yardstick}
     recent = judged[-(len(judged) // 3) :] if len(judged) >= 3 else []
@@ -101,9 +93,6 @@ def dated_decision(
         guessing_by_period=dict(zip(map(str, shown), levels, strict=True)),
         fresh_rows=fresh_rows(history, max(judged, default=None)),
         recent_periods=[str(period) for period in recent],
-        backtest=_backtest(plan, board, costs, task) if whole and len(judged) >= 4 else None,
-        ahead=ahead(plan, board, task, judge, judged) if whole else None,
-        once=once(plan, board, task, judge, judged) if whole else None,
         chains=[
             _share(
                 board, task, plan.baseline.name, plan.lineages[lineage.control_of], lineage, judged
@@ -134,30 +123,6 @@ def dated_decision(
     options = [in_time(row) for row in decision.options]
     return decision.model_copy(
         update={"options": options, "reason": decision.reason if judged else "history"}
-    )
-
-
-def _backtest(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Backtest:
-    """Advise from the first half of the judged periods, and see how that fared in the second."""
-    judged = plan.choices[task].judged
-    first, second = judged[: len(judged) // 2], judged[len(judged) // 2 :]
-    name, _ = dated_judge(plan, board, costs, task, first).recommend()
-    after = dated_judge(plan, board, costs, task, second, paid=first[-1])
-    advised = next(option for option in after.options if option.name == name)
-
-    def net(option: Evidence) -> float:
-        """Only the advised model is in service, so one that is never retrained needs a release."""
-        moves = option.model != advised.model and not option.retrains
-        return after.net(option) - after.tariff.release * (moves and after.tariff.point is not None)
-
-    best = min(after.options, key=lambda option: (-net(option), option.rank))
-    return Backtest(
-        **gain_row(between(advised.measure, after.keep.measure)).model_dump(),
-        advised=name,
-        periods=[str(period) for period in second],
-        best=best.name,
-        regret=net(best) - net(advised),
-        net=None if after.tariff.point is None else after.net(advised),
     )
 
 

@@ -19,9 +19,8 @@ def decisions(plan: Plan, board: Scoreboard, costs: Costs) -> list[Decision]:
 
 
 def judges(plan: Plan, board: Scoreboard, costs: Costs) -> dict[str | None, Judge]:
-    """By dated task. None stands for the undated ones."""
+    """Return the judge of each dated task, and under None that of the undated ones."""
     found: dict[str | None, Judge] = {
-        task: dated_judge(plan, board, costs, task, choices.judged)
-        for task, choices in plan.choices.items()
+        task: dated_judge(plan, board, costs, task) for task in plan.choices
     }
     return found | ({None: undated_judge(plan, board, costs)[0]} if plan.undated_policies else {})

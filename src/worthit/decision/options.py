@@ -1,20 +1,55 @@
-"""An option's row of the results: its verdict, with the figures and the remarks behind it."""
+"""A judge's verdicts as rows of the results, with the figures and the remarks behind them."""
 
 import math
 from typing import Any
 
-from worthit.decision.verdicts import Contest, Evidence, Judge
+from worthit.decision.verdicts import Contender, Contest, Judge
+from worthit.policies.policy import Policy
+from worthit.replay.plan import Plan
 from worthit.scores.gains import between, gain_row
-from worthit.scores.results import Gain, OptionRow, Settle, Verdict
+from worthit.scores.results import Decision, Gain, OptionRow, PricesRow, Settle, Verdict
 
 NO_GAIN = Gain(gain=0.0, low=0.0, high=0.0)
 
 
-def option_row(judge: Judge, option: Evidence, test_labels: int | None) -> OptionRow:
+def current_of(plan: Plan, policies: list[Policy]) -> str | None:
+    return str(plan.current) if plan.current in policies else None
+
+
+def decision_of(
+    plan: Plan, judge: Judge, whole: bool, test_labels: int | None, **fields: Any
+) -> Decision:
+    recommended, reason = judge.recommend(whole)
+    rows = [option_row(judge, option, test_labels) for option in judge.options]
+    worth = [
+        (row, option)
+        for row, option in zip(rows, judge.options, strict=True)
+        if option is not judge.present and (row.against_current or row.verdict) == "worth it"
+    ]
+    cheapest = min(worth, key=lambda pair: (pair[0].cost or 0, pair[1].rank), default=None)
+    known = [row.beats_guessing for row in rows]
+    return Decision(
+        recommended=recommended,
+        options=rows,
+        reason=reason,
+        min_gain=plan.study.decision.min_gain,
+        test_labels=test_labels,
+        learnt=any(beats is not False for beats in known),
+        guessing=judge.guessing,
+        keep_accuracy=judge.keep.accuracy.mean if judge.keep.accuracy else None,
+        cheapest=cheapest[0].name if cheapest else None,
+        prices=PricesRow(**plan.study.prices.model_dump()) if judge.tariff.is_set else None,
+        volume=judge.tariff.volume,
+        volume_assumed=plan.study.decision.predictions_per_period is None,
+        **fields,
+    )
+
+
+def option_row(judge: Judge, option: Contender, test_labels: int | None) -> OptionRow:
     contests, effort = judge.contests(option, judge.keep), option.effort
     verdict, note = _standing(judge, option, contests)
 
-    def against(rival: Evidence, accuracy: bool = False) -> Gain:
+    def against(rival: Contender, accuracy: bool = False) -> Gain:
         ours, theirs = (each.accuracy if accuracy else each.measure for each in (option, rival))
         return NO_GAIN if ours and rival is option else gain_row(between(ours, theirs), judge.alpha)
 
@@ -48,7 +83,7 @@ def option_row(judge: Judge, option: Evidence, test_labels: int | None) -> Optio
 
 
 def _standing(
-    judge: Judge, option: Evidence, contests: list[Contest]
+    judge: Judge, option: Contender, contests: list[Contest]
 ) -> tuple[Verdict, str | None]:
     verdict, estimates = judge.verdict(option, judge.keep), [each.estimate for each in contests]
     if None in estimates:
@@ -70,7 +105,7 @@ def _standing(
     return verdict, None
 
 
-def _money(judge: Judge, option: Evidence, gain: Gain) -> dict[str, Any]:
+def _money(judge: Judge, option: Contender, gain: Gain) -> dict[str, Any]:
     tariff = judge.tariff
     cost, point = tariff.cost(option.effort) if tariff.is_set else None, tariff.point
     if cost is None or point is None or gain.gain is None:
@@ -92,15 +127,15 @@ def _doubt(judge: Judge, contests: list[Contest], test_labels: int | None) -> di
     needs = [estimate.seeds_to_settle(bar, judge.alpha) for estimate, bar in known]
     settle = None
     if None not in needs:
-        settle = Settle(seeds=max(filter(None, needs)), test_labels=test_labels, seeds_alone=True)
+        settle = Settle(seeds=max(filter(None, needs)), test_labels=test_labels)
     by_seeds = settle or of_seeds > of_rows or not known[0][0].complete
     return {"doubt": "seeds" if by_seeds else "rows", "settle": settle}
 
 
-def _dominates(judge: Judge, other: Evidence, option: Evidence) -> bool:
+def _dominates(judge: Judge, other: Contender, option: Contender) -> bool:
     """It gains at least as much for no more labels and updates, and is better in something."""
 
-    def merits(each: Evidence) -> tuple[float, ...]:
+    def merits(each: Contender) -> tuple[float, ...]:
         measure = each.accuracy if judge.tariff.by_accuracy else each.measure
         return (measure.mean if measure else -math.inf, *(-part for part in each.rank))
 

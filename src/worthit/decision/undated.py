@@ -2,9 +2,9 @@
 
 from statistics import fmean
 
-from worthit.decision.money import Tariff
-from worthit.decision.summary import current_of, decision_of
-from worthit.decision.verdicts import Evidence, Judge
+from worthit.decision.loss import Tariff
+from worthit.decision.options import current_of, decision_of
+from worthit.decision.verdicts import Contender, Judge
 from worthit.replay.lineage import Model
 from worthit.replay.plan import Plan
 from worthit.replay.study import looks_of
@@ -23,11 +23,11 @@ def _undated_models(plan: Plan) -> list[Model]:
 
 
 def undated_judge(plan: Plan, board: Scoreboard, costs: Costs) -> tuple[Judge, int | None]:
-    """And the number of test labels."""
+    """Return the options' judge and the number of test labels."""
     policies, models = plan.undated_policies, _undated_models(plan)
     tasks = [name for name in board.parts_of(AVERAGE) if name not in plan.choices]
     options = [
-        Evidence(
+        Contender(
             str(policy),
             mean_of([board.measure(task, model.name) for task in tasks]),
             costs.switching(model),
@@ -48,7 +48,7 @@ def undated_judge(plan: Plan, board: Scoreboard, costs: Costs) -> tuple[Judge, i
             for task in tasks
         )
     volume, current = plan.study.decision.predictions_per_period, current_of(plan, policies)
-    tariff = Tariff(plan.study.prices, 1, (test_labels or 0) if volume is None else volume)
+    tariff = Tariff(plan.study.prices, (test_labels or 0) if volume is None else volume)
     settings = plan.study.decision.model_copy(update={"current": current})
     return Judge(options, settings, tariff, level, looks_of(plan.study)), test_labels
 

@@ -1,10 +1,10 @@
-"""The rules that turn options' scores and costs into verdicts and one recommendation."""
+"""The rules that turn replayed options into verdicts, and name the one that did best."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from worthit.decision.money import Tariff
+from worthit.decision.loss import Tariff
 from worthit.scores.costs import Effort
 from worthit.scores.gains import ALPHA, between
 from worthit.scores.guessing import beats
@@ -14,14 +14,14 @@ from worthit.study import entries
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """What is known of one option."""
+class Contender:
+    """An option as the replay found it: its scores, and what following it took."""
 
     name: str
     measure: Measure | None  # None until its jobs have run
     effort: Effort
     retrains: bool = True
-    yardstick: "Evidence | None" = None  # what it must beat besides
+    yardstick: "Contender | None" = None  # what it must beat besides
     accuracy: Measure | None = None
     model: str | None = None  # the model or lineage that it moves to from the baseline
 
@@ -68,7 +68,7 @@ class Judge:
 
     def __init__(
         self,
-        options: list[Evidence],
+        options: list[Contender],
         settings: entries.DecisionEntry,
         tariff: Tariff,
         guessing: float | None = None,
@@ -79,10 +79,12 @@ class Judge:
         self._settings, self.guessing, self._looks = settings, guessing, looks
         self.present = next((o for o in options if o.name == settings.current), self.keep)
 
-    def beats_guessing(self, option: Evidence) -> bool | None:
+    def beats_guessing(self, option: Contender) -> bool | None:
         return beats(option.measure, self.guessing, self.alpha)
 
-    def contest(self, option: Evidence, rival: Evidence, paid: Evidence | None = None) -> Contest:
+    def contest(
+        self, option: Contender, rival: Contender, paid: Contender | None = None
+    ) -> Contest:
         """Without a price on gains, the bar is the same against every rival: that over `paid`."""
         tariff = self.tariff
         if tariff.point is None:
@@ -99,12 +101,12 @@ class Judge:
             price += tariff.release * (1 + (option.model is None))
         return Contest(estimate, tariff.point, price, own is not None)
 
-    def contests(self, option: Evidence, present: Evidence) -> list[Contest]:
+    def contests(self, option: Contender, present: Contender) -> list[Contest]:
         """`continuous` also faces `adapt-once`, or it would take the credit for its gain."""
         rivals = [present, *filter(None, [option.yardstick])]
         return [self.contest(option, rival, present) for rival in rivals]
 
-    def verdict(self, option: Evidence, present: Evidence) -> Verdict:
+    def verdict(self, option: Contender, present: Contender) -> Verdict:
         sides = {contest.verdict(self.alpha) for contest in self.contests(option, present)}
         if "not worth it" in sides or (
             sides == {"worth it"} and self.beats_guessing(option) is False
@@ -112,7 +114,7 @@ class Judge:
             return "not worth it"
         return "inconclusive" if "inconclusive" in sides else "worth it"
 
-    def seeds_wanted(self, option: Evidence) -> int | None:
+    def seeds_wanted(self, option: Contender) -> int | None:
         """Those of its next look, if its verdict is open and the last look may settle it."""
         if option is self.present or self.verdict(option, self.present) != "inconclusive":
             return None
@@ -125,7 +127,7 @@ class Judge:
         ]
         return next((look for look in self._looks if seeds and look > min(seeds)), None)
 
-    def net(self, option: Evidence, rival: Evidence | None = None) -> float:
+    def net(self, option: Contender, rival: Contender | None = None) -> float:
         """By default against `keep`: in money where gains are priced, and otherwise in points."""
         contest = self.contest(option, rival or self.keep)
         if contest.estimate is None:
@@ -156,27 +158,27 @@ class Judge:
         open_question = "inconclusive" in [*verdicts, *savings.values()]
         return present.name, "evidence" if open_question else "finding"
 
-    def _is_cheaper(self, option: Evidence, present: Evidence) -> bool:
+    def _is_cheaper(self, option: Contender, present: Contender) -> bool:
         """From now on: a switch that has been made is no further update."""
         if self.tariff.point is not None or self._unpriced(option) or present is self.keep:
             return False
         own, theirs = ((o.rank[0], o.rank[1] * o.retrains, *o.rank[2:]) for o in (option, present))
         return own[:2] < theirs[:2] or (own < theirs and math.inf not in theirs)
 
-    def _saving(self, option: Evidence, present: Evidence) -> Verdict:
+    def _saving(self, option: Contender, present: Contender) -> Verdict:
         if self.beats_guessing(option) is False:
             return "not worth it"
         bar = self._carbon_in_points(option, present) - self._settings.min_gain
         return Contest(between(option.measure, present.measure), 1, bar).verdict(self.alpha)
 
-    def _carbon_in_points(self, option: Evidence, present: Evidence) -> float:
+    def _carbon_in_points(self, option: Contender, present: Contender) -> float:
         price = self._settings.max_kg_per_point
         extra = (option.effort.carbon + present.effort.carbon * -1).kg
         return max(0.0, extra / price) if price and extra else 0.0
 
-    def _beats(self, rival: Evidence, option: Evidence) -> bool:
+    def _beats(self, rival: Contender, option: Contender) -> bool:
         lead = Contest(between(rival.measure, option.measure), 1, self._settings.min_gain)
         return lead.verdict(self.alpha) == "worth it"
 
-    def _unpriced(self, option: Evidence) -> bool:
+    def _unpriced(self, option: Contender) -> bool:
         return self._settings.max_kg_per_point is not None and option.effort.carbon.kg is None

@@ -155,7 +155,7 @@ class Changes:
 
         for task, choices in self._plan.choices.items():
             for policy in (
-                p for p in choices.policies if p.yardstick and p.buys_labels and p.threshold is None
+                p for p in choices.policies if p.yardstick and p.buys_labels and not p.trigger
             ):
                 if is_done(task, policy) and not is_done(task, policy.yardstick):
                     yield (

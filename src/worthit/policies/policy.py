@@ -1,5 +1,6 @@
 """A policy: what an option parses to. Other packages ask it for facts, never for its terms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -9,7 +10,7 @@ from worthit.policies.every import Every
 from worthit.policies.fresh_labels import FreshLabels
 from worthit.policies.recalibrate import Recalibrate
 from worthit.policies.switch import Switch
-from worthit.policies.term import Labels, Term, Update
+from worthit.policies.term import Labels, Slot, Term, Update
 from worthit.policies.uncertain import Uncertain
 from worthit.policies.when import When
 from worthit.policies.window import Window
@@ -49,12 +50,12 @@ class Policy:
         details = [term.describe(unit) for term in self.terms if term.slot not in _MAIN]
         return ", ".join([", plus ".join(main), *details]) if main else "keeping the model as it is"
 
-    def phrases(self, unit: str) -> dict[str, str]:
+    def phrases(self, unit: str) -> dict[Slot, str]:
         """The words of each term, by its slot."""
         return {term.slot: term.describe(unit) for term in self.terms}
 
-    def without(self, *slots: str) -> "Policy":
-        """The slots are model, labels, choice, forgetting, cadence, trigger and start."""
+    def without(self, *slots: Slot) -> "Policy":
+        """Return the policy without its terms of these kinds."""
         return Policy(tuple(term for term in self.terms if term.slot not in slots))
 
     def on(self, model: str) -> "Policy":
@@ -74,11 +75,6 @@ class Policy:
         return self._find(FreshLabels) is not None
 
     @property
-    def learns_everything(self) -> bool:
-        """Whether each period's update is a new fit on all the labels so far."""
-        return self.without("model").terms == (FreshLabels("all"),)
-
-    @property
     def picks_hard_rows(self) -> bool:
         """Whether it labels what its classifier is least sure of, and not a random sample."""
         return self._find(Uncertain) is not None
@@ -89,9 +85,9 @@ class Policy:
         return int(term.periods) if (term := self._find(Every)) else 1
 
     @property
-    def threshold(self) -> float | None:
-        """The lead, in points, at which a trigger puts an update into service."""
-        return float(term.points) if (term := self._find(When)) else None
+    def trigger(self) -> Callable[[float], bool] | None:
+        """The test of a challenger's lead, if the policy updates only on a trigger."""
+        return term.fires if (term := self._find(When)) else None
 
     @property
     def model(self) -> str | None:

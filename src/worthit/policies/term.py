@@ -2,9 +2,9 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 from worthit.study.periods import Period
 from worthit.study.recipe import Ability
@@ -14,6 +14,8 @@ from worthit.tasks.parts import Part
 COUNT = "[1-9][0-9]{0,17}"
 NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
 POSITIVE = rf"(?=.*[1-9]){NUMBER}"
+
+Slot = Literal["alone", "model", "labels", "choice", "forgetting", "cadence", "trigger", "start"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class Update:
     model: str | None = None
     lineage: tuple[str, Period] | None = None  # its newest checkpoint as of that period
     priors: Period | None = None  # whose pool re-estimates the classes' shares
-    warm: bool = False  # it goes on from the classifier that served `newest`
+    # If it goes on from the classifier that served `newest`: what it then trains on, given the
+    # last period whose labels that one has read.
+    resume: "Callable[[Update, Period | None], Update] | None" = None
 
     @property
     def newest(self) -> Period | None:
@@ -60,7 +64,7 @@ class Term(ABC):
     word: ClassVar[str]
     example: ClassVar[str]  # a whole option that works
     pattern: ClassVar[str | None] = None  # of its argument
-    slot: ClassVar[str]  # an option has at most one term for each
+    slot: ClassVar[Slot]  # an option has at most one term for each
     retrains: ClassVar[bool] = True  # whether it changes the classifier as periods pass
     asks: ClassVar[tuple[Ability, ...]] = ("training",)
 

@@ -21,6 +21,10 @@ class When(Term):
         labelled = any(isinstance(term, FreshLabels) for term in others)
         return None if labelled else "a trigger needs fresh labels to score the challenger on"
 
+    def fires(self, lead: float) -> bool:
+        """Whether a challenger's lead, in points, calls for an update."""
+        return lead > float(self.points)
+
     def describe(self, unit: str) -> str:
         points = f"{self.points} point{'' if self.points == '1' else 's'}"
         return f"releasing a retrained model only when it leads by over {points}"

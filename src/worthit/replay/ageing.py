@@ -16,16 +16,17 @@ Ages = dict[Period, dict[Period | None, Served]]  # by period of training, and o
 
 
 def ageing_jobs(replay: Replay, model: Model, seed: int) -> tuple[int, Ages]:
-    """The number of labels follows from the old periods, so a longer file changes no job."""
+    """Add the jobs. Their number of labels follows from the old periods, so it never changes."""
     history = replay.history
     old = [period for period in history.periods if not history.is_later(period)]
-    sources = {p: history.train[p] for p in old if p in history.train} | history.fresh
     tests: dict[Period | None, Part] = {p: history.test[p] for p in old}
     tests |= {period: history.scored[period] for period in history.replayed}
     size = min(MOST_LABELS, int(0.7 * median(map(len, history.old(history.train)))))
     ages: Ages = {}
-    for made, part in sources.items():
-        assert made is not None
+    for made in filter(None, history.labelled):
+        past = history.before(made + 1)
+        if not (part := past.fresh.get(made) or (past.train.get(made) if made in old else None)):
+            continue
         later = [p for p in tests if p is not None and made < p <= made + OLDEST]
         rows = splits.draw(part, size, seed)
         if later and len(rows) == size and len(set(rows.labels)) > 1:

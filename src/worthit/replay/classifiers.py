@@ -98,8 +98,8 @@ def _fewest_jobs(plan: Plan, task: History, runnable: list[Model]) -> int:
         model = plan.models[policy.model] if policy.model else plan.baseline
         repeats = seeds if policy.budget or not learners.of(model).deterministic else 1
         versions = (len(choices.served) - 1) // policy.cadence * policy.retrains
-        jobs = versions * versions // 2 if policy.threshold is not None else versions
-        counts[policy.without("cadence", "trigger"), policy.threshold is None] = repeats * jobs
+        jobs = versions * versions // 2 if policy.trigger else versions
+        counts[policy.without("cadence", "trigger"), policy.trigger is None] = repeats * jobs
     return grid + sum(counts.values())
 
 
@@ -128,7 +128,7 @@ def _add_option(
     task = replay.history
     if policy.model is not None:
         periods = [period for period in periods if plan.models[policy.model].can_serve(period)]
-    if policy.threshold is not None:
+    if policy.trigger:
         plan.turns.setdefault((task.name, str(policy)), {})[seed] = turns(
             replay, policy, periods, seed
         )

@@ -12,7 +12,7 @@ Watched = tuple[Policy, dict[Period, Served | None]]  # the option in use, and i
 
 def closing_jobs(replay: Replay, current: Policy | None, seed: int) -> Watched:
     # What a trigger has in service follows from labels, which these periods lack.
-    policy = current if current is not None and current.threshold is None else KEEP
+    policy = current if current is not None and current.trigger is None else KEEP
     history = replay.history
     return policy, {
         p: serve_unlabelled(

@@ -10,7 +10,6 @@ from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.policies.term import Labels, Update
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Catalogue, Model
-from worthit.replay.rehearsal import rehearsing
 from worthit.study.periods import Period
 from worthit.tasks import splits
 from worthit.tasks.history import History
@@ -67,7 +66,7 @@ class Replay:
         self._exact: dict[tuple[Policy, Period | None], Version] = {}
 
     def on_old_labels(self, model: Model, seed: int) -> Version:
-        return self.train(switch_to(model.name).update(self.history, seed))
+        return self.train(switch_to(model.name).update(self.history.deployed, seed))
 
     def version(self, policy: Policy, period: Period | None, seed: int) -> Version:
         known = self._exact.get((policy, period)) or self._versions.get((policy, period, seed))
@@ -86,10 +85,10 @@ class Replay:
     def train(self, update: Update, how: str = "", policy: Policy = KEEP) -> Version:
         model = self._model(update)
         learner, read = self._learners.of(model), {}
-        if update.warm and update.newest:
+        if update.resume and update.newest:
             serving = self.version(policy, update.newest, update.seed)
             learner, read = serving.fit.learner.resumed(serving.fit.key), serving.labels
-            update = rehearsing(update, serving.newest)
+            update = update.resume(update, serving.newest)
         given = update.labels if learner.traits.trainable else ()
         train, validation = [], []
         for labels in given:

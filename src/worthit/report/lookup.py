@@ -8,7 +8,6 @@ from worthit.policies.policy import Policy
 from worthit.report.units import metric_name
 from worthit.scores.results import (
     AVERAGE,
-    Ahead,
     Decision,
     Drift,
     Findings,
@@ -20,8 +19,6 @@ from worthit.scores.results import (
     TaskRow,
     Trend,
 )
-
-_NOTABLE_KG = 0.1
 
 
 @dataclass(frozen=True)
@@ -78,18 +75,11 @@ class Lookup:
 
     @cached_property
     def finetunes(self) -> bool:
-        return any(model.learner == "finetune" for model in self.findings.models)
+        return any(model.tuned for model in self.findings.models)
 
-    @cached_property
+    @property
     def carbon_matters(self) -> bool:
-        """It is the study's subject, has a price, or is more than a trifle."""
-        return bool(self.findings.lines) or any(
-            (decision.prices and decision.prices.kg)
-            or (not is_priced(decision) and option.bar > decision.min_gain)
-            or abs(option.extra_kg or 0) >= _NOTABLE_KG
-            for decision in self.findings.decisions
-            for option in decision.options
-        )
+        return self.findings.carbon_matters
 
     def policy(self, option: str) -> Policy:
         return parse(option, [*self.models, *(line.name for line in self.findings.lines)])
@@ -142,21 +132,6 @@ def slope(trend: Trend) -> Gain:
     return Gain(gain=trend.slope, low=trend.low, high=trend.high)
 
 
-def is_priced(decision: Decision) -> bool:
-    """Whether gains have a price, so that verdicts go by net."""
-    prices = decision.prices
-    return prices is not None and (prices.error is not None or prices.point is not None)
-
-
-def by_accuracy(decision: Decision) -> bool:
-    """Whether money and `bar` follow the gain in accuracy, and not that in the task's metric."""
-    return decision.prices is not None and decision.prices.error is not None
-
-
-def named(decision: Decision, name: str | None) -> OptionRow | None:
-    return next((option for option in decision.options if option.name == name), None)
-
-
 def left_alone(option: OptionRow) -> float | None:
     """`keep`'s score on this option's seeds, which may be fewer than its own."""
     return None if option.score is None or option.gain is None else option.score - option.gain
@@ -165,39 +140,11 @@ def left_alone(option: OptionRow) -> float | None:
 def advised(decision: Decision) -> OptionRow | None:
     """The recommended option, unless there is no ground to advise it."""
     grounded = decision.learnt and decision.reason != "missing"
-    return named(decision, decision.recommended) if grounded else None
-
-
-def updates(decision: Decision) -> list[OptionRow]:
-    """Every option but `keep`, the largest net or gain first and those without one last."""
-
-    def rank(option: OptionRow) -> tuple[bool, float]:
-        merit = option.net if is_priced(decision) else option.gain
-        return merit is None, -(merit or 0)
-
-    return sorted((option for option in decision.options if option.name != "keep"), key=rank)
-
-
-def featured(decision: Decision) -> OptionRow | None:
-    """The option whose figures best explain the advice."""
-    known = [option for option in updates(decision) if option.gain is not None]
-    chosen = [option for option in known if option.name == decision.recommended]
-    if decision.reason == "saving" and not chosen:
-        chosen = [option for option in known if option.name == decision.current]
-    undecided = [option for option in known if option.verdict == "inconclusive"]
-    return next(iter(chosen or (decision.reason == "evidence" and undecided) or known), None)
-
-
-def other_plan(decision: Decision) -> Ahead | None:
-    """The projection, if it leads the advice by enough to be worth a second piece of advice."""
-    found = decision.ahead
-    return found if found and found.net - found.recommended_net > 0.1 * abs(found.net) else None
+    return decision.option(decision.recommended) if grounded else None
 
 
 def folded(decision: Decision) -> list[OptionRow]:
     """The options that another beats at no more cost, less those that the answer speaks of."""
-    best = featured(decision)
-    spoken = [decision.recommended, decision.current, decision.cheapest, best and best.name]
-    spoken += [ahead.option] if (ahead := other_plan(decision)) else []
-    beaten = [o for o in updates(decision) if o.beaten_by and o.name not in spoken]
+    spoken = [decision.recommended, decision.current, decision.cheapest, decision.featured]
+    beaten = [o for o in decision.updates if o.beaten_by and o.name not in spoken]
     return beaten if decision.periods else []

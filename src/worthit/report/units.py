@@ -56,13 +56,6 @@ def change(gain: Gain, unit: str = "points") -> str:
     return f"{amount(gain)} {unit} ({f'95% interval {ends}' if ends else 'no interval'})"
 
 
-def direction(gain: Gain) -> int:
-    """1 or -1 where the whole interval is on that side of 0, and 0 otherwise."""
-    if gain.low is None or gain.high is None:
-        return 0
-    return (gain.low > 0) - (gain.high < 0)
-
-
 def count(number: float, noun: str) -> str:
     text = f"{number:,}" if isinstance(number, int) else figure(number)
     return f"{text} {noun}{'' if text == '1' else 's'}"

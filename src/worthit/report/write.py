@@ -10,13 +10,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from worthit.report.figures import figures
+from worthit.report.answer.option_table import option_table
+from worthit.report.answer.summary import markdown
 from worthit.report.formats import FORMATS
 from worthit.report.lookup import Lookup
-from worthit.report.option_table import option_table
-from worthit.report.page import page
-from worthit.report.summary import markdown
-from worthit.report.tables import tables
+from worthit.report.page.document import page
+from worthit.report.paper.figures import figures
+from worthit.report.paper.paper_tables import tables
 from worthit.scores.results import Findings
 from worthit.store.files import check_writable, read_sealed, replacing, write_sealed
 from worthit.store.overwriting import check_replaceable, fingerprint, spare_inputs

@@ -82,7 +82,7 @@ class Costs:
         return Carbon() if model.parent is None else UNKNOWN
 
     def _finetuning(self, model: Model, tasks: list[str]) -> Carbon:
-        """The sum over tasks of the mean over seeds."""
+        """Sum a model's fine-tuning over tasks, as a mean over seeds."""
         declared = model.entry.finetune_cost
         if declared is not None and model.round is None:
             return self.grid.declared(declared)
@@ -113,28 +113,21 @@ class Costs:
             methods=sorted(total.methods),
         )
 
-    def following(
-        self, task: str, service: Service, periods: list[Period], paid: Period | None = None
-    ) -> Effort:
-        """What an option takes on a dated task, up to the last of the judged `periods`.
-
-        `keep` exists already, and so does whatever served until `paid`.
-        """
+    def following(self, task: str, service: Service, periods: list[Period]) -> Effort:
+        """Return what an option takes beyond `keep`, up to the last of the judged `periods`."""
         graph, keep = self._plan.graph, self._plan.served[task, "keep"]
         amounts, updates, work, updated = [], [], [], Counter[str]()
         labels, models = 0, []
         for seed, every in service.items():
-            before = [each for p, each in every.items() if p and paid and p <= paid]
             span = {p: each for p, each in every.items() if p and periods and p <= periods[-1]}
-            now = list(span.values())[len(before) :]
+            now = list(span.values())
             made = graph.ancestry(
                 *(key for each in now for key in (*each.version.keys, *each.checks))
             )
-            old = [key for each in before for key in (*each.version.keys, *each.checks)]
-            old += [each.job.key for each in keep[seed].values()]
+            old = [each.job.key for each in keep[seed].values()]
             amounts.append(carbon.total(map(self.job, sorted(made - graph.ancestry(*old)))))
             work.append(self._work(made, now))
-            seen = {each.version.keys for each in (*before, *keep[seed].values())}
+            seen = {each.version.keys for each in keep[seed].values()}
             new = {
                 each.version.keys: p
                 for p, each in reversed(span.items())
@@ -143,21 +136,18 @@ class Costs:
             updates.append(len(new))
             updated.update(map(str, new.values()))
             if now:
-                labels = max(labels, _labels(span.values()) - _labels(before))
+                labels = max(labels, _labels(now))
                 models = [each.version.model for each in now]
         if not models:
             return Effort(UNKNOWN)
         # The rounds that the study trains are among the jobs above.
         declared = self._new_steps(models, True)
-        if paid is not None:
-            earlier = [each.version.model for each in before]
-            declared += self._new_steps(earlier, True) * -1
         extra = declared + carbon.mean(amounts) + self._inference(models[-1], [task]) * len(periods)
         shares = {period: updated[period] / len(service) for period in sorted(updated)}
         return Effort(extra, labels, fmean(updates), (declared.kg, fmean(work)), shares)
 
     def switching(self, model: Model) -> Effort:
-        """The same for the undated tasks, over one period."""
+        """Return what a switch to a model takes on the undated tasks, over one period."""
         tasks = [t.name for t in self._plan.tasks if t.in_average and t.train_until is None]
         tuning, declared = self._finetuning(model, tasks), self._new_steps([model], True)
         extra = self._new_steps([model]) + tuning + self._inference(model, tasks)
@@ -176,7 +166,7 @@ class Costs:
         return Effort(extra, 0, 1, (declared.kg, work))
 
     def _work(self, made: set[str], served: list[Served]) -> float:
-        """Of making these classifiers and of their predictions, at the study's volume."""
+        """Count the work of making these classifiers and of predicting at the study's volume."""
         volume = self._plan.study.decision.predictions_per_period
         return sum(self._plan.graph.jobs[key].work().total for key in sorted(made)) + sum(
             each.job.work().total * (volume / each.job.texts.count if volume else 1)

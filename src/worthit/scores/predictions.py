@@ -1,6 +1,6 @@
 """Stored probabilities to the label that each model and option gave each row."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -46,10 +46,10 @@ class Predictions:
         self.served = dict(plan.served)
         for task in plan.tasks:
             for policy in plan.choices[task.name].weighed if task.name in plan.choices else ():
-                if policy.threshold is not None:
+                if policy.trigger:
                     by_seed = plan.turns[task.name, str(policy)]
                     self.served[task.name, str(policy)] = self._follow(
-                        task, by_seed, policy.threshold
+                        task, by_seed, policy.trigger
                     )
 
     def gold(self, task: str, part: Part) -> Codes:
@@ -74,7 +74,7 @@ class Predictions:
         return codes
 
     def _follow(
-        self, task: History, by_seed: dict[int, dict[Period, Turn]], lead: float
+        self, task: History, by_seed: dict[int, dict[Period, Turn]], fires: Callable[[float], bool]
     ) -> Service:
         """What a trigger put into service, as far as the results show."""
         service: Service = {seed: {} for seed in by_seed}
@@ -97,7 +97,7 @@ class Predictions:
                         break
                     checked = {**rivals[0].version.labels, period: len(check.labels)}
                     checks = tuple(each.job.key for each in rivals)
-                    serving = None if ahead > lead else serving
+                    serving = None if fires(ahead) else serving
         return service
 
     def _lead(

@@ -6,12 +6,13 @@ default, so that every file of this schema keeps opening.
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, computed_field, model_validator
 
 from worthit.energy.carbon import Method as Method
 from worthit.learners.entry import LEARNERS
 
 AVERAGE = "average"
+_NOTABLE_KG = 0.1
 
 Verdict = Literal["worth it", "not worth it", "inconclusive"]
 Reason = Literal["gain", "finding", "saving", "evidence", "history", "missing"]
@@ -27,6 +28,13 @@ class Gain(Row):
     gain: float | None = None
     low: float | None = None
     high: float | None = None
+
+    @property
+    def direction(self) -> int:
+        """1 or -1 where the whole interval is on that side of 0, and 0 otherwise."""
+        if self.low is None or self.high is None:
+            return 0
+        return (self.low > 0) - (self.high < 0)
 
 
 class Footprint(Row):
@@ -170,7 +178,6 @@ class Settle(Row):
 
     seeds: int
     test_labels: int | None  # in all, over the periods of the verdict; None for imported scores
-    seeds_alone: bool  # the test labels at hand are enough
 
 
 class OptionRow(Gain):
@@ -220,34 +227,6 @@ class PricesRow(Row):
     kg: float | None
 
 
-class Backtest(Gain):
-    """What the first half of the periods advised, and its gain on the second (plain 95%)."""
-
-    advised: str
-    periods: list[str]
-    best: str
-    regret: float  # in money for a period if a gain is priced, and otherwise in points
-    net: float | None = None
-
-
-class Ahead(Row):
-    """The highest net for a period if the gains of `periods` hold. It is no verdict."""
-
-    option: str
-    net: float
-    recommended_net: float  # by the same projection
-    periods: list[str]
-
-
-class Once(Row):
-    """One update of `option` on the labels in hand. It is no verdict."""
-
-    option: str
-    benefit: float  # for each period, by its lead over `keep` in `periods`
-    cost: float  # in all
-    periods: list[str]
-
-
 class Change(Row):
     """How the advice differs from that of the study's last finished run."""
 
@@ -290,11 +269,48 @@ class Decision(Row):
     prices: PricesRow | None = None  # None if the study has none
     volume: float | None = None  # predictions for each period
     volume_assumed: bool = True  # it is the mean of the scored rows, not the user's figure
-    backtest: Backtest | None = None
-    ahead: Ahead | None = None  # where gains are priced
-    once: Once | None = None  # where it would be repaid, and the advice does not begin with it
     changed: Change | None = None
     fresh_rows: float | None = None  # that `fresh-labels:all` reads of a period, on average
+
+    @property
+    def by_accuracy(self) -> bool:
+        """Whether money and `bar` follow the gain in accuracy, and not that in the metric."""
+        return self.prices is not None and self.prices.error is not None
+
+    @property
+    def is_priced(self) -> bool:
+        """Whether gains have a price, so that verdicts go by net."""
+        return self.by_accuracy or (self.prices is not None and self.prices.point is not None)
+
+    @property
+    def updates(self) -> list[OptionRow]:
+        """Every option but `keep`, the largest net or gain first and those without one last."""
+
+        def rank(option: OptionRow) -> tuple[bool, float]:
+            merit = option.net if self.is_priced else option.gain
+            return merit is None, -(merit or 0)
+
+        return sorted(self.options[1:], key=rank)
+
+    @property
+    def raised(self) -> list[OptionRow]:
+        """The options whose carbon raises their bar."""
+        return [o for o in self.options if not self.is_priced and o.bar > self.min_gain]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def featured(self) -> str | None:
+        """The option whose figures best explain the verdict."""
+        known = [option for option in self.updates if option.gain is not None]
+        chosen = [option for option in known if option.name == self.recommended]
+        if self.reason == "saving" and not chosen:
+            chosen = [option for option in known if option.name == self.current]
+        if self.reason == "evidence" and not chosen:
+            chosen = [option for option in known if option.verdict == "inconclusive"]
+        return next((option.name for option in chosen or known), None)
+
+    def option(self, name: str | None) -> OptionRow | None:
+        return next((option for option in self.options if option.name == name), None)
 
 
 class LabelDrift(Row):
@@ -406,3 +422,14 @@ class Findings(Row):
     missing: list[str]  # a line for each job that failed or has not run
     spent: Spent
     warnings: list[str]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def carbon_matters(self) -> bool:
+        """Whether the options' carbon is the study's subject, has a price, or is no trifle."""
+        return bool(self.lines) or any(
+            (decision.prices and decision.prices.kg)
+            or decision.raised
+            or any(abs(option.extra_kg or 0) >= _NOTABLE_KG for option in decision.options)
+            for decision in self.decisions
+        )

@@ -49,6 +49,8 @@ def load_dated(
         )
     table, answered = logged.match(table, columns, source.unlabelled, place, notes)
 
+    # The period at whose end each label is known, which `History.before` goes by.
+    table = table.append_column("known", pa.array(periods))
     keys, labelled = table["key"].to_numpy(), table["label"].is_valid().to_numpy()
     later = periods > train_until.index
     # Rows that were picked for being hard would make every classifier look worse than it is.

@@ -44,15 +44,22 @@ class History:
     columns: dict[str, str] = field(default_factory=dict)  # that were found in them, by role
 
     def before(self, period: Period | None) -> "History":
-        """All that existed when `period` began."""
+        """Return the texts that existed, and the labels that were known, when `period` began."""
         if period is None:
             return self
+        if period not in self._pasts:
+            parts = {name: _known(getattr(self, name), period) for name in _MAPPINGS}
+            self._pasts[period] = replace(self, end=period - 1, **parts)  # type: ignore[arg-type]
+        return self._pasts[period]
 
-        def earlier(parts: Parts) -> Parts:
-            return {p: part for p, part in parts.items() if p is not None and p < period}
+    @cached_property
+    def _pasts(self) -> dict[Period, "History"]:
+        return {}
 
-        parts = {name: earlier(getattr(self, name)) for name in _MAPPINGS}
-        return replace(self, end=period - 1, **parts)  # type: ignore[arg-type]
+    @property
+    def deployed(self) -> "History":
+        """What was known when the model of `train_until` was trained."""
+        return self.before(self.train_until and self.train_until + 1)
 
     def untested(self) -> "History":
         """With nothing held out for a test, as suits a classifier that goes into real service."""
@@ -70,8 +77,8 @@ class History:
         return period is not None and self.train_until is not None and period > self.train_until
 
     def old(self, parts: Parts) -> list[Part]:
-        """The parts whose labels the deployed classifier has."""
-        return [part for period, part in parts.items() if not self.is_later(period)]
+        """Return the rows whose labels the deployed classifier has."""
+        return list((_known(parts, self.train_until + 1) if self.train_until else parts).values())
 
     @cached_property
     def labels(self) -> list[str]:
@@ -117,6 +124,12 @@ class History:
 
 
 _MAPPINGS = ("train", "validation", "test", "pool", "fresh", "scored", "labelled", "unlabelled")
+
+
+def _known(parts: Parts, period: Period) -> Parts:
+    """Keep the rows of earlier periods, and of labelled ones only those whose label had come."""
+    earlier = {p: part.known_before(period.index) for p, part in parts.items() if p and p < period}
+    return {p: part for p, part in earlier.items() if part}
 
 
 def fresh_rows(history: History, until: Period | None) -> float | None:

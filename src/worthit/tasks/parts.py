@@ -39,6 +39,19 @@ class Part:
     def where(self, mask: NDArray[np.bool_]) -> "Part":
         return Part(self.table, self.index[mask], self.labelled, self.whole or self.texts)
 
+    def known_before(self, period: int) -> "Part":
+        """Leave out the rows whose label came in this period or later, by the column `known`."""
+        if not self.labelled or self._last_known < period:
+            return self
+        if ("known", period) not in self.subsets:
+            self.subsets["known", period] = self.where(self.column("known") < period)
+        known: Part = self.subsets["known", period]
+        return known
+
+    @cached_property
+    def _last_known(self) -> int:
+        return int(self.column("known").max(initial=0))
+
     def column(self, name: str) -> NDArray[Any]:
         values: NDArray[Any] = self.table[name].take(self.index).to_numpy()
         return values

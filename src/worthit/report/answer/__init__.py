@@ -1,0 +1,1 @@
+"""The answer in sentences, for the terminal, a summary and the page."""
