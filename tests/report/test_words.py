@@ -213,6 +213,6 @@ def test_names_are_not_markup():
 
 
 def test_words_and_the_summary_do_not_load_the_plotting_library():
-    modules = "worthit.report.terminal, worthit.report.page.notebook"
+    modules = "worthit.report.answer.terminal, worthit.report.page.notebook"
     code = f"import sys, {modules}; sys.exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
