@@ -2,6 +2,7 @@ import pytest
 
 from worthit import InputError
 from worthit.energy.carbon import UNKNOWN, Grid
+from worthit.energy.tables import energy_mixes
 from worthit.study.entries import Cost, Energy
 
 
@@ -23,7 +24,14 @@ def test_a_declared_cost_stands_as_declared():
 def test_countries():
     assert Grid.of(Energy(country="GBR")).g_per_kwh == pytest.approx(217, abs=1)
     assert Grid.of(Energy()).source == "the world average"
-    with pytest.raises(InputError, match="'DEU'"):
-        Grid.of(Energy(country="Germany"))
-    with pytest.raises(InputError, match="three-letter"):
-        Grid.of(Energy(country="UK"))
+    for unknown in "Narnia", "Swizerland", "AQ":
+        with pytest.raises(InputError, match=f"no grid is known for '{unknown}'"):
+            Grid.of(Energy(country=unknown))
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("CH", "CHE"), ("UK", "GBR"), ("gb", "GBR"), ("Germany", "DEU"), ("Russia", "RUS")],
+)
+def test_a_country_is_known_by_its_codes_and_names(name, code):
+    assert Grid.of(Energy(country=name)) == Grid(energy_mixes()[code]["carbon_intensity"], code, 1)

@@ -1,13 +1,16 @@
 """The meter, with stand-ins for clocks, counters, drivers and other operating systems."""
 
+import queue
 import subprocess
 import sys
+import time
 from collections import namedtuple
 from contextlib import ExitStack, nullcontext
 from types import SimpleNamespace
 
 import pynvml
 import pytest
+from joblib.externals.loky import ProcessPoolExecutor
 
 from worthit.energy import counter, meter, processor
 from worthit.energy.meter import Meter
@@ -24,6 +27,7 @@ def clock(monkeypatch, tmp_path):
     now = SimpleNamespace(wall=0.0, own=0.0)
     clocks = SimpleNamespace(perf_counter=lambda: now.wall, process_time=lambda: now.own)
     monkeypatch.setattr(meter, "time", clocks)
+    monkeypatch.setattr(meter, "children_seconds", lambda: 0)
     monkeypatch.setattr(counter, "_POWERCAP", tmp_path / "powercap")
     for module in ("meter", "gpu"):
         monkeypatch.setattr(f"worthit.energy.{module}.this_processor", lambda: LAPTOP)
@@ -138,6 +142,40 @@ def test_a_counter_is_shared_by_cpu_time_and_may_wrap(clock, rapl):
     rapl(60, 4)
     assert ours.read().joules["cpu"] == pytest.approx(160 / 4, rel=1e-4)
     assert ours.methods["cpu"] == "measured"
+
+
+def test_a_counter_may_wrap_many_times_in_one_call_of_a_users_fit(clock, rapl, monkeypatch):
+    asleep, wake = queue.Queue(), queue.Queue()
+    sleep = SimpleNamespace(sleep=lambda seconds: (asleep.put(seconds), wake.get()))
+    monkeypatch.setattr(counter, "time", sleep)
+    ours, joules = Meter(None), 900
+    for _ in range(6):
+        clock.own += (seconds := asleep.get(timeout=60))
+        joules += round(20 * seconds)
+        rapl(joules % 1000, clock.own)
+        wake.put(None)
+    asleep.get(timeout=60)
+    assert joules > 4000
+    assert ours.read().joules["cpu"] == pytest.approx(20 * clock.own, rel=1e-4)
+
+
+def test_joblibs_processes_are_metered_once_whether_they_live_on_or_end(monkeypatch, tmp_path):
+    def work():
+        began = time.process_time()
+        while time.process_time() - began < 0.1:
+            pass
+
+    def seconds():
+        return ours.read().joules["cpu"] / this_processor().thread_watts
+
+    monkeypatch.setattr(counter, "_POWERCAP", tmp_path)
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(work).result()
+        ours = Meter(None)
+        for _ in range(4):
+            pool.submit(work).result()
+        assert 0.38 < seconds() < 0.6
+    assert seconds() < 0.38
 
 
 def test_a_counter_that_stands_still_gives_way_to_the_model(clock, rapl):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -30,18 +31,22 @@ class Hub(BaseHTTPRequestHandler):
         revision = revision or path.partition("/revision/")[2] or "main"
         if not name and self.server.troubles:
             trouble = self.server.troubles.pop()
-            self.server.closing.wait() if trouble == "silence" else self.answer(trouble, b"")
+            if trouble == "silence":
+                self.server.closing.wait()
+            else:
+                self.answer(trouble, b"", self.server.excuse)
         elif "/org/model" not in path:
             self.answer(404, b"", {"X-Error-Code": "RepoNotFound"})
-        elif revision not in ("main", COMMIT):
+        elif revision not in ("main", COMMIT, self.server.head):
             self.answer(404, b"", {"X-Error-Code": "RevisionNotFound"})
         elif not name:
             siblings = [{"rfilename": name} for name in files]
-            self.answer(200, json.dumps({"id": "m", "sha": COMMIT, "siblings": siblings}).encode())
+            listing = {"id": "m", "sha": self.server.head, "siblings": siblings}
+            self.answer(200, json.dumps(listing).encode())
         elif name in self.server.failing:
             self.answer(403, b"")
         else:
-            commit = self.server.main if revision == "main" else COMMIT
+            commit = self.server.main if revision == "main" else revision
             tag = hashlib.sha256(files[name]).hexdigest()
             self.answer(200, files[name], {"X-Repo-Commit": commit, "ETag": f'"{tag}"'})
 
@@ -65,6 +70,7 @@ def hub(monkeypatch, tmp_path):
     names = NEEDED | UNNEEDED | {"model.safetensors", "pytorch_model.bin"}
     server.files, server.failing, server.requests = {n: n.encode() for n in names}, set(), []
     server.troubles, server.main, server.closing = [], COMMIT, threading.Event()
+    server.head, server.excuse = COMMIT, {}
     monkeypatch.setattr("worthit.engine.hub.RETRY_SECONDS", (0, 0))
     address = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setattr(constants, "ENDPOINT", address)
@@ -90,8 +96,38 @@ def test_only_what_is_needed_is_downloaded_and_only_once(hub, revision):
     located = locate("org/model", revision)
     assert (names(located), located.revision) == (NEEDED | {"model.safetensors"}, COMMIT)
     hub.requests.clear()
-    assert locate("org/model", revision) == located
+    assert locate("org/model", COMMIT) == located
     assert hub.requests == []
+
+
+@pytest.mark.parametrize("revision", [None, "main"])
+def test_a_branch_gives_its_newest_commit_and_the_cached_one_if_the_hub_fails(
+    hub, revision, caplog
+):
+    locate("org/model", revision)
+    hub.head = hub.main = "cd" * 20
+    assert locate("org/model", revision).revision == "cd" * 20
+    hub.troubles = [503]
+    assert locate("org/model", revision).revision == "cd" * 20
+    assert "the cached one, cdcdcdc, is used" in caplog.text
+    assert locate("org/model", COMMIT).revision == COMMIT
+
+
+def test_a_token_that_is_refused_leads_to_logging_in(hub):
+    hub.troubles = [401]
+    hub.excuse = {"X-Error-Message": "Invalid credentials in Authorization header"}
+    with pytest.raises(InputError, match=r"401: Invalid credentials.*hf auth login"):
+        locate("org/model")
+
+
+def test_a_rate_limit_is_waited_out_or_else_explained(hub, monkeypatch):
+    waits = []
+    monkeypatch.setattr("worthit.engine.hub.time", SimpleNamespace(sleep=waits.append))
+    hub.troubles, hub.excuse = [429], {"Retry-After": 240, "X-Error-Message": "Slow down"}
+    with pytest.raises(InputError, match=r"429: Slow down.*in 240 seconds"):
+        locate("org/model")
+    hub.troubles, hub.excuse = [429], {"Retry-After": 7}
+    assert (locate("org/model").revision, waits) == (COMMIT, [7])
 
 
 def test_pickled_weights_are_taken_where_there_are_no_others(hub):

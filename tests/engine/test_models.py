@@ -188,6 +188,27 @@ def test_fill_mask_refuses(model, text, top, message):
         fill_mask(model(), text, top)
 
 
+@pytest.mark.parametrize(
+    ("built", "cards", "chosen"),
+    [
+        ("sm_75 sm_80 sm_90a sm_120 compute_120", [(7, 0)], ["cpu", "cpu"]),
+        ("sm_75 sm_80 sm_90a sm_120 compute_120", [(7, 0), (8, 9), (13, 0)], ["cuda:1", "cuda:2"]),
+        ("sm_70 sm_90", [(7, 0), (12, 0)], ["cuda:0", "cuda:0"]),
+        ("gfx90a gfx942", [(9, 0), (9, 4)], ["cuda:0", "cuda:1"]),
+    ],
+)
+def test_only_gpus_for_which_torch_has_code_are_taken(monkeypatch, caplog, built, cards, chosen):
+    monkeypatch.setattr("worthit.engine.devices.gpu_count", lambda: len(cards))
+    monkeypatch.setattr(torch.cuda, "get_arch_list", built.split)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", cards.__getitem__)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda index: "V100")
+    assert [choose_device("auto", slot) for slot in (0, 1)] == chosen
+    assert caplog.text.count("runs on the CPU") == ("cpu" in chosen)
+    if "cuda:0" not in chosen:
+        with pytest.raises(InputError, match="no code for the V100"):
+            choose_device("cuda:0")
+
+
 def test_devices():
     assert (choose_device("cpu"), gpu_uuid("cpu")) == ("cpu", None)
     assert choose_device() in ("cpu", "cuda:0")

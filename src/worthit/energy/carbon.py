@@ -6,7 +6,7 @@ from typing import Literal
 
 from worthit.energy.tables import energy_mixes
 from worthit.study.entries import Cost, Energy
-from worthit.study.errors import InputError, suggestion
+from worthit.study.errors import InputError
 
 JOULES_PER_KWH = 3.6e6
 WORLD_G_PER_KWH = 475.0  # IEA, Global Energy & CO2 Status Report 2019, as CodeCarbon has it
@@ -70,8 +70,8 @@ class Grid:
             return cls(settings.g_per_kwh, "the study file", settings.pue)
         if settings.country is None:
             return cls(WORLD_G_PER_KWH, "the world average", settings.pue)
-        code = settings.country.strip().upper()
-        return cls(_intensity(code), code, settings.pue)
+        code, g_per_kwh = _country(settings.country.strip())
+        return cls(g_per_kwh, code, settings.pue)
 
     def kg(self, joules: float) -> float:
         return joules / JOULES_PER_KWH * self.pue * self.g_per_kwh / 1000
@@ -88,17 +88,20 @@ class Grid:
         return Carbon(kwh * g_per_kwh / 1000, kwh, frozenset({"declared"}), cost.hours)
 
 
-def _intensity(code: str) -> float:
-    grids = {
-        known: grid
-        for known, grid in energy_mixes().items()
-        if grid.get("carbon_intensity") is not None
-    }
-    if code in grids:
-        return float(grids[code]["carbon_intensity"])
-    named = [known for known, grid in grids.items() if grid["country_name"].upper() == code]
-    hint = f"Write {named[0]!r}." if named else suggestion(code, grids)
-    raise InputError(
-        f"energy.country: no grid is known for {code!r}. It takes a three-letter ISO code, such "
-        f"as GBR; or give g_per_kwh. {hint}"
-    )
+def _country(name: str) -> tuple[str, float]:
+    """Return a country's three-letter code and its grid's grams of CO2e for a kWh."""
+    import pycountry
+
+    grids = energy_mixes()
+    # ISO 3166 reserves UK without assigning it, and has longer names than the table of grids.
+    codes = {"UK": "GBR"} | {grid["country_name"].upper(): code for code, grid in grids.items()}
+    try:
+        code = pycountry.countries.lookup(name).alpha_3
+    except LookupError:
+        code = codes.get(name.upper(), name.upper())
+    if (g_per_kwh := grids.get(code, {}).get("carbon_intensity")) is None:
+        raise InputError(
+            f"energy.country: no grid is known for {name!r}. Give a country's ISO code or English "
+            'name, such as "CH", "CHE" or "Switzerland", or give g_per_kwh.'
+        )
+    return code, float(g_per_kwh)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from worthit.energy.carbon import Method
 from worthit.energy.counter import find_counter
-from worthit.energy.processor import this_processor
+from worthit.energy.processor import children_seconds, this_processor
 
 if TYPE_CHECKING:
     from worthit.energy.gpu import Gpu
@@ -25,8 +25,8 @@ class Reading:
 class Meter:
     """Call `start`, then `read` as often as wanted: each reading covers the time since the last.
 
-    The model charges a fixed power for each second of this process's CPU time. Neither the time
-    spent waiting nor the load of other processes enters it.
+    The model charges a fixed power for each second of CPU time that this process and its children
+    take. Neither the time spent waiting nor the load of other processes enters it.
     """
 
     def __init__(self, gpu_uuid: str | None, threads: int | None = None) -> None:
@@ -52,7 +52,7 @@ class Meter:
         return methods if self._gpu is None else methods | {"gpu": self._gpu.method}
 
     def start(self) -> None:
-        self._since = time.perf_counter(), time.process_time()
+        self._since = _clocks()
         if self._counter is not None:
             self._counter.share_since(0)
         if self._gpu is not None:
@@ -63,8 +63,9 @@ class Meter:
 
         Its energy is divided evenly among those jobs and any processes that are not ours.
         """
-        before, self._since = self._since, (time.perf_counter(), time.process_time())
-        seconds, own = self._since[0] - before[0], self._since[1] - before[1]
+        before, self._since = self._since, _clocks()
+        seconds, own, children = (now - then for now, then in zip(self._since, before, strict=True))
+        own += max(children, 0)  # Windows forgets the time of a child that has ended
         joules = {"cpu": self._cpu_joules(own), "ram": own * self._processor.thread_ram_watts}
         if self._gpu is not None:
             sharers = max(gpu_sharers, self._gpu.processes() - gpu_idlers)
@@ -82,6 +83,10 @@ class Meter:
 def meter_for(gpu_uuid: str | None, threads: int | None = None) -> Meter:
     """`threads` is how many the job uses: by default torch's if that is loaded, or else one."""
     return Meter(gpu_uuid, threads)
+
+
+def _clocks() -> tuple[float, float, float]:
+    return time.perf_counter(), time.process_time(), children_seconds()
 
 
 def _torch_threads() -> int:

@@ -1,6 +1,7 @@
 """This machine's processor, and the power that one busy thread of it is taken to draw."""
 
 import functools
+import multiprocessing
 import os
 import platform
 import re
@@ -64,9 +65,20 @@ def this_processor() -> Processor:
 
 
 def busy_seconds() -> float:
-    """The CPU time of the whole machine."""
+    """Return the CPU time of the whole machine."""
     times = psutil.cpu_times()
     return float(times.user + times.system + getattr(times, "nice", 0))  # Windows has no `nice`
+
+
+def children_seconds() -> float:
+    """Return the CPU time of this process's children: those that ended, and pools like joblib's."""
+    seconds = 0.0
+    # psutil finds children by reading every process of the machine, which is too slow for a meter.
+    for child in multiprocessing.active_children():
+        with suppress(psutil.Error):
+            seconds += sum(psutil.Process(child.pid).cpu_times()[:4])
+    ended = os.times()
+    return seconds + ended.children_user + ended.children_system
 
 
 def _name_outside_linux() -> str:

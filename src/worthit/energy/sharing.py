@@ -18,14 +18,20 @@ Census = Callable[[], tuple[int, int]]
 """Gives the number of workers with a job on the GPU, and of those that hold it without one."""
 
 
+def take_seat(run: Path, gpu_uuid: str) -> Path:
+    """Count this process among those of ours that hold the GPU, until the run ends."""
+    seat = run / "gpus" / gpu_uuid / _SEAT
+    seat.mkdir(parents=True, exist_ok=True)
+    return seat
+
+
 @contextmanager
 def sharing(run: Path, gpu_uuid: str | None) -> Iterator[Census]:
     """Count as a job on this GPU, for every run whose folder lies beside `run`."""
     if gpu_uuid is None:
         yield lambda: (1, 0)
         return
-    own = run / "gpus" / gpu_uuid / _SEAT
-    own.mkdir(parents=True, exist_ok=True)
+    own = take_seat(run, gpu_uuid)
 
     def census() -> tuple[int, int]:
         others = [seat for seat in run.parent.glob(f"*/gpus/{gpu_uuid}/*") if seat != own]

@@ -1,8 +1,10 @@
 """Devices, and the precision that each can train in."""
 
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import torch
@@ -17,13 +19,51 @@ MPS = "mps"
 # Products are only part of a step, and bf16 adds conversions to the rest.
 BF16_MARGIN = 1.3
 
+_log = logging.getLogger(__name__)
+
 
 def gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def choose_device(name: str = "auto") -> str:
-    """`cpu`, `cuda:N` or `mps`. Apple's GPU is taken only by name: it has never run for real."""
+def usable_gpus() -> list[str]:
+    """Return the GPUs for which this build of torch has code. On others, torch only warns."""
+    return [f"cuda:{index}" for index in range(gpu_count()) if _has_code(index)]
+
+
+def _has_code(index: int) -> bool:
+    """A binary runs on later GPUs of its generation, and PTX (`compute_`) on all later ones."""
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    gpu = torch.cuda.get_device_capability(index)
+    return not built or any(  # ROCm names its targets in another way
+        (int(major), int(minor)) <= gpu and (form == "compute" or int(major) == gpu[0])
+        for form, major, minor in built
+    )
+
+
+def _lacks_code(index: int) -> str:
+    return (
+        f"torch {torch.__version__} has no code for the {torch.cuda.get_device_name(index)}. "
+        "To use that GPU, install a build of torch for a CUDA version that supports it."
+    )
+
+
+@cache
+def _warn_once(message: str) -> None:
+    _log.warning(message)
+
+
+def held_gpus() -> list[str]:
+    """Return the UUIDs of the GPUs on which this process has worked."""
+    held = [index for index in range(gpu_count()) if torch.cuda.max_memory_reserved(index)]
+    return [str(gpu_uuid(f"cuda:{index}")) for index in held]
+
+
+def choose_device(name: str = "auto", slot: int = 0) -> str:
+    """Return `cpu`, `cuda:N` or `mps`. Workers take the GPUs in turn, by their `slot`.
+
+    Apple's GPU is taken only by name, since it has never run for real.
+    """
     if name == MPS:
         if not torch.backends.mps.is_available():
             raise InputError(
@@ -36,12 +76,19 @@ def choose_device(name: str = "auto") -> str:
     match = re.fullmatch(r"auto|cuda(?::([0-9]+))?", name)
     if not match:
         raise InputError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N, mps.")
-    index = int(match[1] or 0)
+    usable, index = usable_gpus(), int(match[1] or 0)
+    if usable and not match[1]:
+        return usable[slot % len(usable)]
+    if name == "auto":
+        _warn_once(f"This runs on the CPU, since {_lacks_code(index)}")
+        return "cpu"
     if index >= gpu_count():
         raise InputError(
             f"The device {name!r} is not there: torch {torch.__version__} sees {gpu_count()} "
             "GPU(s). Choose another with --device, or install a CUDA build of torch."
         )
+    if f"cuda:{index}" not in usable:
+        raise InputError(f"The device {name!r} cannot be used: {_lacks_code(index)}")
     return f"cuda:{index}"
 
 

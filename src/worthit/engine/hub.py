@@ -1,17 +1,23 @@
 """From a model's name to a folder on this machine."""
 
 import json
+import logging
 import os
+import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from worthit.engine import model_files
 from worthit.study.errors import InputError
 
 RETRY_SECONDS = (0.5, 2.0)
+_LONGEST_WAIT_SECONDS = 60
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,7 @@ def _from_hub(source: str, revision: str | None) -> Path:
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
-        return _cached(source, revision) or _download(source, revision)
+        return _newest(source, revision)
     except InputError:
         raise
     except errors.RevisionNotFoundError:
@@ -77,12 +83,61 @@ def _from_hub(source: str, revision: str | None) -> Path:
             "Check its spelling, or run `hf auth login` if it is private"
         )
     except Exception as error:  # The client's transport, and so its errors, vary by version.
-        cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
-        problem = (
-            f"could not be downloaded ({cause}). Check its name, the network and the free disk, "
-            "or run `worthit fetch` on a machine that reaches the Hub"
-        )
+        problem = f"could not be downloaded ({_cause(error)}). {_remedy(error)}"
     raise InputError(f"The model {source!r} {problem}.")
+
+
+def _newest(source: str, revision: str | None) -> Path:
+    """Return the commit that a branch or tag names now, or the cached one if the Hub fails."""
+    from huggingface_hub import constants
+
+    if (cached := _cached(source, revision)) is None:
+        return _download(source, revision, RETRY_SECONDS)
+    if constants.HF_HUB_OFFLINE or re.fullmatch("[0-9a-f]{40}", revision or ""):
+        return cached
+    try:
+        return _download(source, revision, waits=())
+    except Exception as error:
+        _log.warning(
+            "The Hub did not give the newest commit of %s (%s), so the cached one, %s, is used.",
+            *(source, _cause(error), cached.name[:7]),
+        )
+        return cached
+
+
+def _response(error: BaseException) -> Any:
+    """Return the Hub's answer behind an error, if it gave one."""
+    return getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+
+
+def _cause(error: Exception) -> str:
+    if (response := _response(error)) is None:
+        return str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
+    said = getattr(error, "server_message", None) or getattr(error.__cause__, "server_message", "")
+    return f"{response.status_code}: {' '.join((said or response.reason_phrase).split())[:200]}"
+
+
+def _remedy(error: Exception) -> str:
+    status = getattr(_response(error), "status_code", None)
+    if status == 401:
+        return "Run `hf auth login`, and renew HF_TOKEN if it is set"
+    if status == 429:
+        when = f"in {seconds} seconds" if (seconds := _retry_after(error)) else "later"
+        return f"Try again {when}. The Hub allows more requests after `hf auth login`"
+    return (
+        "Check its name, the network and the free disk, "
+        "or run `worthit fetch` on a machine that reaches the Hub"
+    )
+
+
+def _retry_after(error: Exception) -> int:
+    """Return the seconds that the Hub asks a client to wait, or 0."""
+    from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
+
+    headers = getattr(_response(error), "headers", {})
+    if (limit := parse_ratelimit_headers(headers)) and not limit.remaining:
+        return limit.reset_in_seconds
+    return int(asked) if (asked := headers.get("Retry-After", "")).isdecimal() else 0
 
 
 def _cached(source: str, revision: str | None) -> Path | None:
@@ -114,10 +169,10 @@ def _is_vocabulary(name: str) -> bool:
     return name == "tokenizer.json" or name.startswith("vocab") or name.endswith((".model", ".spm"))
 
 
-def _download(source: str, revision: str | None) -> Path:
+def _download(source: str, revision: str | None, waits: tuple[float, ...]) -> Path:
     from huggingface_hub import hf_hub_download
 
-    commit, names = _listing(source, revision)
+    commit, names = _listing(source, revision, list(waits))
     if lacking := _lacking(names):
         raise InputError(f"The Hub model {source!r} has no {lacking}. Choose a PyTorch encoder.")
     # By the name given, so that the cache learns which commit that name means.
@@ -137,19 +192,18 @@ def _download(source: str, revision: str | None) -> Path:
     return snapshot
 
 
-def _listing(source: str, revision: str | None) -> tuple[str, list[str]]:
-    """The commit and its files. The client gives this one request no timeout and no retry."""
+def _listing(source: str, revision: str | None, waits: list[float]) -> tuple[str, list[str]]:
+    """Return the commit and its files. The client gives this request no timeout and no retry."""
     from huggingface_hub import constants, model_info
 
-    waits = list(RETRY_SECONDS)
     while True:
         try:
             info = model_info(source, revision=revision, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
             return str(info.sha), [sibling.rfilename for sibling in info.siblings or []]
         except Exception as error:
-            if not waits or not _may_pass(error):
+            if not waits or not _may_pass(error) or _retry_after(error) > _LONGEST_WAIT_SECONDS:
                 raise
-            time.sleep(waits.pop(0))
+            time.sleep(max(waits.pop(0), _retry_after(error)))
 
 
 def _may_pass(error: Exception) -> bool:

@@ -6,6 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,9 @@ def write_plain(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, s
     """More than one entry of `metadata` would be written in a random order."""
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as partial:
+        # safetensors makes a file that only its owner can read, whatever the umask.
+        partial.touch()
+        mode = partial.stat().st_mode
         try:
             save_file(plain, partial, metadata)
         except SafetensorError as error:
@@ -27,6 +31,8 @@ def write_plain(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, s
             code = re.search(r"os error (\d+)", str(error))
             number = int(code[1]) if code else errno.EIO
             raise OSError(number, os.strerror(number), str(path)) from error
+        with suppress(OSError):  # some file systems have no modes
+            partial.chmod(mode)
 
 
 def write(tensors: Mapping[str, Tensor], record: dict[str, Any], path: Path) -> None:

@@ -146,9 +146,7 @@ def equip(base: Path | None, asked: str, slot: int = 0) -> tuple[str, Meter, str
         return "cpu", meter_for(None, threads=1), None
     from worthit.engine import devices
 
-    device = devices.choose_device(asked)
-    if asked in ("auto", "cuda") and device.startswith("cuda"):
-        device = f"cuda:{slot % devices.gpu_count()}"
+    device = devices.choose_device(asked, slot)
     _warm_up(base)
     gpu = devices.gpu_uuid(device)
     return device, meter_for(gpu), gpu

@@ -24,6 +24,7 @@ from worthit.study.errors import InputError
 
 _CONNECT_SECONDS = 10
 _MOST_DEATHS = 3
+_MOST_PLACEHOLDERS = 100
 _NFS_SECONDS = 90  # by default, its clients trust what they know of a folder for up to 60
 
 
@@ -39,6 +40,7 @@ class Cluster:
     def __init__(self, client: Client, store: Store, say: Callable[[str], None]) -> None:
         self._client, self._store, self._say = client, store, say
         self._running: dict[Future[Outcome], tuple[Assignment, str]] = {}
+        self._placeholders: list[Future[int]] = []
         self._workers: list[str] = []
         self._prepared: set[str] = set()
         self._unseen_since: dict[str, float] = {}
@@ -71,13 +73,26 @@ class Cluster:
         future = self._client.submit(
             _on_worker,
             replace(assignment, slot=neighbours.index(worker)),
-            key=f"worthit-{uuid.uuid4().hex}",
+            key=_task_key(),
             workers=[worker],
         )
         self._running[future] = (assignment, worker)
         future.add_done_callback(lambda _: self._ended.set())
 
-    def collect(self, beat: Beat) -> list[tuple[str, Outcome]]:
+    def _show_demand(self, waiting: int) -> None:
+        """Keep a task that no worker can run on the scheduler for each job that waits.
+
+        An adaptive cluster grows with its tasks, and a job is submitted only to a free worker.
+        """
+        waiting = min(waiting, _MOST_PLACEHOLDERS)
+        # Dask withdraws the task of a future that is dropped.
+        self._placeholders = [task for task in self._placeholders if not task.done()][:waiting]
+        while len(self._placeholders) < waiting:
+            task = self._client.submit(int, key=_task_key(), resources={"worthit-nowhere": 1})
+            self._placeholders.append(task)
+
+    def collect(self, beat: Beat, waiting: int = 0) -> list[tuple[str, Outcome]]:
+        self._show_demand(waiting)
         self._ended.wait(BEAT_SECONDS)
         self._ended.clear()
         self._look()
@@ -126,6 +141,11 @@ class Cluster:
         return Outcome("later")
 
 
+def _task_key() -> str:
+    """Return a new key. Dask expects tasks whose keys share a prefix to take equally long."""
+    return f"worthit-{uuid.uuid4().hex}"
+
+
 def _on_worker(assignment: Assignment) -> Outcome:
     if not (assignment.run.folder / "inputs").exists():
         error = f"the worker cannot see {assignment.store}. Put the store on a shared file system"
@@ -165,15 +185,30 @@ def connect(
             client = stack.enter_context(Client(local, set_as_default=False))
             client.register_plugin(_LeaveSignalsToTheClient())
         else:
+            client = stack.enter_context(_client_of(scheduler))
             try:
-                client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-            except (OSError, ValueError) as error:
+                client.run_on_scheduler(_task_key)
+            except ImportError as error:
                 raise InputError(
-                    f"--scheduler: cannot reach a Dask scheduler at {scheduler} ({error}). Give "
-                    "the address that `dask scheduler` prints, such as tcp://HOST:8786."
+                    f"--scheduler: the scheduler at {scheduler} cannot load worthit's jobs "
+                    f"({error}). Install the same worthit there as here, and start it again."
                 ) from None
-            stack.enter_context(client)
         yield Cluster(client, store, say)
+
+
+def _client_of(scheduler: str) -> Client:
+    if scheduler.startswith("tls://") and not dask.config.get("distributed.comm.tls.client.cert"):
+        raise InputError(
+            f"--scheduler: {scheduler} needs certificates. In Dask's configuration, set `ca-file`, "
+            "`client.cert` and `client.key` under `distributed.comm.tls`."
+        )
+    try:
+        return Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"--scheduler: cannot reach a Dask scheduler at {scheduler} ({error}). Give "
+            "the address that `dask scheduler` prints, such as tcp://HOST:8786."
+        ) from None
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """The flags of a run, and what it holds open: its folder in the store, and its workers."""
 
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from worthit.energy.sharing import take_seat
 from worthit.jobs.graph import Graph
 from worthit.runner.spread import workers_for
 from worthit.runner.workers import ThisProcess, Workers
@@ -47,7 +49,14 @@ class RunResources(ExitStack):
 
     @cached_property
     def run(self) -> Run:
-        return self.enter_context(open_run(self.store))
+        run = self.enter_context(open_run(self.store))
+        if "torch" in sys.modules:
+            from worthit.engine.devices import held_gpus
+
+            # A forecast leaves a context on the GPU, which a worker must not take for a stranger's.
+            for gpu_uuid in held_gpus():
+                take_seat(run.folder, gpu_uuid)
+        return run
 
     def workers(self, graph: Graph, keys: list[str], say: Callable[[str], None]) -> Workers:
         """Return the workers for these jobs: a Dask cluster, or else this process."""

@@ -120,7 +120,8 @@ class _Loop:
                 time.sleep(BEAT_SECONDS)
                 while later:
                     schedule.put_back(later.pop())
-            for key, outcome in self.workers.collect(self._beat):
+            waiting = schedule.ready + len(later) if self.run.going else 0
+            for key, outcome in self.workers.collect(self._beat, waiting):
                 if outcome.status == "later":
                     later.append(key)
                 else:

@@ -49,6 +49,11 @@ class Schedule:
                 self._children[parent].append(key)
         self._ready = sorted(self._rank[key] for key in keys if not self._waits_for[key])
 
+    @property
+    def ready(self) -> int:
+        """The number of jobs that could start now."""
+        return len(self._ready)
+
     def take(self) -> str | None:
         return self._order[heapq.heappop(self._ready)] if self._ready else None
 

@@ -14,8 +14,11 @@ class Workers(Protocol):
 
     def submit(self, assignment: Assignment) -> None: ...
 
-    def collect(self, beat: Beat) -> list[tuple[str, Outcome]]:
-        """Wait a little, pass on the running jobs' progress, and return those that have ended."""
+    def collect(self, beat: Beat, waiting: int = 0) -> list[tuple[str, Outcome]]:
+        """Wait a little, pass on the running jobs' progress, and return those that have ended.
+
+        `waiting` is the number of jobs that could start if there were more workers.
+        """
 
 
 class ThisProcess:
@@ -31,6 +34,6 @@ class ThisProcess:
     def submit(self, assignment: Assignment) -> None:
         self._assignments.append(assignment)
 
-    def collect(self, beat: Beat) -> list[tuple[str, Outcome]]:
+    def collect(self, beat: Beat, waiting: int = 0) -> list[tuple[str, Outcome]]:
         assignments, self._assignments = self._assignments, []
         return [(assignment.job.key, attempt_job(assignment, beat)) for assignment in assignments]

@@ -11,9 +11,12 @@ damaged/                results that failed their checksum, moved aside
 runs/, locks/           what runs in progress hold
 """
 
+import errno
 import json
 import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -115,10 +118,23 @@ class Store:
         self.folder(key).parent.mkdir(exist_ok=True)
         draft.rename(self.folder(key))
 
-    def lock(self, key: str) -> FileLock:
-        """A lock that the operating system frees when its holder dies."""
+    @contextmanager
+    def lock(self, key: str) -> Iterator[None]:
+        """Hold a lock that the system frees when its holder dies, or raise filelock's `Timeout`."""
         (self.root / "locks").mkdir(parents=True, exist_ok=True)
-        return FileLock(self.root / "locks" / key, blocking=False)
+        # filelock's fallback is a marker file, which would outlive a holder on another machine.
+        lock = FileLock(self.root / "locks" / key, blocking=False, fallback_to_soft=False)
+        try:
+            held = lock.acquire()
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+            raise InputError(
+                f"The store {self.root} is on a file system that cannot lock files. Name a folder "
+                "elsewhere with --store, or have the file system mounted with `flock`."
+            ) from None
+        with held:
+            yield
 
     def state(self, key: str) -> Path:
         return self.root / "state" / key
