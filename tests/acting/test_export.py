@@ -265,15 +265,35 @@ def test_any_changed_file_but_the_card_is_damage(export, world_model):
         (out / name).write_bytes(whole)
 
 
-def test_n_grams_answer_without_the_heavy_libraries(export, tmp_path):
-    code = (
-        "import sys, worthit.cli.main as cli\n"
-        "try: cli.main()\n"
-        "finally: print({'torch', 'transformers', 'matplotlib', 'dask'} & set(sys.modules))"
-    )
-    flags = [export("keep"), tmp_path / "tickets.csv", "--out", tmp_path / "out.csv"]
-    ended = subprocess.run([sys.executable, "-c", code, "predict", *flags], capture_output=True)
-    assert (ended.returncode, ended.stdout.split()[-1]) == (0, b"set()")
+WITHOUT_TORCH = """
+import importlib.metadata as metadata, importlib.machinery as machinery, sys
+ABSENT = ("torch", "transformers")
+find, installed = machinery.PathFinder.find_spec, metadata.Distribution.from_name
+machinery.PathFinder.find_spec = lambda name, *more: None if name in ABSENT else find(name, *more)
+metadata.Distribution.from_name = lambda name: installed(name + "-is-absent" * (name in ABSENT))
+
+from worthit.cli.main import main
+for command in sys.argv[1:]:
+    sys.argv[1:] = command.split()
+    try:
+        main()
+    except SystemExit as ended:
+        print("exit", ended.code or 0, "with", {"matplotlib", "dask"} & set(sys.modules))
+"""
+
+
+def test_n_grams_need_neither_torch_nor_transformers(tmp_path):
+    def ends(*commands):
+        call = [sys.executable, "-c", WITHOUT_TORCH, *commands]
+        ended = subprocess.run(call, capture_output=True, text=True, cwd=tmp_path)
+        assert ended.returncode == 0, ended.stderr
+        return [line for line in ended.stdout.splitlines() if line.startswith("exit ")]
+
+    study_of(tmp_path, tickets()[0], ["fresh-labels:all"])
+    ran, exported = ends("run study.toml", "export study.toml --out model")
+    assert ran.startswith("exit 0") and exported.startswith("exit 0")
+    assert ends("predict model tickets.csv --out out.csv") == ["exit 0 with set()"]
+    assert (read(tmp_path / "out.csv").predicted == tickets()[1].queue).mean() > 0.8
 
 
 def test_a_chains_checkpoint_is_copied_as_the_encoder(export, cli, world_model, tmp_path):
@@ -293,7 +313,7 @@ def test_the_task_is_named_where_there_are_two(cli, tmp_path):
     save(NEW, tmp_path / "new.csv")
     study = study_of(tmp_path, tickets()[1], ["keep"], tasks=tasks)
     flags = "--option", "keep", "--out", tmp_path / "model"
-    assert "'a', 'b'" in cli("export", study, *flags).err
+    assert "'a' or 'b'" in cli("export", study, *flags).err
     assert "900 training rows" in cli("export", study, "--task", "b", *flags).out
     assert (NEW.queue == worthit.load(tmp_path / "model").predict(NEW.message)).mean() > 0.95
     assert "dated task" in cli("pick", study, "--out", tmp_path / "p.csv").err

@@ -3,26 +3,22 @@
 import functools
 import importlib
 import pickle
-import pkgutil
 
 import numpy as np
 import pytest
 from worlds import QUICK, history, keys
 
 import worthit
-from worthit import learners
 from worthit.jobs.outputs import read_probabilities
-from worthit.learners.learner import Learner
+from worthit.learners.entry import LEARNERS
 from worthit.replay.expand import make_plan
 from worthit.store.store import Store
 
-for module in pkgutil.iter_modules(learners.__path__):
-    importlib.import_module(f"worthit.learners.{module.name}")
 DATA = history(150, range(2016, 2019)).assign(predicted=lambda data: data.label)
 pytestmark = pytest.mark.usefixtures("no_figures")
 
 
-@pytest.fixture(scope="module", params=Learner.__subclasses__(), ids=lambda kind: kind.__name__)
+@pytest.fixture(scope="module", params=LEARNERS.values(), ids=lambda kind: kind.__name__)
 def kind(request):
     return request.param
 

@@ -2,11 +2,14 @@
 
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
+from worthit.engine.copies import copy_model
 from worthit.files.labels import unify
 from worthit.jobs.job import Checkpoint, Context, Needs, Outputs, Spec, Texts, Work
+from worthit.learners.exports import Export, Exported, Reader, Saved, open_transformer
 from worthit.learners.finetune import FineTuning
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.study.errors import InputError
@@ -75,6 +78,15 @@ class AsIs(Learner):
         merge = [[own == name for name in self.facts["labels"]] for own in self.labels]
         facts = {"seconds": time.perf_counter() - began, **context.reading(tokens)}
         return by_class @ np.array(merge, np.float32), facts
+
+    def export(self, export: Export) -> Exported:
+        copy_model(export.model_folder(), export.out)
+        saved = Saved(labels=list(self.labels), max_length=self.max_length)
+        return Exported(saved, "An unchanged copy of the study's model", library="transformers")
+
+    @classmethod
+    def open(cls, folder: Path, saved: Saved, device: str) -> Reader:
+        return open_transformer(folder, saved, device)
 
 
 def _matched(setup: Setup, head: list[str]) -> tuple[str, ...]:

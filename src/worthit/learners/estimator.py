@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.parquet as pq
 
 from worthit.jobs.job import Context, Outputs, Spec, Texts, Work
 from worthit.learners import user_code
+from worthit.learners.exports import Export, Exported, Reader, Saved
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.stats.target import Target
 from worthit.store.files import key_of
@@ -22,6 +24,13 @@ _EXAMPLE = (
     'For estimator = "router:make", router.py stands beside the study, and its make() returns an '
     "object such as make_pipeline(TfidfVectorizer(), LogisticRegression())."
 )
+_ROWS_FILE = "train.parquet"
+_USAGE = """```python
+rows = pandas.read_parquet("train.parquet")
+estimator.fit(list(rows.text), list(rows.label))
+```
+
+If `rows.weight` is not all 1, pass it as `sample_weight`. The file holds your texts themselves."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +144,18 @@ class Estimator(Learner):
         counts = np.bincount(codes, weights).tolist()
         facts = {"labels": names.tolist(), "counts": counts, "texts": len(texts)}
         return Pipeline(made, facts, self.folder)
+
+    def export(self, export: Export) -> Exported:
+        pq.write_table(rows := export.rows(), export.out / _ROWS_FILE)
+        saved = Saved(labels=sorted(set(rows["label"].to_pylist())))
+        return Exported(saved, "For the study's estimator", "the training rows", usage=_USAGE)
+
+    @classmethod
+    def open(cls, folder: Path, saved: Saved, device: str) -> Reader:
+        raise InputError(
+            f"{folder} holds no model, but the rows to fit your estimator on: {_ROWS_FILE}. "
+            "Its README.md shows how."
+        )
 
 
 def _new(given: Any, folder: Path, seed: int | None) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from worthit.jobs.job import Checkpoint, Context, Needs, Outputs, Spec, Texts, Work
+from worthit.learners.exports import Export, Exported, Reader, Saved, open_transformer
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.store import weights
 from worthit.study.errors import JobError
@@ -139,3 +140,16 @@ class FineTuning(Learner):
         record = context.store.result(key)
         file = weights.path(context.store, key) if record else None
         return FineTuned(record.outputs if record else {}, file, self.recipe.max_length)
+
+    def export(self, export: Export) -> Exported:
+        made, length = export.train(), self.recipe.max_length
+        from worthit.engine.classifier import export_classifier
+
+        shift = made.shift if made.shift.any() else None
+        export_classifier(export.model_folder(), made.file, made.labels, length, export.out, shift)
+        saved = Saved(labels=made.labels, max_length=length)
+        return Exported(saved, "Fine-tuned", library="transformers")
+
+    @classmethod
+    def open(cls, folder: Path, saved: Saved, device: str) -> Reader:
+        return open_transformer(folder, saved, device)

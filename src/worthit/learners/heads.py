@@ -10,8 +10,6 @@ from worthit.learners.ngrams import BITS, Weighting
 from worthit.learners.ridge import Head
 from worthit.study.errors import InputError
 
-FILE = "head.safetensors"
-
 
 def write_head(head: Head, path: Path) -> None:
     tensors = {"of_grams": head.of_grams, "of_dense": head.of_dense, "bias": head.bias}

@@ -1,4 +1,4 @@
-"""The two jobs of every learner: fit a classifier, and predict with it."""
+"""The jobs of every learner: fit a classifier, predict with it, and keep it for an export."""
 
 import time
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from worthit.jobs.outputs import read_probabilities, write_probabilities
 from worthit.learners.learner import Classifier, Labelled, Learner
 from worthit.learners.recent import Recent
 from worthit.stats.target import Target
+from worthit.store import weights
 
 SELF_LABEL_PROBABILITY = 0.9
 _BYTES_PER_CLASS = 300  # that Parquet takes for a column
@@ -61,11 +62,11 @@ class Fit(Job):
     def spec(self) -> Spec:
         guessed = [portion.labelled_by for portion in self.train if portion.labelled_by]
         picked = [[p.texts.digest, p.picked_by, p.count] for p in self.train if p.picked_by]
-        weights = [portion.weight for portion in self.train]
+        each = [portion.weight for portion in self.train]
         return {
             **self.learner.spec(),
             **({"picked": picked} if picked else {}),
-            **({"weights": weights} if set(weights) - {1} else {}),
+            **({"weights": each} if set(each) - {1} else {}),
             "train": [portion.texts.digest for portion in self.train if not portion.labelled_by],
             "validation": [texts.digest for texts in self.validation],
             "self_labelled": [[key, SELF_LABEL_PROBABILITY] for key in guessed],
@@ -142,3 +143,29 @@ class Predict(Job):
             context.draft, facts.pop("labels", None) or classifier.facts["labels"], probabilities
         )
         return {"texts": self.texts.count, "seconds": seconds, **facts}
+
+
+@dataclass(frozen=True)
+class Keep(Job):
+    """Fits a classifier that a replay never stores, and keeps its weights for an export."""
+
+    fit: Fit
+
+    @property
+    def spec(self) -> Spec:
+        return {"kind": "head", "version": 1, "classifier": self.fit.key}
+
+    @property
+    def needs(self) -> Needs:
+        return self.fit.needs
+
+    def work(self) -> Work:
+        return self.fit.work()
+
+    def smaller(self, some: Sampler, rows: int) -> list[Job]:
+        return self.fit.smaller(some, rows)
+
+    def run(self, context: Context) -> Outputs:
+        classifier, file = self.fit.classifier(context), context.draft / "weights"
+        self.fit.learner.save(classifier, file)
+        return {**classifier.facts, "weights": weights.put(context.store, context.key, file)}

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Spec, Texts, Work
+from worthit.learners.exports import Export, Exported, Reader, Saved
+from worthit.study.errors import InputError
 from worthit.study.recipe import Ability, Recipe
 from worthit.tasks.history import History
 from worthit.tasks.parts import Part
@@ -67,7 +69,7 @@ class Labelled:
 class Classifier(Protocol):
     @property
     def facts(self) -> Outputs:
-        """The fit's record: `labels`, their training `counts`, and any more."""
+        """The fit's record: `labels`, their training `counts`, the number of `texts`, and more."""
 
     def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
         """Return the texts' probabilities, and facts to record, whose `labels` may name them."""
@@ -129,3 +131,16 @@ class Learner(ABC):
     def briefly(self, rows: int) -> tuple["Learner", int]:
         """Return the learner and the number of rows for a timed copy of a fit, of size `rows`."""
         return self, 100 * rows
+
+    def save(self, classifier: Any, file: Path) -> None:
+        """Write a classifier that is never stored to a file, for `Export.train`."""
+        raise NotImplementedError
+
+    def export(self, export: Export) -> Exported:
+        """Write the files of an exported classifier into `export.out`."""
+        raise InputError(f"A model with the learner {self.traits.name} cannot be exported.")
+
+    @classmethod
+    def open(cls, folder: Path, saved: Saved, device: str) -> Reader:
+        """Read back what `export` wrote, without running any code in the folder."""
+        raise InputError(f"{folder} holds no model that can predict.")

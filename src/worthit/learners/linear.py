@@ -1,24 +1,31 @@
 """A linear head on character n-grams, an encoder's frozen features, or both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from worthit.engine.copies import copy_model
+from worthit.engine.hub import locate
 from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Spec, Texts, Work
-from worthit.learners import ngrams, ridge
+from worthit.learners import heads, ngrams, ridge
 from worthit.learners.encode import Encode
+from worthit.learners.exports import Export, Exported, Reader, Saved, on_tokens, without_pickles
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.learners.recent import Recent
 from worthit.stats.target import Target
+from worthit.study.errors import InputError
 
 MAX_LENGTH = 128
 # For a character, in the parameters of a model that is fine-tuned as fast.
 _FIT_EFFORT, _PREDICT_EFFORT = 30_000, 5_000
 _LEAST_WEIGHT = 1e-12
+_HEAD_FILE, _ENCODER_FOLDER = "head.safetensors", "encoder"
 
 _BAGS = Recent[ngrams.Bag](1000)
 _ENCODED = Recent[ridge.Matrix](500)
@@ -81,7 +88,7 @@ class Linear(Learner):
         return Work(texts.characters(), _PREDICT_EFFORT)
 
     def features(self, texts: Texts, rows: NDArray[Any] | None, context: Context) -> ridge.Features:
-        """Those of a period are made once, and each part of it takes its rows."""
+        """Return the features of some texts, taken from those of their whole period."""
         whole, bag, dense = texts.whole or texts, None, None
 
         def places() -> NDArray[np.intp]:
@@ -122,3 +129,44 @@ class Linear(Learner):
             head = ridge.fit(features, codes, weights, lambda: context.session.tick(0, 0))
         counts = np.bincount(codes, weights).tolist()
         return Fitted(self, head, {"labels": labels, "counts": counts, "texts": len(codes)})
+
+    def save(self, classifier: Fitted, file: Path) -> None:
+        heads.write_head(classifier.head, file)
+
+    def export(self, export: Export) -> Exported:
+        made = export.train()
+        head = heads.read_head(made.file, len(made.labels))
+        bias = (head.bias + made.shift).astype(np.float32)
+        heads.write_head(replace(head, bias=bias), export.out / _HEAD_FILE)
+        length = encoder = revision = None
+        if self.encoder is not None:
+            length, encoder, revision = self.max_length, export.source, self.encoder.revision
+            if self.encoder.round or revision.startswith("sha256:"):  # it is not on the Hub
+                encoder, revision = _ENCODER_FOLDER, None
+                copy_model(export.model_folder(), export.out / encoder)
+        saved = Saved(labels=made.labels, max_length=length, encoder=encoder, revision=revision)
+        return Exported(saved, "A linear head")
+
+    @classmethod
+    def open(cls, folder: Path, saved: Saved, device: str) -> Reader:
+        head = heads.read_head(folder / _HEAD_FILE, len(saved.labels))
+        encode = _open_encoder(folder, saved, device) if len(head.of_dense) else None
+
+        def read(texts: list[str]) -> Probabilities:
+            bag = ngrams.bag_of(pa.array(texts, pa.large_string())) if head.weighting else None
+            # Training read the features from a store that holds them in 16 bits.
+            dense = encode(texts).astype(np.float16).astype(np.float32) if encode else None
+            if dense is not None and dense.shape[1] != len(head.of_dense):
+                raise InputError(f"{folder}: this is not the encoder that its head was trained on.")
+            return head.probabilities(ridge.Features(bag, dense))
+
+        return read
+
+
+def _open_encoder(folder: Path, saved: Saved, device: str) -> Reader:
+    from worthit.engine.embed import embed
+
+    if saved.encoder is None or saved.revision is None:
+        return on_tokens(embed, without_pickles(folder / _ENCODER_FOLDER), saved, device)
+    # From the exported folder, so that none in the working directory passes for the Hub's.
+    return on_tokens(embed, locate(saved.encoder, saved.revision, folder).folder, saved, device)

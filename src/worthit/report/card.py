@@ -6,23 +6,10 @@ from typing import Any
 from huggingface_hub import ModelCardData
 
 from worthit.energy.carbon import Carbon
+from worthit.learners.exports import Exported
 from worthit.report import units
 from worthit.report.formats import markdown_text
 from worthit.scores.results import Findings, ModelRow
-
-_HOW = {
-    "linear": "A linear head",
-    "finetune": "Fine-tuned",
-    "as-is": "An unchanged copy of the study's model",
-    "estimator": "For the study's estimator",
-}
-_PREDICT = "```sh\nworthit predict FOLDER new.csv --out answers.csv\n```"
-_FIT = """```python
-rows = pandas.read_parquet("train.parquet")
-estimator.fit(list(rows.text), list(rows.label))
-```
-
-If `rows.weight` is not all 1, pass it as `sample_weight`. The file holds your texts themselves."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +20,9 @@ class Card:
     hardware: list[str]  # of the jobs that made it; empty if none did
     task: str | None = None
     option: str | None = None
-    learner: str | None = None  # None for a checkpoint
-    labels: list[str] = field(default_factory=list)
+    exported: Exported | None = None  # None for a checkpoint
     rows: int = 0  # that it was trained on
-    periods: list[str] = field(default_factory=list)  # of those
+    periods: list[str] = field(default_factory=list)  # of those rows
     seed: int | None = None  # None if every seed gives the same
 
 
@@ -52,10 +38,11 @@ def model_card(card: Card, findings: Findings) -> str:
     if lineage[1:]:
         periods = ", ".join(str(model.until) for model in lineage[1:])
         facts.append(f"Trained further by masked language modelling on the text of: {periods}")
-    if card.learner is not None:
+    if exported := card.exported:
         seeded = "" if card.seed is None else f" (seed {card.seed})"
-        facts.append(f"{_HOW[card.learner]}{seeded}, with the labels: {', '.join(card.labels)}")
-    if card.learner == "linear":
+        labels = ", ".join(dict.fromkeys(exported.saved.labels))
+        facts.append(f"{exported.how}{seeded}, with the labels: {labels}")
+    if exported and models[card.model].stand_in:
         facts.append("This is worthit's own linear stand-in, not an update of your classifier")
     if card.rows:
         facts.append(f"Training rows: {card.rows:,}")
@@ -67,12 +54,11 @@ def model_card(card: Card, findings: Findings) -> str:
             f"{units.carbon(card.carbon.kg, card.carbon.methods)}, at {grid.g_per_kwh:g} g per kWh "
             f"({grid.source})"
         )
-    use = _FIT if card.learner == "estimator" else _PREDICT
     lines = [
         f"---\n{_metadata(card, base).to_yaml()}\n---\n",
         f"# {markdown_text(units.sentence(card.title))}\n",
         *(f"- {markdown_text(fact)}" for fact in facts),
-        *([f"\n## Use\n\n{use}"] if card.learner else []),
+        *([f"\n## Use\n\n{exported.usage}"] if exported else []),
         *_scores(card, findings),
     ]
     return "\n".join(lines) + "\n"
@@ -89,7 +75,7 @@ def _metadata(card: Card, base: ModelRow) -> ModelCardData:
             "hardware_used": "; ".join(card.hardware),
         }
     return ModelCardData(
-        library_name="worthit" if card.learner in ("linear", "estimator") else "transformers",
+        library_name=card.exported.library if card.exported else "transformers",
         pipeline_tag="text-classification" if card.task else "fill-mask",
         base_model=_hub_id(base),
         co2_eq_emissions=emissions,
@@ -105,7 +91,7 @@ def _scores(card: Card, findings: Findings) -> list[str]:
     decisions = [d for d in findings.decisions if d.task == card.task]
     replayed = [o for d in decisions for o in d.options if o.name == card.option and o.by_period]
     untested = ""
-    if decisions and card.learner != "as-is":
+    if decisions and card.rows:
         untested = (
             "This very model was not tested: it is trained on every label that its option may "
             "read, the test rows included. "

@@ -1,5 +1,6 @@
 """One metered attempt at one job, in this process: here, or on a Dask worker."""
 
+import contextlib
 import errno
 import functools
 import platform
@@ -10,7 +11,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Literal
 
@@ -85,8 +86,11 @@ def explain(error: Exception) -> str:
 
 @functools.cache
 def _versions() -> dict[str, str]:
-    names = ("worthit", "torch", "transformers", "codecarbon")
-    return {"python": platform.python_version(), **{name: version(name) for name in names}}
+    found = {"python": platform.python_version()}
+    for name in ("worthit", "torch", "transformers", "codecarbon"):
+        with contextlib.suppress(PackageNotFoundError):  # a study of n-grams needs no torch
+            found[name] = version(name)
+    return found
 
 
 class _Pulse:

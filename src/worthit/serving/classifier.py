@@ -1,27 +1,23 @@
 """An exported classifier, ready to answer. It needs no study and no store."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from worthit.engine import model_files
-from worthit.engine.copies import has_safetensors
-from worthit.engine.hub import locate
-from worthit.engine.session import Session
 from worthit.files.blocks import WINDOWS_END, batched, well_formed
-from worthit.learners import heads, ngrams, ridge
-from worthit.serving.manifest import ENCODER_FOLDER, ROWS_FILE, Manifest, read_manifest
+from worthit.learners.as_is import AsIs
+from worthit.learners.entry import LEARNERS
+from worthit.learners.exports import Reader
+from worthit.serving.manifest import Manifest, read_manifest
 from worthit.stats.target import Target
 from worthit.study.errors import InputError
 from worthit.study.words import shown
 
 Matrix = NDArray[np.float32]
-Reader = Callable[[list[str]], Matrix]
 
-_MOST_TOKENS = 512  # where a folder sets no lower limit
 _ROOM = 8  # a character counts so often against a batch's size, since its n-grams take more
 
 
@@ -77,13 +73,7 @@ def load(folder: str | Path, *, device: str = "auto") -> Classifier:
         raise InputError(f"{folder} is not a folder. `worthit export STUDY --out DIR` writes one.")
     manifest = read_manifest(folder) or _of_a_plain_folder(folder)
     manifest.verify(folder)
-    if manifest.learner == "estimator":
-        raise InputError(
-            f"{folder} holds no model, but the rows to fit your estimator on: {ROWS_FILE}. "
-            "Its README.md shows how."
-        )
-    make = _linear if manifest.learner == "linear" else _fine_tuned
-    return Classifier(manifest, make(folder, manifest, device))
+    return Classifier(manifest, LEARNERS[manifest.learner].open(folder, manifest, device))
 
 
 def _of_a_plain_folder(folder: Path) -> Manifest:
@@ -92,64 +82,4 @@ def _of_a_plain_folder(folder: Path) -> Manifest:
         raise InputError(
             f"{folder} holds no classifier. `worthit export STUDY --out DIR` writes one."
         )
-    return Manifest(learner="finetune", labels=labels)
-
-
-def _linear(folder: Path, manifest: Manifest, device: str) -> Reader:
-    head, encode = heads.read_head(folder / heads.FILE, len(manifest.labels)), None
-    if manifest.encoder is not None and manifest.revision is not None:
-        # From the exported folder, so that none in the working directory passes for the Hub's.
-        encode = _encoder(
-            locate(manifest.encoder, manifest.revision, folder).folder, manifest, device
-        )
-    elif len(head.of_dense):
-        encode = _encoder(_without_pickles(folder / ENCODER_FOLDER), manifest, device)
-
-    def read(texts: list[str]) -> Matrix:
-        bag = ngrams.bag_of(pa.array(texts, pa.large_string())) if head.weighting else None
-        dense = encode(texts) if encode else None
-        if dense is not None and dense.shape[1] != len(head.of_dense):
-            raise InputError(f"{folder}: this is not the encoder that its head was trained on.")
-        return head.probabilities(ridge.Features(bag, dense))
-
-    return read
-
-
-def _encoder(folder: Path, manifest: Manifest, device: str) -> Reader:
-    from worthit.engine.embed import embed
-
-    features = _on_tokens(embed, folder, manifest, device)
-    # Training read the features from a store that holds them in 16 bits.
-    return lambda texts: features(texts).astype(np.float16).astype(np.float32)
-
-
-def _fine_tuned(folder: Path, manifest: Manifest, device: str) -> Reader:
-    if len(model_files.head_labels(_without_pickles(folder))) != len(manifest.labels):
-        raise InputError(
-            f"{folder}: its {model_files.CONFIG} does not fit its labels. Export it again."
-        )
-    from worthit.engine.as_is import predict
-
-    return _on_tokens(predict, folder, manifest, device)
-
-
-def _on_tokens(run: Callable[..., Matrix], folder: Path, manifest: Manifest, device: str) -> Reader:
-    from worthit.engine.devices import choose_device
-    from worthit.engine.tokens import tokenize
-
-    session, length = Session(choose_device(device)), manifest.max_length or _MOST_TOKENS
-
-    def read(texts: list[str]) -> Matrix:
-        return run(folder, tokenize(folder, texts, length), session)
-
-    read(["a"])  # so that a damaged folder is refused now
-    return read
-
-
-def _without_pickles(folder: Path) -> Path:
-    if not ((folder / model_files.CONFIG).is_file() and has_safetensors(folder)):
-        raise InputError(
-            f"{folder} lacks {model_files.CONFIG} or model.safetensors, and weights in any other "
-            "format are not opened. Copy the folder again, or export it again."
-        )
-    return folder
+    return Manifest(learner=AsIs.traits.name, labels=labels)

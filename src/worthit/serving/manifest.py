@@ -1,16 +1,17 @@
 """`worthit.json`, in which an exported folder describes its classifier."""
 
-import hashlib
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
+from worthit.learners.entry import LEARNERS
+from worthit.learners.exports import Saved
+from worthit.store.files import checksum
 from worthit.study.errors import InputError
 
 FILE = "worthit.json"
 FORMAT = 1
-ENCODER_FOLDER = "encoder"
-ROWS_FILE = "train.parquet"
+_DIGITS = 64  # a whole SHA-256, as other tools print it
 _CARD = "README.md"  # which users may edit
 
 
@@ -18,28 +19,26 @@ class _Versioned(BaseModel, frozen=True, strict=True):
     format: int
 
 
-class Manifest(_Versioned, frozen=True):
+class Manifest(Saved, frozen=True):
     format: int = FORMAT
     learner: str
-    labels: list[str]  # one for each output. An as-is model may have one name for several.
-    text: list[str] = []  # the columns that it was trained on
-    max_length: int | None = None
-    encoder: str | None = None  # `ENCODER_FOLDER`, or a Hub id if there is a revision
-    revision: str | None = None
+    text: list[str] = Field(default_factory=list)  # the columns that it was trained on
     trained_until: str | None = None  # the last period whose labels it learnt from
     option: str | None = None  # that it was trained under
-    checksums: dict[str, str] = {}  # SHA-256, by each file's path in the folder
+    checksums: dict[str, str] = Field(default_factory=dict)  # by path in the folder
 
     def write(self, folder: Path) -> None:
         """Write the manifest, with the checksums of the files that the folder now holds."""
         names = (p.relative_to(folder).as_posix() for p in sorted(folder.rglob("*")) if p.is_file())
-        checksums = {name: _checksum(folder / name) for name in names if name not in (_CARD, FILE)}
+        checksums = {
+            name: checksum(folder / name, _DIGITS) for name in names if name not in (_CARD, FILE)
+        }
         text = self.model_copy(update={"checksums": checksums}).model_dump_json(indent=2)
         (folder / FILE).write_text(f"{text}\n", "utf-8")
 
     def verify(self, folder: Path) -> None:
-        for name, checksum in self.checksums.items():
-            if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+        for name, digest in self.checksums.items():
+            if not (folder / name).is_file() or checksum(folder / name, _DIGITS) != digest:
                 raise _damaged(folder / name)
 
 
@@ -48,16 +47,13 @@ def read_manifest(folder: Path) -> Manifest | None:
     if not (path := folder / FILE).exists():
         return None
     try:
-        if _Versioned.model_validate_json(text := path.read_bytes()).format > FORMAT:
-            raise InputError(f"{folder} was exported by a newer worthit. Upgrade worthit.")
-        return Manifest.model_validate_json(text)
+        if _Versioned.model_validate_json(text := path.read_bytes()).format <= FORMAT:
+            manifest = Manifest.model_validate_json(text)
+            if manifest.learner in LEARNERS:
+                return manifest
     except ValidationError:
         raise _damaged(path) from None
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    raise InputError(f"{folder} was exported by a newer worthit. Upgrade worthit.")
 
 
 def _damaged(path: Path) -> InputError:

@@ -2,26 +2,44 @@
 
 import shutil
 import stat
-from dataclasses import replace
+import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
 from worthit.energy import carbon
+from worthit.engine.session import PLAIN
 from worthit.files.sources import text_columns
+from worthit.jobs.job import Context
+from worthit.learners.exports import Trained
+from worthit.learners.jobs import Keep
 from worthit.policies.policy import Policy
 from worthit.replay.expand import make_plan
 from worthit.replay.lineage import Model
 from worthit.replay.opening import Place, folder_of, open_for_jobs
 from worthit.replay.plan import Plan, named
 from worthit.replay.release import release
+from worthit.replay.versions import Version
 from worthit.report import units
 from worthit.report.card import Card, model_card
+from worthit.scores.chances import ratios_of
 from worthit.scores.costs import Costs
+from worthit.serving.manifest import Manifest
+from worthit.store import weights
 from worthit.store.overwriting import check_folder, writing_folder
 from worthit.store.store import Store
-from worthit.study.errors import InputError, suggestion
+from worthit.study.errors import InputError, JobError, suggestion
 from worthit.tasks.history import History
-from worthit.updating.acting import extended, findings_of, option_named, recommended, task_named
-from worthit.updating.shipping import Shipping
+from worthit.updating.acting import (
+    extended,
+    findings_of,
+    option_named,
+    recommended,
+    run_only,
+    task_named,
+)
 
 
 def export_from(
@@ -72,31 +90,94 @@ def _classifier(
 ) -> Card:
     (plan, replay), seed = extended(plan, task), plan.study.seeds[0]
     version, update = release(replay, option, seed)
-    shipped = Shipping(plan, store, version, device, draft).write()
-    if shipped is None:
+    learner = version.fit.learner
+    if learner.traits.logged:
         others = [str(p) for p in plan.choices[task.name].policies if p.model and p != option]
         raise InputError(
             f"{option} means the model that is in production, of which worthit has only the "
             "logged predictions. Leave it in service: there is nothing to export."
             + (f" For another, name an option, as in --option {others[0]}." if others else "")
         )
-    learnt = [each.period for each in update.labels if each.period and shipped.rows]
+    export = _Export(plan, store, version, device, draft, version.model.entry.source)
+    exported = learner.export(export)
+    learnt = [each.period for each in update.labels if each.period and export.count]
     until = max((p for p in learnt if p not in task.thin_labelled), default=None)
-    about = {"trained_until": until and str(until), "option": str(option)}
-    shipped.manifest.model_copy(update={"text": _text_columns(plan, task), **about}).write(draft)
-    learner = shipped.manifest.learner
-    what = "the training rows" if learner == "estimator" else "the classifier"
-    title = f"{what} of {task.name} under the option {option}"
+    Manifest(
+        **dict(exported.saved),
+        learner=learner.traits.name,
+        text=_text_columns(plan, task),
+        trained_until=str(until) if until else None,
+        option=str(option),
+    ).write(draft)
+    title = f"{exported.what} of {task.name} under the option {option}"
     return replace(
-        _card(title, version.model, shipped.jobs, plan, store),
+        _card(title, version.model, export.jobs, plan, store),
         task=task.name,
         option=str(option),
-        learner=learner,
-        labels=list(dict.fromkeys(shipped.manifest.labels)),
-        rows=shipped.rows,
-        periods=[str(each.period) for each in update.labels if each.period and shipped.rows],
+        exported=exported,
+        rows=export.count,
+        periods=list(map(str, learnt)),
         seed=None if version.exact else seed,
     )
+
+
+@dataclass
+class _Export:
+    """Runs the jobs that a learner asks for in exporting a version, and notes what they were."""
+
+    plan: Plan
+    store: Store
+    version: Version
+    device: str
+    out: Path
+    source: str | None
+    count: int = 0  # of the training rows
+    jobs: tuple[str, ...] = ()  # that trained it
+
+    def model_folder(self) -> Path:
+        return folder_of(self.version.model, self.store)
+
+    def train(self) -> Trained:
+        fit, graph = self.version.fit, self.plan.graph
+        is_stored = fit.learner.needs(()).weights
+        key = fit.key if is_stored else graph.add(Keep(fit), graph.titles[fit.key]).key
+        run_only(self.plan, self.store, self.device, [key, *self.version.keys[1:]], key)
+        record, file = self.store.result(key), weights.path(self.store, key)
+        ratios = ratios_of(self.version, self.store)
+        if record is None or file is None or ratios is None:
+            raise JobError("The classifier has vanished from the store. Export it again.")
+        if len(labels := record.outputs["labels"]) < 2:
+            raise InputError(
+                f"The rows that this option trains on all have the label {labels[0]!r}. Add "
+                "labels to the latest period, or name another --option."
+            )
+        prepared = [job.key for portion in fit.train for job in fit.learner.prepare(portion.texts)]
+        self.count, self.jobs = record.outputs["texts"], (key, *dict.fromkeys(prepared))
+        return Trained(labels, file, np.log(np.maximum(ratios, np.finfo(np.float32).tiny)))
+
+    def rows(self) -> pa.Table:
+        fit, tables = self.version.fit, []
+        if self.version.priors is not None:
+            raise InputError(
+                "This model is exported as the rows to fit it on, which cannot hold a "
+                "recalibration. Name another --option, such as keep."
+            )
+        run_only(self.plan, self.store, self.device, list(fit.parents))
+        with tempfile.TemporaryDirectory(dir=self.out.parent) as scratch:
+            inputs = Path(scratch)
+            context = Context(fit.key, self.store, inputs, inputs, inputs, PLAIN)
+            for portion in fit.train:
+                if not (path := inputs / portion.texts.digest).exists():
+                    self.plan.graph.parts[portion.texts.digest].write(path)
+                some = portion.read(context)
+                columns = {
+                    "text": context.rows(some.texts)["text"].take(some.rows),
+                    "label": pa.array(some.labels, pa.string()),
+                    "weight": np.full(len(some.labels), some.weight, float),
+                }
+                tables.append(pa.table(columns))
+        self.count = sum(map(len, tables))
+        return pa.concat_tables(tables)
 
 
 def _text_columns(plan: Plan, task: History) -> list[str]:

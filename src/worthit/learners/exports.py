@@ -1,0 +1,98 @@
+"""What a learner is lent to export a classifier, and what it needs to read one back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from worthit.engine.copies import has_safetensors
+from worthit.engine.model_files import CONFIG, head_labels
+from worthit.engine.session import Session
+from worthit.stats.metrics import Floats
+from worthit.study.errors import InputError
+
+Reader = Callable[[list[str]], NDArray[np.float32]]  # gives a row of outputs for each text
+
+_MOST_TOKENS = 512  # where a folder sets no lower limit
+
+
+class Saved(BaseModel, frozen=True, strict=True):
+    """A learner's part of `worthit.json`."""
+
+    labels: list[str]  # one for each output. An as-is model may have one name for several.
+    max_length: int | None = None
+    encoder: str | None = None  # a subfolder, or a Hub id if there is a revision
+    revision: str | None = None
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What a learner wrote, with its words for the model card."""
+
+    saved: Saved
+    how: str
+    what: str = "the classifier"
+    library: str = "worthit"  # that opens the folder
+    usage: str = "```sh\nworthit predict FOLDER new.csv --out answers.csv\n```"
+
+
+@dataclass(frozen=True)
+class Trained:
+    labels: list[str]
+    file: Path  # of its weights
+    shift: Floats  # what the export must add to each label's logit
+
+
+class Export(Protocol):
+    """The classifier that is to be exported. Its jobs run only when a method needs them."""
+
+    out: Path  # an empty folder for the learner's files
+    source: str | None  # as the model's entry gives it
+
+    def model_folder(self) -> Path:
+        """Return the folder of the model that the classifier starts from."""
+
+    def train(self) -> Trained:
+        """Fit the classifier. If the learner stores none, its `save` writes the file."""
+
+    def rows(self) -> pa.Table:
+        """Return the `text`, `label` and `weight` of the rows that a fit would read."""
+
+
+def open_transformer(folder: Path, saved: Saved, device: str) -> Reader:
+    """Open a transformers classifier."""
+    if len(head_labels(without_pickles(folder))) != len(saved.labels):
+        raise InputError(f"{folder}: its {CONFIG} does not fit its labels. Export it again.")
+    from worthit.engine.as_is import predict
+
+    return on_tokens(predict, folder, saved, device)
+
+
+def on_tokens(
+    run: Callable[..., NDArray[np.float32]], folder: Path, saved: Saved, device: str
+) -> Reader:
+    """Return a reader that tokenizes texts, and hands them to a function of the engine."""
+    from worthit.engine.devices import choose_device
+    from worthit.engine.tokens import tokenize
+
+    session, length = Session(choose_device(device)), saved.max_length or _MOST_TOKENS
+
+    def read(texts: list[str]) -> NDArray[np.float32]:
+        return run(folder, tokenize(folder, texts, length), session)
+
+    read(["a"])  # so that a damaged folder is refused now
+    return read
+
+
+def without_pickles(folder: Path) -> Path:
+    if not ((folder / CONFIG).is_file() and has_safetensors(folder)):
+        raise InputError(
+            f"{folder} lacks {CONFIG} or model.safetensors, and weights in any other format "
+            "are not opened. Copy the folder again, or export it again."
+        )
+    return folder
