@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from worthit.decision.decisions import decisions
 from worthit.decision.drift import drift
+from worthit.findings.privacy import without_quotations, without_texts
 from worthit.findings.warnings import cautions
 from worthit.paper import questions
 from worthit.replay.learners import recipe_for
@@ -32,16 +33,19 @@ def assemble(plan: Plan, store: Store, tally: Tally) -> tuple[results.Findings, 
     alignment, mean_alignment = questions.alignment(plan, board)
     done = plan.graph.jobs.keys() - absent
     missing = [key for key in absent if key not in tally.failed]
-    errors = {a.job: a.error for a in costs.attempts if a.error} | tally.failed
+    errors = {a.job: a.error for a in costs.attempts if a.error and a.job not in done}
+    errors = without_texts(errors | tally.failed, plan.tasks)
     listed = sorted({*absent, *tally.failed}, key=lambda key: (key not in errors, titles[key]))
     lines = [f"{titles[k]}: failed: {errors[k]}" if k in errors else titles[k] for k in listed]
     if len(lines) > _MOST_MISSING_LINES:
         lines[_MOST_MISSING_LINES:] = [f"and {len(lines) - _MOST_MISSING_LINES:,} more"]
-    notices = [f"A job failed: {titles[k]}: {why}." for k, why in list(tally.failed.items())[:5]]
+    notices = [f"A job failed: {titles[k]}: {errors[k]}." for k in list(tally.failed)[:5]]
     if tally.over_budget:
         notices.append("The run stopped short of its carbon budget. Run again to go on.")
     if absent:
         notices.append(f"{len(absent):,} job(s) are missing, so these findings are partial.")
+    notices += [*plan.warnings, *cautions(plan, board, costs, store)]
+    labels = {y for task in plan.tasks for part in task.train.values() for y in part.labels}
 
     findings = results.Findings(
         schema=1,
@@ -72,7 +76,7 @@ def assemble(plan: Plan, store: Store, tally: Tally) -> tuple[results.Findings, 
         ),
         missing=lines,
         spent=costs.spent(),
-        warnings=[*notices, *plan.warnings, *cautions(plan, board, costs, store)],
+        warnings=without_quotations(notices, labels),
     )
     return findings, board.predictions.table()
 
