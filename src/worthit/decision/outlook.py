@@ -21,6 +21,7 @@ def outlook(plan: Plan, task: History, store: Store, words: list[NewWord] | None
     policy, closing = plan.watched[task.name]
     service = plan.served[task.name, str(policy)][plan.study.seeds[0]]
     past = [known for p, served in service.items() if p and (known := _known(p, served, store))]
+    labels = {label for part in task.labelled.values() for label in part.labels}
     found = []
     for period, served in closing.items():
         rows, shares, guess = len(task.pool[period]), {}, Guess()
@@ -30,6 +31,8 @@ def outlook(plan: Plan, task: History, store: Store, words: list[NewWord] | None
             target, chances = said
             counts = np.bincount(target.decide(chances), minlength=len(target.labels))
             shares = dict(zip(target.labels, (counts / len(chances)).tolist(), strict=True))
+            # A logged answer that is no label may be free text, which a report must not repeat.
+            shares = {label: share for label, share in shares.items() if label in labels}
             new = chances[_are_new(served.rows, period)]
             # A classifier without probabilities is sure of everything.
             if len(new) >= THIN_ROWS and target.confidence(new).min() < 1:
