@@ -14,7 +14,7 @@ import typer
 from months import month, read, tickets
 from pydantic import BaseModel
 from tiny import tiny_classifier
-from worlds import history
+from worlds import history, logged
 
 import worthit
 from worthit.cli.main import app
@@ -38,7 +38,7 @@ def stand_in(tmp_path, world_model, monkeypatch, no_figures):
     monkeypatch.chdir(tmp_path)
     data = history(40, range(2016, 2019))
     for name in ("tickets", "train", "test"):
-        data.assign(predicted=data.label).to_csv(f"{name}.csv", index=False)
+        data.assign(predicted=logged(data)).to_csv(f"{name}.csv", index=False)
     monkeypatch.setattr(guesses, "encoder_for", lambda texts: guesses.Encoder(None, None, ""))
     return lambda text: re.sub(r'(source"?(?: =|:) )"[^"]+"', rf'\1"{world_model}"', text)
 
@@ -78,7 +78,7 @@ def blocks_of(name, language):
 )
 def test_the_commands_of_a_page_run_in_order(page, stand_in, cli, world_model, monkeypatch):
     data, shell = history(40, range(2016, 2020)), "".join(blocks_of(page, "sh"))
-    data.assign(predicted=data.label).to_csv("tickets.csv", index=False)
+    data.assign(predicted=logged(data)).to_csv("tickets.csv", index=False)
     monkeypatch.setattr(ready, "_wheel", lambda: None)
     tweets = data.rename(columns={"label": "outlet"}).to_csv(index=False)
     monkeypatch.setattr(ready, "health_tweets", lambda wheel: tweets)

@@ -19,6 +19,7 @@ CUES = {
 FILLERS = [a + b for a in ("ba", "ke", "mi", "no", "pu", "ra") for b in ("la", "ne", "si", "to")]
 WORDS = [*FILLERS, *(word for cues in CUES.values() for word in cues), "covid"]
 EVEN = (1, 1, 1)
+PLANTED = {"accept": ["renamed", "swapped"]}  # `rename` plants drift that looks like a fault
 QUICK = {"decision": {"options": ["keep"]}, "perplexity": {"texts_per_period": 0}}
 
 
@@ -45,12 +46,18 @@ def history(count=200, years=range(2016, 2020), noise=0.0, **later):
     )
 
 
+def logged(data):
+    """A good model's answers: every twentieth is wrong, so they are no copy of the labels."""
+    others = dict(zip(CUES, [*CUES][1:] + [*CUES][:1], strict=True))
+    return [others[label] if n % 20 == 7 else label for n, label in enumerate(data.label)]
+
+
 def keys(model, data, chain=False, task=None, **changes):
     """The keys of a quick study. `data` is a path or a DataFrame."""
     study = {
         "seeds": 2,
         "models": [{"name": "tiny", "source": str(model)}],
-        "tasks": [{"name": "topic", "file": data, "train_until": 2016, **(task or {})}],
+        "tasks": [{"name": "topic", "file": data, "train_until": 2016, **PLANTED, **(task or {})}],
         "finetune": {"epochs": 6, "learning_rate": 1e-2, "precision": "fp32"},
         "adapt": {"learning_rate": 1e-3, "precision": "fp32"},
         "perplexity": {"texts_per_period": 5},
@@ -66,7 +73,7 @@ def linear(data, *options, task=None, decision=None, **changes):
     return {
         "seeds": 3,
         "models": [{"name": "linear", "learner": "linear"}],
-        "tasks": [{"name": "topic", "file": data, "train_until": 2016, **(task or {})}],
+        "tasks": [{"name": "topic", "file": data, "train_until": 2016, **PLANTED, **(task or {})}],
         "decision": {"options": list(options), "score_on": "all", **(decision or {})},
     } | changes
 

@@ -1,4 +1,4 @@
-"""No column is chosen in silence, and labels that may be none are pointed out."""
+"""No column is chosen in silence."""
 
 import json
 
@@ -65,29 +65,6 @@ def test_a_date_of_annotation_is_not_taken_in_silence(look):
     assert "not of the text" in look({"exported_at": NEW})[1]
     with pytest.raises(InputError, match="--date published"):
         look({"created_at": NEW, "published": OLD, "annotator": RANKS})
-
-
-def test_rejected_labels_are_counted(look):
-    reviews = ["approved"] * 20 + ["Rejected", "skipped"] * 2
-    said = look({"label": KINDS, "review_status": reviews})[1]
-    assert "in 4 labelled row(s)" in said
-    assert "--where review_status=approved" in said
-    found, said = look(
-        {"label": KINDS, "review_status": reviews}, where={"review_status": "approved"}
-    )
-    assert (found.rows, said) == (20, "")
-    assert "--where skipped=false" in look({"label": KINDS, "skipped": [True] + [False] * 23})[1]
-    with pytest.raises(InputError, match="--where answer=accept"):
-        look({"label": KINDS, "answer": ["accept"] * 23 + ["ignore"]})
-
-
-@pytest.mark.parametrize("none", ["NULL", "n/a", "-1"])
-def test_a_label_that_may_mean_none_is_warned_of(look, none):
-    columns = {"label": ["0", "1", "2", none] * 6}
-    found, said = look(columns)
-    assert (found.labels[none], f"--unlabelled {none}" in said) == (6, True)
-    found, said = look(columns, unlabelled=(none,))
-    assert (found.unlabelled, said) == (6, "")
 
 
 def test_a_database_s_null_is_no_text_either(look):

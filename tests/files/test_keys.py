@@ -6,11 +6,12 @@ from datetime import date
 import pytest
 
 from worthit.cli.reading import source_of
+from worthit.doubts.checks import find_doubts
 from worthit.files.inspection import inspect
 from worthit.files.labels import joined
 from worthit.files.rows import Source, read_rows
 from worthit.study.columns import Columns
-from worthit.study.errors import InputError
+from worthit.study.errors import InputError, refuse_doubts
 
 BOTH = frozenset({"label", "date"})
 TICKETS = """date,title,body,label,class,answer
@@ -98,7 +99,8 @@ def test_several_labels_are_told_from_one_with_a_mark(labels, cell):
 def test_several_labels_are_refused(tmp_path, name, content):
     (path := tmp_path / name).write_text(content)
     with pytest.raises(InputError, match="several labels to a row"):
-        inspect(source_of(path, wants=BOTH), None)
+        source = Source((path,), wants=BOTH)
+        refuse_doubts(find_doubts(read_rows(source), source))
 
 
 def test_a_list_of_one_label_is_that_label(tmp_path):

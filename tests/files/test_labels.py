@@ -18,7 +18,7 @@ def saved(folder, content, name="a.txt"):
 
 def test_the_first_spelling_names_its_family():
     labels = unify([" Not  hate", "not hate", "1.0", "1", "1,0", "01", "1.5", "None", "NA"])
-    assert list(labels.values()) == ["Not hate"] * 2 + ["1"] * 3 + ["01", "1.5", "None", "NA"]
+    assert list(labels.values()) == ["Not hate"] * 2 + ["1"] * 4 + ["1.5", "None", "NA"]
 
 
 def test_neither_row_order_nor_a_later_period_renames_a_label(tmp_path):
@@ -30,12 +30,20 @@ def test_neither_row_order_nor_a_later_period_renames_a_label(tmp_path):
         assert "read as one" in rows.warnings[0]
 
 
-def test_labels_that_differ_by_punctuation_stay_apart_with_a_warning(tmp_path):
-    path = saved(tmp_path, "text,label\na,not-hate\nb,not_hate\nc,1\nd,-1\n", "a.csv")
-    rows = read_rows(Source((path,), label="label"))
-    assert len(set(rows.table["label"].to_pylist())) == 4
-    [warning] = rows.warnings
-    assert "kept apart" in warning
+@pytest.mark.parametrize(
+    ("spellings", "labels"),
+    [
+        ("TRUE FALSE 1 0 1.0 true", "TRUE FALSE TRUE FALSE TRUE TRUE"),
+        ("t f yes no WAHR FALSCH NULL", "t f t f t f NULL"),
+        ("04 15 4 4.0 0 00", "04 15 04 04 0 0"),
+        ("billing billing. 'billing' Billing; billing\u200b", "billing " * 5),
+        ("C C# C++ B B- 1.1 1.10 1 -1 not-hate not_hate", None),
+        ("no da sv yes 0 1", None),
+        ("F N 0 1", None),
+    ],
+)
+def test_spellings_are_one_class_only_where_that_is_certain(spellings, labels):
+    assert list(unify(spellings.split()).values()) == (labels or spellings).split()
 
 
 @pytest.mark.parametrize(

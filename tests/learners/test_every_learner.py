@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from worlds import QUICK, history, keys
+from worlds import QUICK, history, keys, logged
 
 import worthit
 from worthit.jobs.outputs import read_probabilities
@@ -14,7 +14,7 @@ from worthit.learners.entry import LEARNERS
 from worthit.replay.expand import make_plan
 from worthit.store.store import Store
 
-DATA = history(150, range(2016, 2019)).assign(predicted=lambda data: data.label)
+DATA = history(150, range(2016, 2019)).assign(predicted=logged)
 pytestmark = pytest.mark.usefixtures("no_figures")
 
 

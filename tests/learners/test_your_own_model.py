@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from tiny import tiny_classifier
 from transformers import pipeline
-from worlds import PIPELINE, findings, history, keys, linear, planned, rows, write_pipeline
+from worlds import PIPELINE, findings, history, keys, linear, logged, planned, rows, write_pipeline
 
 from worthit import InputError
 
@@ -106,7 +106,7 @@ def test_an_estimator_that_raises_fails_its_own_jobs(tmp_path):
 def test_a_term_that_a_learner_cannot_follow_names_the_option_that_works(
     model, option, remedy, tmp_path
 ):
-    data, models = DATA.assign(label2=DATA.label), [{"name": "own", **model}, LINEAR]
+    data, models = DATA.assign(label2=logged(DATA)), [{"name": "own", **model}, LINEAR]
     with pytest.raises(InputError) as refusal:
         planned(tmp_path, linear(data, option, models=models))
     assert f"Use {remedy}." in str(refusal.value)
@@ -160,7 +160,7 @@ def test_as_is_is_refused_without_train_until_a_head_or_a_shared_label(
         (as_is(str(world_model)), "no classification head"),
         (
             as_is(classifier, DATA.replace("sport", "games")),
-            "'LABEL_0', 'LABEL_1', 'Sport'.*'games', 'health'",
+            "'LABEL_0', 'LABEL_1' and 'Sport'.*'games', 'health'",
         ),
         (as_is(classifier, labels={"LABEL_7": "x"}), "no class 'LABEL_7'"),
     ]:

@@ -42,6 +42,14 @@ Unlabelled = Annotated[
     list[str] | None,
     typer.Option(metavar="VALUE", help="A value that means no label, such as NULL. Repeatable."),
 ]
+Rename = Annotated[
+    list[str] | None,
+    typer.Option(metavar="OLD=NEW", help="Read a label or a prediction as another. Repeatable."),
+]
+Accept = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Settle a doubt: the data is right as it is. Repeatable."),
+]
 TableName = Annotated[
     str | None,
     typer.Option("--table", metavar="NAME", help="A table of SQLite, or a sheet of a workbook."),
@@ -60,6 +68,8 @@ def source_of(
     where: list[str] | None = None,
     unlabelled: list[str] | None = None,
     table: str | None = None,
+    rename: list[str] | None = None,
+    accept: list[str] | None = None,
     **others: Any,
 ) -> "Source":
     """Return the `Source` that the flags describe. `others` are further fields of it."""
@@ -84,8 +94,21 @@ def source_of(
         where=kept or None,
         unlabelled=tuple(unlabelled or ()),
         table=table,
+        rename=new_names(rename or []) or None,
+        accept=tuple(accept or ()),
         **others,
     )
+
+
+def new_names(pairs: list[str]) -> dict[str, str]:
+    """Parse the values of --rename."""
+    names = {}
+    for pair in pairs:
+        old, _, new = map(str.strip, pair.partition("="))
+        if not (old and new):
+            raise InputError(f"--rename {pair}: write OLD=NEW, as in billing=payments.")
+        names[old] = new
+    return names
 
 
 def inspect(
@@ -100,9 +123,12 @@ def inspect(
     where: Where = None,
     unlabelled: Unlabelled = None,
     table: TableName = None,
+    rename: Rename = None,
+    accept: Accept = None,
     as_json: Json = False,
 ) -> None:
     """Show how a file is read. Columns that are not named are guessed."""
+    from worthit.doubts.checks import find_doubts
     from worthit.files import inspection
 
     source = source_of(
@@ -116,9 +142,14 @@ def inspect(
         where=where,
         unlabelled=unlabelled,
         table=table,
+        rename=rename,
+        accept=accept,
         wants=frozenset({"label", "date"}),
     )
     found = inspection.inspect(source, period)
+    size = len(found.sample.table)
+    scope = f"In a sample of {size:,} rows: " if size < found.rows else ""
+    found.warnings.extend(f"{scope}{doubt}" for doubt in find_doubts(found.sample, source))
     if as_json:
         shown = ("rows", "labels", "periods", "dropped", "duplicates", "warnings", "digest")
         print_json({name: getattr(found, name) for name in (*shown, "columns", "unlabelled")})

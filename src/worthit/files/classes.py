@@ -6,24 +6,22 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from worthit.files import columns, limits, paths
 from worthit.files.blocks import Block, as_string, several_labels
-from worthit.files.labels import by_seniority, family, joined, spelling_warnings, unify
-from worthit.files.rivals import Objection
-from worthit.study.errors import InputError
-from worthit.study.words import shown
+from worthit.files.labels import by_seniority, family, joined, renamed, unify
+from worthit.study.errors import Doubt, InputError
+from worthit.study.words import quoted
 
 DATABASE_NULL = "\\N"  # as PostgreSQL, MySQL and Hive write it
-# Any of these may be a real label, so none is dropped unasked.
-PLACEHOLDERS = {"\\n", "null", "(null)", "<null>", "[null]", "nan", "na", "n/a", "#n/a", "<na>"}
-PLACEHOLDERS |= {"nil", "undefined", "unlabelled", "unlabeled", "(blank)", "?", "[]", "{}"}
 _REJECTED = {"reject", "rejected", "ignore", "ignored", "skip", "skipped", "discard", "discarded"}
 _VERDICTS = {"answer", "status", "state", "decision", "verdict", "review", "action", "outcome"}
+_OF_LABELS = {"review", "annotation", "label", "labeling", "labelling", "qa"}
 _TRUE = {"true", "t", "yes", "1"}
 
 
 class Classes:
     """Counts a source's labels by spelling and month, and gives each class one name."""
 
-    def __init__(self, unlabelled: Sequence[str]) -> None:
+    def __init__(self, unlabelled: Sequence[str], rename: Mapping[str, str] | None) -> None:
+        self._rename = rename
         self.spellings: Counter[tuple[str, int | None]] = Counter()  # rows by label and month
         self._names: dict[str, set[str]] = {}  # that files gave to each number
         self._unlabelled = set(map(family, unlabelled))
@@ -41,7 +39,7 @@ class Classes:
         for cell in set(cells):
             label = numbered.get(cell, cell).strip()
             none = self._unlabelled and self._unlabelled & {family(cell), family(label)}
-            labels[cell] = None if none else label or None
+            labels[cell] = None if none or not label else renamed(label, self._rename)
         return [labels[cell] for cell in cells]
 
     def count(
@@ -51,7 +49,8 @@ class Classes:
         if names := block.classes.get(name):
             for number, each in enumerate(names):
                 self._names.setdefault(str(number), set()).add(each.strip())
-            if stray := [each for each in present - set(map(str.strip, names)) if each.isdigit()]:
+            given = {renamed(each.strip(), self._rename) for each in names}
+            if stray := [each for each in present - given if each.isdigit()]:
                 raise InputError(
                     f"{block.origin}: {name!r} holds the class {min(stray)}, but the file names "
                     f"only {len(names)}. If it means no label, set `unlabelled` (--unlabelled)."
@@ -79,36 +78,14 @@ class Classes:
 
     def unified(self) -> dict[str, str]:
         """Map each spelling to its label."""
-        labels, renamed = unify(by_seniority(self.spellings)), self.renamed
-        bare = self._bare_numbers() & renamed.keys()
-        return labels | {number: labels.get(renamed[number], renamed[number]) for number in bare}
-
-    def doubts(self, origin: str, name: str) -> Iterator[Objection]:
-        labels = self.unified()
-        if cell := joined(labels):
-            yield Objection(several_labels(origin, name, cell), grave=True)
-        if bare := sorted(self._bare_numbers() - self.renamed.keys()):
-            yield Objection(
-                f"{origin}: the class number {bare[0]} has no name in some files, and different "
-                "names in the others. Write the names into the column.",
-                grave=True,
+        labels, bare = unify(by_seniority(self.spellings)), self._bare_numbers()
+        names = {n: renamed(name, self._rename) for n, name in self.renamed.items() if n in bare}
+        if unclear := bare - names.keys():
+            raise InputError(
+                f"The class number {min(unclear)} has no name in some files, and different names "
+                "in the others. Write the names into the column."
             )
-        yield from map(Objection, spelling_warnings(labels))
-        kinds = set(labels.values())
-        # Beside 0 and 1 alone, -1 is usually a sentiment.
-        odd = {"-1"} if {"0", "1", "2"} <= kinds and "-2" not in kinds else set()
-        for label in sorted(kinds.difference(*self._names.values())):
-            if family(label) in PLACEHOLDERS | odd:
-                yield Objection(
-                    f"{origin}: {name!r} holds {label}, which counts as a class. If it means no "
-                    f"label, set `unlabelled` (--unlabelled {shlex.quote(label)}).",
-                    grave=label == DATABASE_NULL,
-                )
-        if len(kinds) > max(20, (rows := self.spellings.total()) / 2):
-            yield Objection(
-                f"{shown(name)} has {len(kinds):,} different labels in {rows:,} rows. "
-                "Is it an id? Name the column of classes with `label`."
-            )
+        return labels | {number: labels.get(name, name) for number, name in names.items()}
 
 
 def _is_flag(name: str) -> bool:
@@ -146,20 +123,24 @@ class Annotations:
                 values = (as_string(paths.unwrapped(cells[at])) or "" for at in labelled)
                 self._verdicts[name].update(value[:50].lower() for value in values)
 
-    def doubts(self, origin: str) -> Iterator[Objection]:
+    def remarks(self, origin: str) -> Iterator[Doubt | str]:
+        """Yield a doubt for each sign that speaks of the labels, and a warning for any other."""
         for name, counts in self._verdicts.items():
             bad = sorted(counts.keys() & (_TRUE if _is_flag(name) else _REJECTED))
             if bad and len(counts) < 50:
                 others = [value for value, _ in counts.most_common() if value not in bad]
                 condition = shlex.quote(f"{name}={others[0] if others else 'VALUE'}")
-                yield Objection(
+                cause = (
                     f"{origin}: in {sum(counts[value] for value in bad):,} labelled row(s), "
-                    f"{name!r} is {' or '.join(map(repr, bad))}, so their labels may be rejected "
-                    f"or skipped ones. Choose the rows to keep with `where` (--where {condition}).",
-                    grave=name == "answer" and "accept" in counts,  # as Prodigy writes it
+                    f"{name!r} is {quoted(bad, 8, 'or')}, so their labels may be rejected ones."
                 )
+                remedy = f"Choose the rows to keep with --where {condition} (the key `where`)."
+                # A ticket may be rejected, and have the right label all the same.
+                prodigy = name == "answer" and "accept" in counts
+                sure = prodigy or _is_flag(name) or _OF_LABELS & columns.words(name)
+                yield Doubt("rejected", cause, remedy) if sure else f"{cause} {remedy}"
         for path, rows in (+self._longer).items():
-            yield Objection(
+            yield (
                 f"{origin}: {rows:,} row(s) have several labels or annotations, of which {path!r} "
                 "reads only the first."
             )

@@ -1,19 +1,24 @@
 """How a source is read, in counts: what `worthit inspect` shows."""
 
+import array
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from worthit.files.hashes import text_hash
+from worthit.files.hashes import combined, text_hash
 from worthit.files.labels import family
-from worthit.files.rows import Reading, Source
+from worthit.files.rows import Reading, Rows, Source, relabelled
 from worthit.files.sources import text_columns
-from worthit.study.periods import Period, Unit, finer
+from worthit.study.periods import Period, Unit, finer, indexes
+
+_KEPT = {"identity": "Q", "text_hash": "Q", "key": "Q", "day": "i", "label": "i"}
+_SAMPLE_BYTES = 24_000_000
 
 
 @dataclass(frozen=True)
@@ -33,55 +38,99 @@ class Inspection:
     labelled_days: dict[int, int]
     keys: dict[str, Any]  # of a task that reads the same and guesses nothing
     resolution: Unit  # of the least exact date
+    sample: Rows  # all the rows of a small file, or else some at even steps
 
 
 def inspect(source: Source, unit: Unit | None) -> Inspection:
-    """Streams the source, keeping 16 bytes a row."""
+    """Stream the source, and keep 32 bytes a row and a sample."""
     unit = unit or "year"
-    reading = Reading(source)
-    days: Counter[int | None] = Counter()
-    labelled: Counter[int | None] = Counter()
-    keys, prints = [], []
+    reading, sample = Reading(source), _Sample()
+    spellings: dict[str | None, int] = {None: 0}
+    kept = {name: array.array(code) for name, code in _KEPT.items()}
     for batch in reading:
-        labels, when = batch["label"].to_pylist(), batch["month"].to_pylist()
-        _tally(days, batch["day"])
-        _tally(labelled, batch["day"].filter(batch["label"].is_valid()))
-        pairs = list(zip(labels, when, strict=True))
-        factors = {pair: text_hash(f"{pair[1]} {family(pair[0] or '')}") | 1 for pair in set(pairs)}
-        # A product ties each text to its own label and month; sorting then forgets the order.
-        prints.append(batch["text_hash"].to_numpy() * np.array([factors[p] for p in pairs], "u8"))
-        keys.append(batch["key"].to_numpy())
-    if not keys:
+        known = len(spellings)
+        codes = [spellings.setdefault(each, len(spellings)) for each in batch["label"].to_pylist()]
+        sample.add(batch, len(kept["label"]), list(map(codes.index, range(known, len(spellings)))))
+        kept["label"].extend(codes)
+        for name in kept.keys() - {"label"}:
+            kept[name].frombytes(batch[name].fill_null(0).to_numpy().tobytes())
+    if not kept["label"]:
         raise reading.no_rows()
 
     names = reading.unified()
-    counts: Counter[str] = Counter()
-    for (spelling, _), count in reading.classes.spellings.items():
-        counts[names[spelling]] += count
+    rows = {name: np.frombuffer(kept.pop(name), code) for name, code in _KEPT.items()}
+    labels = ["", *sorted(set(names.values()))]
+    numbers = {label: number for number, label in enumerate(labels)}
+    rows["label"] = np.array([numbers[names.get(each or "", "")] for each in spellings], "i")[
+        rows["label"]
+    ]
+    once = reading.counted_once(
+        rows.pop("identity"), combined(rows["text_hash"], rows["day"]), rows["label"]
+    )
+    rows = {name: rows.pop(name)[once] for name in list(rows)}
+    counts = dict(
+        zip(labels[1:], np.bincount(rows["label"], None, len(labels))[1:].tolist(), strict=True)
+    )
+    days = _tally(rows["day"])
     warnings = list(reading.warnings)
     if finer(unit, reading.resolution):
         warnings.append(
             f"Dates that give only a {reading.resolution} all fall in its first {unit}. "
             f"Use the period {reading.resolution!r}."
         )
-    ordered = np.sort(np.concatenate(keys))
+    rows["key"].sort()
     return Inspection(
-        rows=len(ordered),
+        rows=len(rows["key"]),
         labels=dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
-        periods={str(period): rows for period, rows in _by_period(days, unit).items()},
+        periods={str(period): count for period, count in _by_period(days, unit).items()},
         dropped=reading.dropped,
-        duplicates=int((ordered[1:] == ordered[:-1]).sum()),
+        duplicates=int((rows["key"][1:] == rows["key"][:-1]).sum()),
         warnings=warnings,
-        digest=hashlib.sha256(np.sort(np.concatenate(prints)).astype("<u8").tobytes()).hexdigest(),
+        digest=_digest(rows, labels, days),
         columns=reading.columns,
         guessed=sorted(reading.guessed),
-        unlabelled=len(ordered) - counts.total(),
+        unlabelled=len(rows["key"]) - sum(counts.values()),
         unit=unit,
-        days=_in_order(days),
-        labelled_days=_in_order(labelled),
+        days=days,
+        labelled_days=_tally(rows["day"][rows["label"] > 0]),
         keys=_keys(reading),
         resolution=reading.resolution,
+        sample=reading.rows(relabelled(sample.table(once), names)),
     )
+
+
+class _Sample:
+    """Keeps every row, then every second, fourth and so on, and the first of each spelling."""
+
+    def __init__(self) -> None:
+        self._batches: list[pa.RecordBatch] = []
+        self._step = 1
+
+    def add(self, batch: pa.RecordBatch, start: int, firsts: Sequence[int]) -> None:
+        marks = np.arange(start, start + len(batch))
+        batch = batch.append_column("at", pa.array(marks.copy()))
+        marks[firsts] = 0
+        self._batches.append(self._thinned(batch.append_column("mark", pa.array(marks))))
+        if sum(each.nbytes for each in self._batches) > _SAMPLE_BYTES:
+            self._step *= 2
+            self._batches = list(map(self._thinned, self._batches))
+
+    def _thinned(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        return batch.filter(batch["mark"].to_numpy() % self._step == 0)
+
+    def table(self, kept: NDArray[np.bool_]) -> pa.Table:
+        table = pa.Table.from_batches(self._batches)
+        return table.filter(kept[table["at"].to_numpy()])
+
+
+def _digest(rows: Mapping[str, NDArray[Any]], labels: list[str], days: Mapping[int, int]) -> str:
+    """Hash the texts, each with its label and month, whatever the order of the rows."""
+    months = np.zeros(1 + max(days, default=0), np.int32)
+    months[list(days)] = indexes(np.array(list(days), np.int32), "month")
+    families = np.array([text_hash(family(label)) for label in labels], np.uint64)
+    prints = combined(rows["text_hash"], months[rows["day"]], families[rows["label"]])
+    prints.sort()
+    return hashlib.sha256(prints.astype("<u8", copy=False).data).hexdigest()
 
 
 def _keys(reading: Reading) -> dict[str, Any]:
@@ -97,6 +146,8 @@ def _keys(reading: Reading) -> dict[str, Any]:
         "table": source.table or (tables.pop() if len(tables) == 1 else None),
         "where": where or None,
         "unlabelled": list(source.unlabelled) or None,
+        "rename": dict(source.rename or {}) or None,
+        "accept": list(source.accept) or None,
     }
     return {key: value for key, value in keys.items() if value is not None}
 
@@ -105,16 +156,13 @@ def _one_or_list(values: Sequence[str]) -> str | list[str]:
     return values[0] if len(values) == 1 else list(values)
 
 
-def _tally(counts: Counter[int | None], days: pa.Array) -> None:
-    counts.update({each["values"]: each["counts"] for each in days.value_counts().to_pylist()})
+def _tally(days: NDArray[Any]) -> dict[int, int]:
+    counts = pa.array(days).value_counts().to_pylist()
+    return dict(sorted((each["values"], each["counts"]) for each in counts if each["values"]))
 
 
-def _in_order(counts: Counter[int | None]) -> dict[int, int]:
-    return dict(sorted((day, count) for day, count in counts.items() if day is not None))
-
-
-def _by_period(days: Counter[int | None], unit: Unit) -> Counter[Period]:
+def _by_period(days: Mapping[int, int], unit: Unit) -> Counter[Period]:
     periods: Counter[Period] = Counter()
-    for day, count in _in_order(days).items():
+    for day, count in days.items():
         periods[Period.of_day(day, unit)] += count
     return periods

@@ -1,5 +1,6 @@
 """Labels: which spellings are one label, and files with one label to a line."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -17,6 +18,17 @@ _NOT_A_LABEL = re.compile(r"\t|^[\[{](?:$|.*[,:])")  # several cells, or JSON
 # With the number of such cells that it takes: `science fiction` may stand beside both its words.
 _JOINERS = {"|": 1, "#": 1, ";": 1, ",": 1, " ": 4, "/": 3, "+": 3, "&": 3}
 _LIST = re.compile(r"""\[(?:'[^']*',? ?'|"[^"]*", ?")""")  # as Python, NumPy or JSON writes one
+_STRAY_MARKS = re.compile(r"^[\"'](.+)[\"']$|^(.*[^\W\d])[.,;:]$")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
+_TRUTH = {"false": "0", "true": "1"}
+# As people, databases and spreadsheets in other languages write false and true.
+_NO_YES = "0/1 no/yes n/y f/t nein/ja non/oui falsch/wahr faux/vrai falso/verdadero onwaar/waar"
+# Any of these may be a real label, so none is dropped unasked.
+_PLACEHOLDER = re.compile(
+    r"[-–—_?.*/ ]+|\[\]|\{\}|#\w+[!?]|[-(<\[_]+ ?(?:none|unknown|other) ?[-)>\]_]+|[-#(<\[_]* ?(?:"
+    r"\\n|null|nan|nat|n[./]?a|nil|tbd|blank|empty|missing|(?:not[ _]|un)(?:set|assigned|defined|"
+    r"specified|labell?ed|triaged|categori[sz]ed)|no[ _](?:label|value|category)) ?[-)>\]_]*"
+)
 _HEADERS = {"label", "labels", "prediction", "predictions", "predicted", "pred", "gold"}
 _HEADERS |= {"ypred", "ytrue", "goldlabel", "predictedlabel"}
 
@@ -30,13 +42,35 @@ def _tidy(spelling: str) -> str:
 
 def family(spelling: str) -> str:
     """Return the form that all spellings of one label share."""
-    return unicodedata.normalize("NFKC", _tidy(spelling)).casefold()
+    label = unicodedata.normalize("NFKC", _tidy(spelling)).casefold().translate(_INVISIBLE)
+    if marked := _STRAY_MARKS.match(label):
+        label = marked[1] or marked[2]
+    if label.isdigit():  # a spreadsheet drops the zeros of 04
+        return label.lstrip("0") or "0"
+    return _TRUTH.get(label, label)
+
+
+def is_placeholder(label: str) -> bool:
+    """Whether a label is a usual way to write that there is none, such as NULL or ---."""
+    return bool(_PLACEHOLDER.fullmatch(family(label)))
 
 
 def unify(spellings: Iterable[str]) -> dict[str, str]:
     """Map each spelling to its label. The first spelling of a family names it."""
+    families = {each: family(each) for each in spellings}
+    kinds = {kind for kind in families.values() if not is_placeholder(kind)}
+    pairs = [pair.split("/") for pair in _NO_YES.split() if kinds >= set(pair.split("/"))]
+    truth = {word: str(number) for pair in pairs for number, word in enumerate(pair)}
+    if truth.keys() == kinds:  # among other labels, `no` may be Norwegian
+        families = {each: truth.get(kind, kind) for each, kind in families.items()}
     names: dict[str, str] = {}
-    return {each: names.setdefault(family(each), _tidy(each)) for each in dict.fromkeys(spellings)}
+    return {each: names.setdefault(kind, _tidy(each)) for each, kind in families.items()}
+
+
+def renamed(label: str, names: Mapping[str, str] | None) -> str:
+    """Return a label's new name, in whichever spelling `names` has its old one."""
+    kind = family(label)
+    return next((new.strip() for old, new in (names or {}).items() if family(old) == kind), label)
 
 
 def by_seniority(counts: Mapping[tuple[str, int | None], int]) -> list[str]:
@@ -52,21 +86,14 @@ def by_seniority(counts: Mapping[tuple[str, int | None], int]) -> list[str]:
 
 
 def spelling_warnings(labels: Mapping[str, str]) -> list[str]:
-    """What `unify` merged, and what it kept apart although only punctuation differs."""
+    """Say which spellings `unify` merged."""
     families: dict[str, list[str]] = {}
     for spelling, label in labels.items():
         families.setdefault(label, []).append(spelling)
-    alike: dict[str, list[str]] = {}
-    for label in families:
-        alike.setdefault(re.sub(r"(?<=[^\W\d])[-_ .,;:]+", "", family(label)), []).append(label)
     return [
         f"The labels {quoted(spellings)} were read as one: {shown(label)}."
         for label, spellings in families.items()
         if len(spellings) > 1
-    ] + [
-        f"The labels {quoted(group)} were kept apart. If they are one, spell them alike."
-        for group in alike.values()
-        if len(group) > 1
     ]
 
 
@@ -95,10 +122,10 @@ def joined(spellings: Iterable[str]) -> str | None:
     return None
 
 
-def renamed_metric(metric: str, renamed: Mapping[str, str]) -> str:
+def renamed_metric(metric: str, *namings: Mapping[str, str] | None) -> str:
     """Return the metric with its class under its new name, as `f1:spam` for `f1:1`."""
     kind, _, label = metric.partition(":")
-    return f"f1:{renamed[label]}" if kind == "f1" and label in renamed else metric
+    return f"f1:{functools.reduce(renamed, namings, label)}" if kind == "f1" else metric
 
 
 def read_labels(path: Path, encoding: str | None = None) -> list[str]:

@@ -1,20 +1,22 @@
 """Reads a source into rows of text, label and day: in batches, or as one table."""
 
 import contextlib
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from worthit.files import limits, picks
-from worthit.files.blocks import WINDOWS_END, Block, well_formed
+from worthit.files.blocks import WINDOWS_END, Block, as_string, folded, well_formed
 from worthit.files.classes import DATABASE_NULL, Annotations, Classes
-from worthit.files.columns import MissingColumn, find_named, guess_by_name
+from worthit.files.columns import MissingColumn, find_named, guess_by_name, words
 from worthit.files.dates import Calendar, Order, UnreadableDate, check_format, order_shown
-from worthit.files.hashes import text_hash, text_key
-from worthit.files.labels import family
+from worthit.files.hashes import combined, repeats, text_hash, text_key
+from worthit.files.labels import family, spelling_warnings
+from worthit.files.paths import unwrapped
 from worthit.files.rivals import Objection
 from worthit.files.sources import (
     ROLES,
@@ -25,11 +27,16 @@ from worthit.files.sources import (
     free_names,
     text_columns,
 )
-from worthit.study.errors import InputError
+from worthit.study.errors import Doubt, InputError
 from worthit.study.periods import UNITS, Unit, indexes
 from worthit.study.words import shown
 
 __all__ = ["SCHEMA", "Reading", "Rows", "Source", "read_rows", "reading_notes", "rows_of"]
+
+_ID_WORDS = {"id", "key", "number", "no", "nr", "uuid", "guid", "oid"}
+_ID_OF = {"ticket", "issue", "case", "incident", "bug", "message", "tweet", "post", "comment"}
+_ID_OF |= {"response", "review", "complaint", "request", "record", "document", "doc", "item"}
+_ID_OF |= {"row", "sys", "str", "data", "unique", "example", "sample", "task", "article"}
 
 SCHEMA = pa.schema(
     {
@@ -42,6 +49,8 @@ SCHEMA = pa.schema(
         "split": pa.string(),
         "text_hash": pa.uint64(),
         "key": pa.uint64(),
+        "line": pa.int64(),  # or the row, in a file that has no lines
+        "identity": pa.uint64(),  # of its id, text and day; 0 without an id
     }
 )
 
@@ -63,6 +72,12 @@ def hashed(schema: pa.Schema, texts: Sequence[str], others: dict[str, Any]) -> p
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
+def _id_column(names: Sequence[str]) -> str | None:
+    """Return the column that names each row, as `id` and `Issue key` do and `user_id` does not."""
+    ids = [name for name in names if _ID_WORDS & words(name) and words(name) <= _ID_WORDS | _ID_OF]
+    return min(ids, key=lambda name: (len(words(name)), folded(name)), default=None)
+
+
 class Reading:
     """One pass over a source in bounded memory. Its attributes are complete after the pass.
 
@@ -82,11 +97,13 @@ class Reading:
         self.tables: set[str | None] = set()  # the sheets or tables that were read
         self.dropped: dict[str, int] = {}
         self.warnings: list[str] = []
-        self.classes = Classes(self.source.unlabelled)
+        self.classes = Classes(self.source.unlabelled, self.source.rename)
+        self.doubts: list[Doubt] = []
+        self.short_years = False  # whether some years have two digits
         self.resolution: Unit = "week"  # of the least exact date: "year" for a bare 1995
         self._annotations = Annotations()
         self.has_picks = False  # whether some rows are ones that `pick` wrote
-        self.origins: dict[int, str] = {}  # the file of the rows from each number on
+        self.origins: dict[int, tuple[str, str]] = {}  # see `Rows`
         self.latest: tuple[int, Block] | None = None  # the last batch's block, and its first row
         self._rows = 0
         self._order: Order | None = None
@@ -95,12 +112,11 @@ class Reading:
         if warning not in self.warnings:
             self.warnings.append(warning)
 
-    def _raise_or_warn(self, doubts: Iterable[Objection]) -> None:
-        doubts = list(doubts)
-        if grave := [doubt.message for doubt in doubts if doubt.grave]:
+    def _raise_or_warn(self, objections: Sequence[Objection]) -> None:
+        if grave := [each.message for each in objections if each.grave]:
             raise InputError("\n".join(grave))
-        for doubt in doubts:
-            self._warn(doubt.message)
+        for each in objections:
+            self._warn(each.message)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         self._reset()
@@ -112,11 +128,6 @@ class Reading:
         for opener in picked:
             resolutions |= yield from self._file(opener, None)
         self.resolution = max(resolutions, key=UNITS.index, default="week")
-        if len(resolutions) > 1:
-            self._warn(
-                f"Some dates give only a {self.resolution}, and count as its first day. "
-                "Complete them if periods are shorter than that."
-            )
 
     def _file(
         self, opener: Opener, later: list[Opener] | None
@@ -151,14 +162,13 @@ class Reading:
             for name in self.source.optional:
                 with contextlib.suppress(MissingColumn):
                     found[f"extra:{name}"] = find_named(name, "extra", block.names, block.origin)
-            self.latest, self.origins[self._rows] = (self._rows, block), block.origin
+            self.latest, self.origins[self._rows] = (
+                (self._rows, block),
+                (block.origin, block.counted),
+            )
             if len(batch := self._batch(block, found, calendar)):
                 yield batch
-            if calendar.short_years:
-                self._warn(
-                    f"{block.origin}: the last two digits of a date were read as a year from 1969 "
-                    "to 2068. If that is wrong, write the years in full or set `date_format`."
-                )
+        self.short_years |= calendar.short_years
         return calendar.resolutions
 
     def _check_form(self, block: Block) -> None:
@@ -198,7 +208,6 @@ class Reading:
         try:
             "".join(strings).encode()
         except UnicodeEncodeError:
-            self._warn(f"{block.origin}: halves of characters were replaced by U+FFFD.")
             return list(map(well_formed, strings))
         return strings
 
@@ -233,7 +242,7 @@ class Reading:
             others["day"] = np.array([days[index] for index in kept], np.int32)
             others["month"] = indexes(others["day"], "month").tolist()
         for use, name in found.items():
-            if use in ("group", "split"):
+            if use in ("group", "split", f"extra:{picks.PICKED}"):
                 strings = self._strings(block, name)
                 others[use] = [strings[index] or None for index in kept]
             elif (use == "label" or use.startswith("extra:")) and kept:
@@ -244,11 +253,28 @@ class Reading:
             self.classes.count(block, found["label"], labels, others.get("month"))
             labelled = [index for index, label in zip(kept, labels, strict=True) if label]
             self._annotations.count(block, found, labelled)
-        others["row"] = [self._rows + index for index in kept]
+        at = np.array(kept, np.intp)
+        others["row"], others["line"] = self._rows + at, np.asarray(block.places)[at]
         self._rows += len(texts)
         texts = [texts[index] for index in kept]
         texts = [WINDOWS_END.sub("\n", text) if "\r" in text else text for text in texts]
-        return hashed(self.schema, texts, others)
+        batch = hashed(self.schema, texts, others)
+        identities = pa.array(self._identities(block, batch, at))
+        return batch.set_column(SCHEMA.get_field_index("identity"), "identity", identities)
+
+    def _identities(self, block: Block, batch: pa.RecordBatch, at: NDArray[Any]) -> NDArray[Any]:
+        # A picked row repeats its original on purpose, and is merged with it later.
+        name = None if self.has_picks else _id_column(block.names)
+        if name is None:
+            return np.zeros(len(batch), np.uint64)
+        cells = block.glimpse(name)
+        strings = (
+            cell if type(cell) is str else as_string(unwrapped(cell)) or "" for cell in cells
+        )
+        # Python's hash differs between runs, but is only compared within one. That of "" is 0.
+        ids = np.fromiter(map(hash, strings), np.int64, len(cells))[at]
+        days = batch["day"].fill_null(0).to_numpy()
+        return np.where(ids != 0, combined(ids, batch["text_hash"].to_numpy(), days), 0)
 
     def _days(
         self, block: Block, name: str, kept: list[int], calendar: Calendar
@@ -268,10 +294,47 @@ class Reading:
 
     def unified(self) -> dict[str, str]:
         """Return each spelling's label once the pass is over, and say what is odd in them."""
-        origin = str(self.source)
-        doubts = self.classes.doubts(origin, self.columns.get("label", ""))
-        self._raise_or_warn([*doubts, *self._annotations.doubts(origin)])
-        return self.classes.unified()
+        labels = self.classes.unified()
+        self.warnings += spelling_warnings(labels)
+        for remark in self._annotations.remarks(str(self.source)):
+            if isinstance(remark, Doubt):
+                self.doubts.append(remark)
+            else:
+                self._warn(remark)
+        return labels
+
+    def counted_once(
+        self, identities: NDArray[Any], contents: NDArray[Any], labels: NDArray[Any]
+    ) -> NDArray[np.bool_]:
+        """Mark the rows to keep: all but those that an id shows to be repeats.
+
+        `contents` are hashes of text and day, and `labels` are numbers, with 0 for none.
+        """
+        kept = np.ones(len(labels), bool)
+        kept[repeats(identities, labels)] = False
+        if not kept.all():
+            self.dropped["the id, date and text of another row"] = int((~kept).sum())
+        contents[identities != 0] = 0
+        if (
+            "date" in self.columns
+            and not self.has_picks
+            and (count := len(repeats(contents, labels)))
+        ):
+            self._warn(
+                f"{count:,} row(s) repeat the date and text of another, and are kept, since no id "
+                "shows them to be the same. If exports overlap, remove the repeats or add a "
+                "column `id`."
+            )
+        return kept
+
+    def rows(self, table: pa.Table) -> "Rows":
+        """Return a table of this pass, with all that was found beside it."""
+        facts = {f.name: getattr(self, f.name) for f in fields(Rows) if f.name != "table"}
+        return Rows(table, **facts)
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        return self.classes.renamed
 
     def no_rows(self) -> InputError:
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in self.dropped.items())
@@ -293,10 +356,24 @@ class Rows:
     resolution: Unit = "week"
     renamed: dict[str, str] = field(default_factory=dict)  # class numbers that the file names
     has_picks: bool = False
-    origins: dict[int, str] = field(default_factory=dict)  # see `Reading`
+    # For the rows from each number on: their file, and whether it counts a "line" or a "row".
+    origins: dict[int, tuple[str, str]] = field(default_factory=dict)
+    doubts: list[Doubt] = field(default_factory=list)  # that only the reader could see
+    short_years: bool = False
 
     def origin_of(self, row: int) -> str:
-        return self.origins[max(first for first in self.origins if first <= row)]
+        return self.origins[max(first for first in self.origins if first <= row)][0]
+
+    def place(self, table: pa.Table, at: int) -> str:
+        """Say where a row of `table`, which was cut from these rows, stands in its file."""
+        row, line = (table[name][at].as_py() for name in ("row", "line"))
+        origin, counted = self.origins[max(first for first in self.origins if first <= row)]
+        return f"{origin}, {counted} {line}"
+
+    def cite(self, table: pa.Table, rows: NDArray[np.intp]) -> str:
+        """Count rows of `table` and place the first, as in "40 rows (first: a.csv, line 7)"."""
+        place = self.place(table, rows[0])
+        return f"{len(rows):,} rows (first: {place})" if len(rows) > 1 else f"1 row ({place})"
 
     def with_texts(self, texts: Sequence[str]) -> Self:
         """Return the same rows with other texts."""
@@ -310,19 +387,16 @@ def read_rows(source: Source) -> Rows:
     table = pa.Table.from_batches(list(reading), reading.schema)
     if not len(table):
         raise reading.no_rows()
-    labels = reading.unified()
-    unified = pa.array([labels.get(each) for each in table["label"].to_pylist()], pa.string())
-    return Rows(
-        table.set_column(SCHEMA.get_field_index("label"), "label", unified),
-        reading.columns,
-        reading.guessed,
-        reading.dropped,
-        reading.warnings,
-        reading.resolution,
-        reading.classes.renamed,
-        reading.has_picks,
-        reading.origins,
-    )
+    table = relabelled(table, reading.unified())
+    codes = table["label"].combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+    contents = combined(table["text_hash"].to_numpy(), table["day"].fill_null(0).to_numpy())
+    kept = reading.counted_once(table["identity"].to_numpy(), contents, codes + 1)
+    return reading.rows(table if kept.all() else table.filter(kept))
+
+
+def relabelled(table: pa.Table, names: Mapping[str, str]) -> pa.Table:
+    labels = pa.array(map(names.get, table["label"].to_pylist()), pa.string())
+    return table.set_column(SCHEMA.get_field_index("label"), "label", labels)
 
 
 def rows_of(texts: Sequence[str], labels: Sequence[str]) -> Rows:

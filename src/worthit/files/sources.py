@@ -41,6 +41,8 @@ class Source:
     table: str | None = None
     where: Mapping[str, str | tuple[str, ...]] | None = None  # a row has one value of each column
     unlabelled: tuple[str, ...] = ()
+    rename: Mapping[str, str] | None = None  # each label's new name, also in `extras`
+    accept: tuple[str, ...] = ()  # the names of doubts that the user has settled
     extras: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     blanks: bool = False  # whether a row of empty cells is a row

@@ -13,6 +13,12 @@ def _values(value: object) -> object:
     return tuple(str(each).lower() if isinstance(each, bool) else each for each in listed)
 
 
+def _label(value: object) -> object:
+    if isinstance(value, str) and not value.strip():
+        raise ValueError("a new name cannot be empty. For no label, use `unlabelled`")
+    return str(value) if isinstance(value, int) else value
+
+
 def _one_or_several(value: object) -> object:
     if isinstance(value, list | tuple) and len(value) < 2:
         if not value:
@@ -35,6 +41,8 @@ class Columns(Table):
     table: str | None = None
     where: dict[str, Annotated[_Values, Field(min_length=1)]] | None = None
     unlabelled: _Values = ()
+    rename: dict[str, Annotated[str, BeforeValidator(_label)]] | None = None
+    accept: _Values = ()
 
     def reading(self) -> dict[str, Any]:
         """These keys, as keyword arguments of `Source`."""

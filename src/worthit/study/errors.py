@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from worthit.study.words import quoted
 
@@ -12,6 +13,26 @@ class InputError(ValueError):
 
 class JobError(RuntimeError):
     """A job could not finish, for a reason that the message explains."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Something in the data that could turn the answer, and whose right reading is unknown."""
+
+    name: str  # that `accept` takes
+    cause: str  # whole sentences, with the rows
+    remedy: str
+
+    def __str__(self) -> str:
+        accept = f"If the data is right as it is, add --accept {self.name} (the key `accept`)."
+        return f"{self.cause} {self.remedy} {accept}"
+
+
+def refuse_doubts(doubts: Iterable[Doubt]) -> None:
+    """Raise one error that names all the doubts, if there are any."""
+    if lines := [f"- {doubt.name}: {doubt}" for doubt in dict.fromkeys(doubts)]:
+        count = "a doubt" if len(lines) == 1 else f"{len(lines)} doubts"
+        raise InputError("\n".join([f"No answer, since the data leaves {count}.", *lines]))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

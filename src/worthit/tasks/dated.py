@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from worthit.doubts.checks import find_doubts
 from worthit.files.labels import renamed_metric
 from worthit.files.picks import UNCERTAIN
 from worthit.files.rows import reading_notes
 from worthit.files.sources import task_source
 from worthit.study import entries
-from worthit.study.errors import InputError
+from worthit.study.errors import InputError, refuse_doubts
 from worthit.study.periods import Period, Unit, indexes
 from worthit.tasks import logged, splits
 from worthit.tasks.history import History, Parts
@@ -35,6 +36,7 @@ def load_dated(
     table, notes = with_units(rows.table), reading_notes(rows)
     has_label = table["key"].filter(table["label"].is_valid()).to_numpy()
     table, periods, train_until = _in_span(table, entry, unit, notes)
+    refuse_doubts(find_doubts(rows, source, table))
     unseen = _first_in_its_period(table["key"].to_numpy(), periods)
     sampled = _sample(table, periods, entry.rows_per_period)
     if not sampled.all():
@@ -105,7 +107,7 @@ def load_dated(
         notes.append(f"no test rows in {', '.join(untested)}, so no score there.")
     return History(
         str(entry.name),
-        renamed_metric(metric, rows.renamed),
+        renamed_metric(metric, rows.renamed, entry.rename),
         entry.in_average is not False,
         parts["train"],
         parts["validation"],

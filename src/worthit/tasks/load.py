@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 
+from worthit.doubts.checks import find_doubts
 from worthit.files.labels import renamed_metric, unify
 from worthit.files.rows import Rows, read_rows, reading_notes
 from worthit.files.sources import task_source
 from worthit.study import entries
-from worthit.study.errors import InputError
+from worthit.study.errors import InputError, refuse_doubts
 from worthit.study.periods import Period, Unit
 from worthit.tasks import splits
 from worthit.tasks.dated import load_dated
@@ -81,10 +82,12 @@ def _own_splits(entry: entries.TaskEntry, metric: str) -> History:
         None if entry.validation is None else read_rows(task_source(entry, entry.validation)),
         read_rows(task_source(entry, entry.test)),
     )
+    source = task_source(entry, entry.train)
+    refuse_doubts(doubt for rows in files if rows for doubt in find_doubts(rows, source))
     (train, validation, test), notes = _three_parts(*files)
     return History(
         str(entry.name),
-        renamed_metric(metric, _class_names(files)),
+        renamed_metric(metric, _class_names(files), entry.rename),
         entry.in_average is not False,
         train,
         validation,

@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from worthit.files.classes import PLACEHOLDERS
-from worthit.files.labels import unify
+from worthit.files.labels import is_placeholder, unify
 from worthit.study.errors import InputError
 from worthit.study.words import quoted
 
@@ -32,11 +31,11 @@ def match(
         if not {spelt[value] for value in said} & set(labels):
             raise InputError(
                 f"{place}: the predictions in {name!r} ({quoted(said) or 'all empty'}) share no "
-                f"value with the labels ({quoted(labels)}). Spell them as the labels are, or name "
+                f"value with the labels ({quoted(labels)}). Set `rename` (--rename), or name "
                 "another column with `predictions` (--predictions)."
             )
         strays = [value for value in said if spelt[value] not in labels]
-        absent = {value for value in strays if value.casefold() in PLACEHOLDERS or value in blanks}
+        absent = {value for value in strays if is_placeholder(value) or value in blanks}
         matched = pa.array(
             [None if value in absent else spelt.get(value) for value in column.to_pylist()],
             pa.string(),
@@ -45,8 +44,8 @@ def match(
             count = pc.sum(pc.is_in(column, pa.array(wrong))).as_py()
             notes.append(
                 f"{count:,} prediction(s) in {name!r} are no label of the task, and count as "
-                f"errors: {quoted(wrong)}. Spell them as the labels are; or if they mean no "
-                "prediction, set `unlabelled` (--unlabelled)."
+                f"errors: {quoted(wrong)}. If one is a label, set `rename` (--rename); if it "
+                "means no prediction, set `unlabelled` (--unlabelled)."
             )
         table = table.set_column(
             table.column_names.index(column_of(name)), column_of(name), matched

@@ -1,0 +1,1 @@
+"""Checks for what would make an answer wrong, where the right reading cannot be known."""

@@ -1,0 +1,34 @@
+"""Runs every check on a file's rows."""
+
+import pyarrow as pa
+
+from worthit.doubts import (
+    copied,
+    dates,
+    leak,
+    placeholder,
+    probabilities,
+    relabelled,
+    several_labels,
+)
+from worthit.doubts.seen import Seen
+from worthit.files.rows import Rows
+from worthit.files.sources import Source
+from worthit.study.errors import Doubt
+
+CHECKS = (
+    several_labels.check,
+    placeholder.check,
+    relabelled.check,
+    dates.check,
+    probabilities.check,
+    copied.check,
+    leak.check,
+)
+
+
+def find_doubts(rows: Rows, source: Source, used: pa.Table | None = None) -> list[Doubt]:
+    """List the doubts that the source does not accept. `used` are the rows that a task keeps."""
+    seen = Seen.of(rows, source, rows.table if used is None else used)
+    found = [*rows.doubts, *(doubt for check in CHECKS for doubt in check(seen))]
+    return [doubt for doubt in found if doubt.name not in source.accept]

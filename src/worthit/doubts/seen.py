@@ -1,0 +1,103 @@
+"""What a check looks at: the labelled rows of a file, in order of time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from worthit.files.labels import is_placeholder, unify
+from worthit.files.rows import Rows
+from worthit.files.sources import Source
+
+Positions = NDArray[np.intp]  # of rows in `Seen`
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A column of logged predictions. A class has its label's number, and any other a later one."""
+
+    column: str
+    names: list[str]
+    codes: Positions  # -1 where there is no answer
+
+
+@dataclass(frozen=True)
+class Seen:
+    rows: Rows  # the whole file
+    source: Source
+    table: pa.Table
+    order: Positions  # of the labelled rows in `table`
+    names: list[str]  # of the labels, sorted
+    codes: Positions  # each row's place in `names`
+
+    @classmethod
+    def of(cls, rows: Rows, source: Source, table: pa.Table) -> Self:
+        names = sorted(pc.unique(table["label"]).drop_null().to_pylist())
+        codes = _places(table["label"], names)
+        order = np.argsort(table["day"].fill_null(0).to_numpy(), kind="stable")
+        order = order[codes[order] >= 0]
+        return cls(rows, source, table, order, names, codes[order])
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    @property
+    def label_column(self) -> str:
+        return self.rows.columns.get("label", "label")
+
+    @property
+    def dated(self) -> bool:
+        return "date" in self.rows.columns
+
+    @cached_property
+    def days(self) -> NDArray[Any]:
+        return self.column("day")
+
+    def column(self, name: str) -> NDArray[Any]:
+        values: NDArray[Any] = self.table[name].fill_null(0).to_numpy()[self.order]
+        return values
+
+    def texts(self, rows: Positions) -> pa.Array:
+        return self.table["text"].take(self.order[rows]).combine_chunks()
+
+    def day(self, row: int) -> date:
+        return date.fromordinal(int(self.days[row]))
+
+    def cite(self, rows: Positions) -> str:
+        """Count rows and say where one is, as in "40 rows (first: a.csv, line 7)"."""
+        return self.rows.cite(self.table, self.order[rows])
+
+    def spread(self, most: int) -> Positions:
+        """Return at most so many rows, at even steps."""
+        return np.arange(0, len(self), 1 + len(self) // most)
+
+    @cached_property
+    def cuts(self) -> Positions:
+        """Return the rows at which something may have changed: even steps, and recent months."""
+        months = np.flatnonzero(np.diff(self.column("month"))) + 1
+        steps = np.searchsorted(self.days, self.days[self.spread(24)])
+        return np.unique([0, *steps, *months[-24:]])
+
+    @cached_property
+    def logged(self) -> list[Answers]:
+        found = []
+        for name in dict.fromkeys(self.source.extras):
+            column = self.table[f"extra:{name}"]
+            said = sorted(pc.unique(column).drop_null().to_pylist())
+            spelt, labels = unify([*self.names, *said]), set(self.names)
+            strays = {spelt[each] for each in said if not is_placeholder(each)} - labels
+            names = [*self.names, *sorted(strays)]
+            numbers = {each: number for number, each in enumerate(names)}
+            codes = np.array([*(numbers.get(spelt[each], -1) for each in said), -1])
+            found.append(Answers(name, names, codes[_places(column, said)[self.order]]))
+        return found
+
+
+def _places(column: pa.ChunkedArray, names: Sequence[str]) -> Positions:
+    return np.asarray(pc.index_in(column, pa.array(names, pa.string())).fill_null(-1), np.intp)
