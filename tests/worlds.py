@@ -47,9 +47,9 @@ def history(count=200, years=range(2016, 2020), noise=0.0, **later):
 
 
 def logged(data):
-    """A good model's answers: every twentieth is wrong, so they are no copy of the labels."""
+    """A good model's answers: every fiftieth is wrong, so they are no copy of the labels."""
     others = dict(zip(CUES, [*CUES][1:] + [*CUES][:1], strict=True))
-    return [others[label] if n % 20 == 7 else label for n, label in enumerate(data.label)]
+    return [others[label] if n % 50 == 7 else label for n, label in enumerate(data.label)]
 
 
 def keys(model, data, chain=False, task=None, **changes):
