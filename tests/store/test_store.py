@@ -98,3 +98,12 @@ def test_every_option_of_schema_1_keeps_its_jobs_and_scores(tmp_path, cli, no_fi
     for new, was in zip(*options, strict=True):
         for field in ("name", "score", "gain", "low", "high", "labels", "extra_kg"):
             assert new[field] == pytest.approx(was[field]), (was["name"], field)
+
+
+def test_a_models_note_may_hold_a_field_that_is_no_longer_read(old, cli, no_figures):
+    store = Store(old / "store")
+    stored = json.loads((old / "results.json").read_text("utf-8"))
+    note = {"head": None, "correction": None, "redone": False}
+    store.remember(note, "head", stored["models"][0]["revision"])
+    results = cli("report", old / "study.toml", "--store", store.root, "--json").json
+    assert (results["missing"], scores_of(results)) == ([], scores_of(stored))

@@ -1,6 +1,5 @@
 """What has changed since a study last ran: why jobs run again, and why the advice differs."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +14,7 @@ from worthit.tasks.history import History
 from worthit.tasks.parts import Part
 
 _MOST_CAUSES = 4
-# Where the files are, and what only the verdict or the report reads.
+# These keys say where the files are, or only the verdict or the report reads them.
 _NOT_IN_JOBS = {
     "file",
     "train",
@@ -30,7 +29,7 @@ _NOT_IN_JOBS = {
 
 
 class Changes:
-    """The store keeps a note of each study's last run. It is no result, and may be lost."""
+    """Compares a study with the store's note of its last run, which may have been lost."""
 
     def __init__(self, plan: Plan, store: Store) -> None:
         self._plan, self._store = plan, store
@@ -38,7 +37,7 @@ class Changes:
         self._before = store.recall(*self._subject)
         study = plan.study
         self._now: dict[str, Any] = {
-            "periods": {task.name: _periods(task) for task in plan.tasks},
+            "periods": {task.name: _period_sizes(task) for task in plan.tasks},
             "settings": _settings(plan),
             "prices": [study.prices.model_dump(), study.decision.predictions_per_period],
             "rules": study.decision.model_dump(mode="json", exclude={"predictions_per_period"}),
@@ -46,22 +45,22 @@ class Changes:
         }
 
     def reruns(self) -> list[str]:
-        """Why finished jobs no longer apply. Ask before the jobs run."""
+        """Say why finished jobs no longer apply. Call it before the jobs run."""
+        if self._before is None:
+            return []
         graph = self._plan.graph
         to_do = set(lacking(graph, self._store))
-        if self._before is None:
-            return [*self._corrections(to_do), *self._new_yardsticks(to_do)]
         lost = len(set(self._before["jobs"]) - graph.jobs.keys())
         if not (lost and to_do):
             return []
-        if settings := self._other_settings():
+        if settings := self._changed_settings():
             return [
                 f"{listing(settings, _MOST_CAUSES)}, so {lost:,} finished job(s) no longer apply."
             ]
         lines = []
         for task in self._plan.tasks:
-            for period, how in self._other_rows(task.name).items():
-                if jobs := len(self._readers(task, period) & to_do):
+            for period, how in self._changed_rows(task.name).items():
+                if jobs := len(self._dependent_jobs(task, period) & to_do):
                     lines.append(f"Task {task.name}: {how}; {jobs:,} job(s) depend on it.")
         return (
             lines
@@ -70,11 +69,11 @@ class Changes:
         )
 
     def noted(self, findings: Findings) -> Findings:
-        """The findings with each change of advice marked. They become the last run."""
+        """Mark each change of advice in the findings, and store them as the last run."""
         advice = {d.task: d.recommended for d in findings.decisions if d.reason != "missing"}
         earlier = self._before["advice"] if self._before else {}
         decisions = [
-            d.model_copy(update={"changed": Change(was=earlier[d.task], why=self._why(d))})
+            d.model_copy(update={"changed": Change(was=earlier[d.task], why=self._causes(d))})
             if d.task in advice and earlier.get(d.task, d.recommended) != d.recommended
             else d
             for d in findings.decisions
@@ -86,11 +85,12 @@ class Changes:
                 self._store.remember(note, *self._subject)
         return findings.model_copy(update={"decisions": decisions})
 
-    def _why(self, decision: Decision) -> str:
+    def _causes(self, decision: Decision) -> str:
+        """Say what differs from the last run, and so may have changed the advice."""
         assert self._before is not None
         now, before = (note["periods"].get(decision.task, {}) for note in (self._now, self._before))
         new = [period for period, (labels, _, _) in now.items() if labels and period not in before]
-        causes = self._other_settings() or list(self._other_rows(decision.task).values())
+        causes = self._changed_settings() or list(self._changed_rows(decision.task).values())
         if new and self._now["settings"]["period"] == self._before["settings"]["period"]:
             causes.insert(0, f"{listing(new, _MOST_CAUSES)} {'is' if len(new) == 1 else 'are'} new")
         named = {
@@ -103,17 +103,22 @@ class Changes:
         ]
         return listing(causes, _MOST_CAUSES) or "the metric, the grid or the data changed"
 
-    def _other_settings(self) -> list[str]:
+    def _changed_settings(self) -> list[str]:
         assert self._before is not None
         now, before = self._now["settings"], self._before["settings"]
         return [
             f"{name} changed"
-            + (f" from {before[name]} to {now[name]}" if _short(before[name], now[name]) else "")
+            + (
+                f" from {before[name]} to {now[name]}"
+                if _are_short(before[name], now[name])
+                else ""
+            )
             for name in now
             if before.get(name, now[name]) != now[name]
         ]
 
-    def _other_rows(self, task: str) -> dict[str, str]:
+    def _changed_rows(self, task: str) -> dict[str, str]:
+        """Say for each period of the last run how its rows have changed, if they have."""
         assert self._before is not None
         found = {}
         for period, (labels, pool, digest) in self._before["periods"].get(task, {}).items():
@@ -127,9 +132,9 @@ class Changes:
                 found[period] = f"texts or labels of {name} were changed"
         return found
 
-    def _readers(self, task: History, period: str) -> set[str]:
-        """The jobs that read a period's rows, and those that build on them."""
-        parts = _parts(task).get(period, [])
+    def _dependent_jobs(self, task: History, period: str) -> set[str]:
+        """Return the jobs that read a period's rows, and those that build on them."""
+        parts = _parts_by_period(task).get(period, [])
         digests = {each.digest for part in parts for each in (part.texts, part.whole) if each}
         found: set[str] = set()
         for key, job in self._plan.graph.jobs.items():  # parents come first
@@ -138,33 +143,8 @@ class Changes:
                 found.add(key)
         return found
 
-    def _corrections(self, to_do: set[str]) -> Iterator[str]:
-        for model in self._plan.models.values() if to_do else ():
-            if model.origin and model.origin.redone and not model.round:
-                cause = model.origin.correction
-                yield f"The stored results of {model.name} were wrong: {cause}. Its jobs run again."
 
-    def _new_yardsticks(self, to_do: set[str]) -> Iterator[str]:
-        """A store with no note may be from before continuous training's yardstick had labels."""
-
-        def is_done(task: str, option: object) -> bool:
-            service = self._plan.served.get((task, str(option)), {})
-            return not any(
-                s.job.key in to_do for served in service.values() for s in served.values()
-            )
-
-        for task, choices in self._plan.choices.items():
-            for policy in (
-                p for p in choices.policies if p.yardstick and p.buys_labels and not p.trigger
-            ):
-                if is_done(task, policy) and not is_done(task, policy.yardstick):
-                    yield (
-                        f"Task {task}: {policy} is held against {policy.yardstick}, so that it "
-                        "takes no credit for the labels. That needs new jobs."
-                    )
-
-
-def _parts(task: History) -> dict[str, list[Part]]:
+def _parts_by_period(task: History) -> dict[str, list[Part]]:
     found: dict[Period | None, list[Part]] = {}
     for side in (task.train, task.validation, task.test, task.pool):
         for period, part in side.items():
@@ -172,18 +152,19 @@ def _parts(task: History) -> dict[str, list[Part]]:
     return {str(period): found[period] for period in sorted(found, key=str)}
 
 
-def _periods(task: History) -> dict[str, list[Any]]:
-    """For each, its labels, the size of its pool, and a digest."""
+def _period_sizes(task: History) -> dict[str, list[Any]]:
+    """Return each period's number of labels, the size of its pool, and a digest of its rows."""
     return {
         period: [
             *(sum(len(part) for part in parts if part.labelled == kind) for kind in (True, False)),
             key_of([part.digest for part in parts]),
         ]
-        for period, parts in _parts(task).items()
+        for period, parts in _parts_by_period(task).items()
     }
 
 
 def _settings(plan: Plan) -> dict[str, str]:
+    """Return the settings that jobs depend on, under the names that a message gives them."""
     study = plan.study
     tables: dict[str, Any] = {"[finetune] ": study.finetune, "[adapt] ": study.adapt}
     tables |= {f"the task {task.name or task.preset}'s ": task for task in study.tasks}
@@ -208,5 +189,5 @@ def _settings(plan: Plan) -> dict[str, str]:
     return found
 
 
-def _short(*values: str) -> bool:
+def _are_short(*values: str) -> bool:
     return all(len(value) < 30 for value in values)

@@ -26,7 +26,6 @@ class Origin:
     folder: Path | None = None
     head: list[str] | None = None  # the classes of a fine-tuned classifier; None if unknown
     correction: str | None = None  # see `engine.model_files.correction`
-    redone: bool = False  # the store knew the model before that correction
 
     def files(self) -> Path:
         """The model's folder, downloaded if need be."""
@@ -63,12 +62,7 @@ def resolve(entry: ModelEntry, base: Path, store: Store, may_load: bool) -> Orig
         needed = facts is None or entry.traits.ready_made
         at_hand = origin.folder or cached_folder(str(entry.source), origin.revision)
         if folder := origin.files() if needed else at_hand:
-            wrong = correction(folder)
-            head = {
-                "head": head_labels(folder),
-                "correction": wrong,
-                "redone": bool(wrong and facts),
-            }
+            head = {"head": head_labels(folder), "correction": correction(folder)}
             store.remember(head, "head", origin.revision)
     if facts is None and may_load:
         from worthit.engine.models import describe
@@ -80,4 +74,6 @@ def resolve(entry: ModelEntry, base: Path, store: Store, may_load: bool) -> Orig
             raise InputError(f"model {entry.name!r}: {error}") from None
         facts = asdict(found)
         store.remember(facts, "model", origin.revision)
-    return replace(origin, **facts or {}, **head or {})
+    if head is not None:
+        origin = replace(origin, head=head["head"], correction=head["correction"])
+    return replace(origin, **facts or {})

@@ -17,6 +17,7 @@ from worthit.tasks.history import History
 
 
 def task_named(tasks: list[History], name: str | None) -> History:
+    """Return the task that --task names, or the only one."""
     named = {task.name: task for task in tasks}
     if name is None and len(tasks) == 1:
         return tasks[0]
@@ -28,10 +29,12 @@ def task_named(tasks: list[History], name: str | None) -> History:
 
 
 def findings_of(plan: Plan, store: Store) -> Findings:
+    """Return the findings that the store's results give, without running a job."""
     return assemble(as_stored(plan, store), store, Tally())[0]
 
 
 def recommended(findings: Findings, task: History) -> str:
+    """Return the name of the option that the findings recommend for the task."""
     about = task.name if task.train_until else AVERAGE
     decision = next((d for d in findings.decisions if d.task == about), None)
     if decision is not None and decision.reason == "missing":
@@ -43,6 +46,7 @@ def recommended(findings: Findings, task: History) -> str:
 
 
 def option_named(plan: Plan, task: History, name: str) -> Policy:
+    """Return the policy that --option names, if a classifier can be trained under it."""
     option = parse(name, plan.models)
     if task.train_until:
         options = plan.choices[task.name].policies
@@ -58,7 +62,7 @@ def option_named(plan: Plan, task: History, name: str) -> Policy:
 
 
 def extended(plan: Plan, task: History) -> tuple[Plan, Replay]:
-    """A copy of the plan, and a replay that adds jobs to it."""
+    """Return a copy of the plan, and a replay that adds jobs to that copy."""
     graph = plan.graph.copy()
     return replace(plan, graph=graph), Replay(task, plan, plan.learners[task.name], graph)
 

@@ -34,6 +34,8 @@ from worthit.updating import acting
 
 @dataclass(frozen=True)
 class Picked:
+    """What `pick` wrote. Its fields are those of `pick --json`."""
+
     task: str
     option: str
     period: str
@@ -54,15 +56,24 @@ def pick_rows(
     option: str | None,
     count: int | None,
     device: str,
-    when: str | None = None,
+    period_name: str | None = None,
     force: bool = False,
 ) -> Picked:
+    """Write the rows of one period that are to be labelled, and say which they are."""
     with open_for_jobs(path, place) as (study, store):
         # Picks that nobody has touched may be made again, though the study's glob reads them.
         again = is_unchanged(out) and _holds_picks(out, study.tasks)
         Writer(out, () if again else inputs_of(study), force)  # refuses before any work
         return _pick(
-            make_plan(study, store), store, out, task_name, option, count, device, when, force
+            make_plan(study, store),
+            store,
+            out,
+            task_name,
+            option,
+            count,
+            device,
+            period_name,
+            force,
         )
 
 
@@ -74,38 +85,38 @@ def _pick(
     option: str | None,
     count: int | None,
     device: str,
-    when: str | None,
+    period_name: str | None,
     force: bool,
 ) -> Picked:
     study = plan.study
-    task, source = _dated(plan, task_name)
+    task, source = _dated_task(plan, task_name)
     if not task.unlabelled:
         raise InputError(
             f"Task {task.name!r} has no unlabelled rows to pick from, leaving aside copies of "
             f"labelled texts. Add new rows to {source}, with {task.columns['label']!r} empty."
         )
-    period, passed = _period(task, when)
+    period, thin_notes = _period_to_pick(task, period_name)
     name = option or acting.recommended(acting.findings_of(plan, store), task)
     policy, rows = acting.option_named(plan, task, name), _candidates(task, period)
     count, notes = _how_many(task, policy, period, len(rows), count)
 
     # The random rows come first, so that they are a fair sample of the period.
-    skipped = marked(rows, picks.RANDOM, picks.UNCERTAIN)
-    places = splits.position(rows.column("text_hash"), study.seeds[0] + 2) + skipped
+    picked_before = marked(rows, picks.RANDOM, picks.UNCERTAIN)
+    places = splits.position(rows.column("text_hash"), study.seeds[0] + 2) + picked_before
     drawn = splits.lowest(places, picks.RANDOM_BESIDE if policy.picks_hard_rows else count)
     read = rows if policy.picks_hard_rows else rows.where(drawn)
-    suggested, by_doubt = _answers(plan, store, task, policy, period, read, device)
+    suggested, least_sure = _suggestions(plan, store, task, policy, period, read, device)
     marks = dict.fromkeys(rows.column("row")[drawn].tolist(), picks.RANDOM)
     if policy.picks_hard_rows:
-        last = set(rows.column("row")[skipped].tolist())
-        rest = sorted((row for row in by_doubt if row not in marks), key=last.__contains__)
+        last = set(rows.column("row")[picked_before].tolist())
+        rest = sorted((row for row in least_sure if row not in marks), key=last.__contains__)
         marks |= dict.fromkeys(rest[:count], picks.UNCERTAIN)
 
-    warnings = _write(source, task.columns["label"], marks, suggested, out, force)
-    ways = Counter(marks.values())
-    counts = len(marks), ways[picks.RANDOM], ways[picks.UNCERTAIN], len(rows)
+    warnings = _write_picks(source, task.columns["label"], marks, suggested, out, force)
+    by_mark = Counter(marks.values())
+    counts = len(marks), by_mark[picks.RANDOM], by_mark[picks.UNCERTAIN], len(rows)
     about = task.name, str(policy), str(period)
-    return Picked(*about, *counts, task.columns["label"], passed + notes, warnings)
+    return Picked(*about, *counts, task.columns["label"], thin_notes + notes, warnings)
 
 
 def _holds_picks(out: Path, tasks: Sequence[TaskEntry]) -> bool:
@@ -113,7 +124,7 @@ def _holds_picks(out: Path, tasks: Sequence[TaskEntry]) -> bool:
     return any(map(picks.are_in, islice(opener(), 1)))
 
 
-def _dated(plan: Plan, name: str | None) -> tuple[History, Source]:
+def _dated_task(plan: Plan, name: str | None) -> tuple[History, Source]:
     if not (dated := [task for task in plan.tasks if task.source]):
         raise InputError("`pick` needs a dated task: one with a `file` of dates, texts and labels.")
     task = acting.task_named(dated, name)
@@ -121,8 +132,8 @@ def _dated(plan: Plan, name: str | None) -> tuple[History, Source]:
     return task, task.source
 
 
-def _period(task: History, asked: str | None) -> tuple[Period, list[str]]:
-    """The latest with unlabelled rows. One that has only just begun is passed over, with a note."""
+def _period_to_pick(task: History, asked: str | None) -> tuple[Period, list[str]]:
+    """Return the period to pick from, and a note for each later one that has only just begun."""
     waiting = {str(period): period for period in task.unlabelled if period}
     if asked is not None:
         if asked not in waiting:
@@ -148,7 +159,7 @@ def _period(task: History, asked: str | None) -> tuple[Period, list[str]]:
 
 
 def _candidates(task: History, period: Period) -> Part:
-    """One row for each text. Where it can, it shares the features of the outlook's rows."""
+    """Return one row for each unlabelled text, sharing the outlook's features where it can."""
     waiting = task.unlabelled[period]
     _, first = np.unique(waiting.column("key"), return_index=True)
     whole = task.pool.get(period, waiting) if task.scores_all else waiting
@@ -176,10 +187,10 @@ def _how_many(
     return count, notes
 
 
-def _answers(
+def _suggestions(
     plan: Plan, store: Store, task: History, policy: Policy, period: Period, rows: Part, device: str
 ) -> tuple[dict[int, str], list[int]]:
-    """What the period's classifier says of each row by its number, and the least sure first."""
+    """Return the classifier's answer for each row's number, and the numbers, least sure first."""
     assert task.train_until is not None
     plan, replay = acting.extended(plan, task)
     since = max(period, task.train_until + 1)
@@ -190,11 +201,11 @@ def _answers(
     said, numbers = chances_of(served, store), served.rows.column("row")
     assert said is not None
     target, chances = said
-    by_doubt = numbers[target.least_sure(chances.astype(np.float32))]
-    return dict(zip(numbers.tolist(), target.answers(chances), strict=True)), by_doubt.tolist()
+    least_sure = numbers[target.least_sure(chances.astype(np.float32))]
+    return dict(zip(numbers.tolist(), target.answers(chances), strict=True)), least_sure.tolist()
 
 
-def _write(
+def _write_picks(
     source: Source,
     label: str,
     marks: dict[int, str],
@@ -211,7 +222,7 @@ def _write(
         if wanted := [row for row in batch["row"].to_pylist() if row in marks]:
             own = block.only([row - first for row in wanted]).records()
             for row, record in zip(wanted, own, strict=True):
-                blank = _to_label(record, label, writer.is_tabular)
+                blank = _without_label(record, label, writer.is_tabular)
                 records.append(added.to(blank, picked=marks[row], suggested=suggested.get(row)))
     if len(records) != len(marks):
         raise InputError(f"{source} changed while it was read. Wait until it is complete.")
@@ -220,8 +231,8 @@ def _write(
     return added.warnings
 
 
-def _to_label(record: Record, label: str, tabular: bool) -> Record:
-    """With an empty cell for its label, and without what an earlier pick added."""
+def _without_label(record: Record, label: str, tabular: bool) -> Record:
+    """Return the record with an empty cell for its label, and without an earlier pick's columns."""
     mark = record.get(picks.PICKED, "absent")
     if picks.mark_of(mark) or mark in ("", None):
         record = {k: cell for k, cell in record.items() if k not in (picks.PICKED, picks.SUGGESTED)}
