@@ -18,7 +18,7 @@ from worlds import history, logged
 
 import worthit
 from worthit.cli.main import app
-from worthit.drafting import guesses, ready
+from worthit.drafting import bundled, guesses
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -79,9 +79,9 @@ def blocks_of(name, language):
 def test_the_commands_of_a_page_run_in_order(page, stand_in, cli, world_model, monkeypatch):
     data, shell = history(40, range(2016, 2020)), "".join(blocks_of(page, "sh"))
     data.assign(predicted=logged(data)).to_csv("tickets.csv", index=False)
-    monkeypatch.setattr(ready, "_wheel", lambda: None)
+    monkeypatch.setattr(bundled, "_wheel", lambda: None)
     tweets = data.rename(columns={"label": "outlet"}).to_csv(index=False)
-    monkeypatch.setattr(ready, "health_tweets", lambda wheel: tweets)
+    monkeypatch.setattr(bundled, "health_tweets", lambda wheel: tweets)
     monkeypatch.setattr(guesses, "epochs_and_eval_steps", lambda labels: (1, 100))
     if "worthit init" not in shell:
         Path("study.toml").write_text(blocks_of("study.md", "toml")[0], "utf-8")

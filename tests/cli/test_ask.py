@@ -38,7 +38,7 @@ def test_it_answers_again_for_free_and_a_grown_file_runs_only_new_jobs(cli):
         "ask", *NONE, "--price", "point=1", "--price", "update=1e6", "--fail-on", "update", "--json"
     )
     assert (again.json["jobs"]["ran"], again.json["decisions"][0]["recommended"]) == (0, "keep")
-    assert cli("ask", *NONE, "--fail-on", "update").code == 4
+    assert cli("ask", *NONE, "--forget", "price", "--fail-on", "update").code == 4
 
     # Asked afresh, this file would deploy a year later.
     pd.concat([DATA, rows(2020, 160, rename=SWAP)]).to_csv("data.csv", index=False)
@@ -62,16 +62,6 @@ def test_a_last_period_that_has_only_begun_is_told(cli):
     pd.concat([DATA, rows(2020, 160).assign(date="2020-01-24")]).to_csv("data.csv", index=False)
     told = cli("init", *NONE, "--period", "year", "--out", "grown.toml").out
     assert "until 2020, whose labels stop on 2020-01-24" in told
-
-
-def test_an_edited_study_is_run_but_never_overwritten(cli, tmp_path):
-    cli("ask", *NONE)
-    path = tmp_path / "worthit-answer/study.toml"
-    path.write_text(edited := path.read_text().replace("min_gain = 1.0", "min_gain = 99.0"))
-    assert cli("ask", *NONE, "--json").json["decisions"][0]["min_gain"] == 99
-    refused = cli("ask", *NONE, "--price", "point=1")
-    assert refused.code == 2 and "worthit run" in refused.err
-    assert path.read_text() == edited
 
 
 @pytest.mark.parametrize(
@@ -161,8 +151,8 @@ def test_from_python_with_a_frame_and_an_estimator():
         frame, label="queue", estimator=estimator, price={"error": 2}, volume=1000
     )
     assert results.models.learner[0] == "estimator" and results.decisions.net.max() > 0
-    with pytest.raises(worthit.InputError, match="Did you mean 'volume'"):
-        worthit.ask(frame, volumes=3)
+    with pytest.raises(worthit.InputError, match="was an object"):
+        worthit.ask(frame, out="worthit-answer")
 
 
 @pytest.mark.parametrize(

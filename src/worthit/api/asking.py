@@ -1,174 +1,147 @@
-"""`ask`: from a file to an answer, in one step that can be repeated as the file grows."""
+"""`ask` and `init`: from a file to a study, and on to its answer."""
 
 import sys
-import tomllib
-from collections.abc import Callable
-from dataclasses import fields, replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
+from typing import TYPE_CHECKING, Any, Literal
 
 from worthit.api.results import Results
-from worthit.api.studies import Reported, run_plan
-from worthit.drafting.folder import one_question, save_frame
-from worthit.drafting.starters import draft_study
-from worthit.drafting.wishes import Wishes, prices_of
-from worthit.files.rows import Source
-from worthit.files.sources import find_columns
+from worthit.api.studies import Reported, report_folder, run_plan
+from worthit.drafting.bundled import refuse_to_overwrite, write_new
+from worthit.drafting.draft import Draft, draft_study
+from worthit.drafting.folder import one_question, study_about, write_study
+from worthit.drafting.models import plan_with_models
+from worthit.drafting.options import AskOptions
 from worthit.findings.seeds import least_and_most
-from worthit.replay.expand import make_plan
-from worthit.replay.opening import Place, open_study
-from worthit.replay.sources import pin
-from worthit.replay.study import Study
+from worthit.replay.opening import open_study
+from worthit.replay.plan import Plan
+from worthit.report.units import printable
 from worthit.runner.resources import RunFlags
-from worthit.store.files import check_writable, key_of, replacing
-from worthit.study.columns import Columns
-from worthit.study.errors import InputError, suggestion
+from worthit.store.files import check_writable
+from worthit.store.store import Store
+from worthit.study.errors import InputError
+from worthit.study.periods import Unit
 from worthit.study.units import duration
 
-DEFAULT_FOLDER = Path("worthit-answer")
-_STAMP = "# Written by `worthit ask`, which leaves it alone once you edit it. Checksums: {} {}\n"
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 def ask(
-    file: Any,
+    file: "str | Path | DataFrame",
     *,
-    out: Place = None,
+    out: str | Path | None = None,
+    price: Mapping[str, float | str] | None = None,
+    volume: int | str | None = None,
+    model: str | Path | None = None,
+    estimator: object = None,
+    predictions: str | None = None,
+    learner: Literal["linear", "finetune", "as-is"] | None = None,
+    period: Unit | None = None,
+    train_until: str | int | None = None,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    date: str | None = None,
+    group: str | None = None,
+    date_format: str | None = None,
+    encoding: str | None = None,
+    no_header: bool = False,
+    where: Mapping[str, object] | None = None,
+    unlabelled: str | Sequence[str] | None = None,
+    table: str | None = None,
+    rename: Mapping[str, str] | None = None,
+    accept: str | Sequence[str] | None = None,
+    forget: str | Sequence[str] = (),
     device: str = "auto",
     workers: int | None = None,
     force: bool = False,
-    **flags: Any,
 ) -> Results:
-    """Write a study for a file or a DataFrame, run it, and return the results.
+    """Answer whether updating a classifier is worth its cost, from dated and labelled texts.
 
-    `flags` are those of `worthit ask`, with `price` and `where` as dicts. `estimator` may also be
-    a scikit-learn estimator. Bad input raises InputError before any training.
+    Each argument sets one key of `study.toml` in the folder `out`. What is not given stays as
+    that study has it, or is guessed. Bad input raises InputError before any training.
+
+    Args:
+        file: A table of dates, texts and labels: a file, a folder, a glob or a DataFrame.
+        out: The folder for the study, the report and the store. Default: `worthit-answer`.
+        price: What things cost: `error` or `point`, `label`, `update`, `hour`, `kg`, `currency`.
+        volume: Your predictions in a period, or in a span of their own, as in "1500/month".
+        model: An encoder or your classifier, by Hub id or folder. "none" needs no download.
+        estimator: Your scikit-learn pipeline, or the "module:function" that returns it.
+        predictions: The column of what your model answered.
+        learner: How the model is trained.
+        period: The step of the replay.
+        train_until: The last period whose labels the replay starts with, such as "2023-Q2".
+        text: The column of texts, or several to join.
+        label: The column of labels.
+        date: The column of dates.
+        group: A column of rows that belong together, such as a thread.
+        date_format: Such as "%d/%m/%Y", "tweet-id" or "epoch-seconds".
+        encoding: Such as "cp1252". Default: UTF-8.
+        no_header: Whether the first row is data. The columns are then "#1", "#2" and so on.
+        where: For some columns, the value or values of the rows to keep.
+        unlabelled: Values that mean no label, such as "NULL".
+        table: A table of SQLite, or a sheet of a workbook.
+        rename: For some labels or predictions, the name to read them as.
+        accept: The names of doubts to settle, since the data is right as it is.
+        forget: Arguments whose keys to drop from the study, so that they are guessed or unset.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        workers: The number of worker processes.
+        force: Whether to replace files of the report that worthit did not write.
+
+    Example:
+        >>> import worthit
+        >>> results = worthit.ask("tickets.csv", model="none", price={"error": 4}, volume=20_000)
+        >>> worthit.ask("tickets.csv", price={"label": 0.5}).jobs["ran"]
+        0
     """
-    folder = check_writable(DEFAULT_FOLDER if out is None else Path(out), "--out")
-    flags = {key: value for key, value in flags.items() if value is not None}
-    flags["prices"] = prices_of(flags.pop("price", None) or flags.get("prices") or {})
-    if "no_header" in flags:
-        flags["header"] = not flags.pop("no_header")
-    wished = {f.name: flags.pop(f.name) for f in fields(Wishes) if f.name in flags}
-    label = flags.pop("label", None)
-    for name in flags.keys() - Columns.model_fields.keys():
-        known = [*Columns.model_fields, *(f.name for f in fields(Wishes)), "label", "price"]
-        raise InputError(f"ask has no flag {name!r}. {suggestion(name, known)}")
-    try:
-        reading = Columns(**flags).reading()
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{first['loc'][0]}: {first['msg']}.") from None
+    flags = dict(locals())
+    for name in ("file", "out", "device", "workers", "force"):
+        del flags[name]
     if not isinstance(file, str | Path) and not hasattr(file, "iloc"):
         raise InputError(f"ask takes a file or a pandas DataFrame, not a {type(file).__name__}.")
-    files = (Path(file),) if isinstance(file, str | Path) else file
-    source, flagged = Source(files, label=label, **reading), RunFlags(device, workers)
-    done = answer(
-        source, Wishes(**wished), folder, flagged, lambda line: print(line, file=sys.stderr), force
-    )
-    return Results(done.findings, done.predictions, done.report.parent)
+    data = Path(file) if isinstance(file, str) else file
+    return answer(data, AskOptions.of(**flags), out, RunFlags(device, workers), force).results()
 
 
 def answer(
-    source: Source,
-    wishes: Wishes,
-    folder: Path,
-    flags: RunFlags,
-    say: Callable[[str], None],
-    force: bool,
+    data: Any, options: AskOptions, out: str | Path | None, flags: RunFlags, force: bool
 ) -> Reported:
-
-    from worthit.report.write import check_report
-
-    check_report(folder / "report", force, source.paths())
-    with one_question(check_writable(folder, "--out"), say):
-        if not isinstance(source.files, tuple):
-            extras = (wishes.predictions,) if wishes.predictions else ()
-            named = replace(source, wants=frozenset({"label", "date"}), extras=extras)
-            [blocks] = named.openers(say)
-            if (block := next(blocks(), None)) is None:
-                raise InputError("The DataFrame has no rows.")
-            columns = find_columns(named, block, blocks).values()
-            source = replace(source, files=(save_frame(source, columns, folder),))
-        return _answer(source, wishes, folder, flags, say, force)
-
-
-def _answer(
-    source: Source,
-    wishes: Wishes,
-    folder: Path,
-    flags: RunFlags,
-    say: Callable[[str], None],
-    force: bool,
-) -> Reported:
-    path = check_writable(folder, "--out") / "study.toml"
-    warnings = _write(source, wishes, path, say)
-    study = Study.load(path)
-    if not isinstance(wishes.estimator, str | None):
-        given = {"estimator": wishes.estimator}
-        models = [m.model_copy(update=given) if m.estimator else m for m in study.models]
-        study = study.model_copy(update={"models": tuple(models)})
-    study, store = open_study(study, None)
-    for entry in study.models:
-        if entry.source is not None and entry.traits.stand_in:
-            try:
-                pin(entry, study.folder, store, may_load=True)
-            except InputError as error:
-                raise InputError(
-                    f"{error} Or add --model none: n-grams alone need no download."
-                ) from None
-    plan = make_plan(study, store)
-    # The study names its columns, so it does not repeat the doubts about them.
-    plan.warnings[:0] = [new for new in warnings if not any(new in w for w in plan.warnings)]
-    # The forecast times small fits, which are not for a user's own code.
-    if not any(entry.estimator for entry in study.models):
-        least, most = (
-            outlay.forecast.seconds / (flags.workers or 1)
-            for outlay in least_and_most(plan, store, flags.device, started=True)
-        )
-        if least:
-            more = f", or up to {duration(most)} with more seeds; less with several cores" * (
-                most > least
-            )
-            say(f"This should take about {duration(least)}{more}.")
-    return run_plan(plan, store, folder / "report", flags, force)
+    """Draft or edit the study in `out`, and run it. A refusal leaves the study as it was."""
+    path = check_writable(Path("worthit-answer" if out is None else out), "--out") / "study.toml"
+    with one_question(path.parent, _say):
+        earlier = None if out is None and not isinstance(data, Path) else study_about(data, path)
+        draft = draft_study(data, options, path, "linear", earlier)
+        study, store = open_study(draft.study, None)
+        folder = report_folder(study, path.parent / "report", force)
+        plan = plan_with_models(study, store, options.estimator)
+        if kept := write_study(draft.text, path, afresh=earlier is None):
+            _say(f"This is a new question, so it starts afresh. The old study is now {kept}.")
+        _say(*draft.told)
+        # The study names its columns, so it does not repeat the warnings about their guessing.
+        plan.warnings[:0] = [w for w in draft.warnings if not any(w in p for p in plan.warnings)]
+        _say_how_long(plan, store, flags)
+        return run_plan(plan, store, folder, flags, force)
 
 
-def _write(source: Source, wishes: Wishes, path: Path, say: Callable[[str], None]) -> list[str]:
-    """Write the study, unless the user has made it their own. Returns warnings about the file."""
-    files = [str(Path(file).resolve()) for file in source.files]
-    simple = replace(
-        wishes, estimator=wishes.estimator if isinstance(wishes.estimator, str) else None
-    )
-    asked, earlier = (
-        key_of([repr(replace(source, files=files)), repr(simple)])[:8],
-        None,
-    )
-    if path.exists():
-        stamp, _, text = path.read_text("utf-8-sig", "replace").partition("\n")
-        written, flags = ["", "", *stamp.split()][-2:]
-        if key_of(text)[:8] == written:
-            earlier = tomllib.loads(text)
-        elif flags == asked or (wishes == Wishes() and _reads(path, source)):
-            say(f"{path} has been edited, so it runs as it stands.")
-            return []
-        else:
-            raise InputError(
-                f"{path} has been edited, or is not from `ask`, and nothing is overwritten. Put "
-                f"your change in it and use `worthit run {path}`, or name another --out."
-            )
-    draft = draft_study(source, wishes, path.parent, asking=True, earlier=earlier)
-    with replacing(path) as new:
-        new.write_text(_STAMP.format(key_of(draft.text)[:8], asked) + draft.text, "utf-8")
-    for line in draft.guessed:
-        say(line)
-    return draft.warnings
+def init(data: Path, options: AskOptions, path: Path) -> Draft:
+    """Write a new study for a file, by default for fine-tuning."""
+    refuse_to_overwrite(path)
+    draft = draft_study(data, options, path, "finetune")
+    write_new({path: draft.text}, path)
+    return draft
 
 
-def _reads(path: Path, source: Source) -> bool:
-    """Whether a study reads the file, and no flag says how."""
-    if source != Source(source.files):
-        return False
-    files = {file.resolve() for task in Study.load(path).tasks for file in task.file or ()}
-    return Path(source.files[0]).resolve() in files
+def _say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
+def _say_how_long(plan: Plan, store: Store, flags: RunFlags) -> None:
+    if any(entry.estimator for entry in plan.study.models):
+        return  # the forecast times small fits, which are not for a user's own code
+    outlays = least_and_most(plan, store, flags.device, started=True)
+    least, most = (outlay.forecast.seconds / (flags.workers or 1) for outlay in outlays)
+    if least:
+        more = f", or up to {duration(most)} with more seeds; less with several cores"
+        _say(f"This should take about {duration(least)}{more * (most > least)}.")

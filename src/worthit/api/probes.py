@@ -81,7 +81,7 @@ def perplexity_of_file(
 def fillers(
     names: list[str], text: str, top: int, study: Path | None, place: Place
 ) -> dict[str, list[list[tuple[str, float]]]]:
-    """For each model and each mask, the likeliest words and their probabilities."""
+    """Return the likeliest words and their probabilities, for each model and each mask."""
     if "<mask>" not in text:
         raise InputError('TEXT comes last and must hold <mask>, as in "So glad I am <mask>."')
     folders = model_folders(names, study, place)

@@ -20,7 +20,16 @@ if TYPE_CHECKING:
 
 
 class Results:
-    """The tables of `results.json`, each as a DataFrame with the same columns."""
+    """What a run found: the answer, and the tables of `results.json` as DataFrames.
+
+    It stays what it was, whatever is run in its folder later.
+
+    Example:
+        >>> import worthit
+        >>> folder = worthit.run("study.toml").report.parent
+        >>> worthit.Results.load(folder).predictions.columns[:3].tolist()
+        ['model', 'task', 'period']
+    """
 
     def __init__(
         self, findings: results.Findings, predictions: pa.Table | None, folder: Path
@@ -65,28 +74,33 @@ class Results:
 
     @property
     def models(self) -> "DataFrame":
-        """The footprint's fields are columns too."""
+        """A row for each model, with the fields of its footprint as columns too."""
         models = self._findings.models
         return _frame([m.model_dump(exclude={"footprint"}) | dict(m.footprint) for m in models])
 
     @property
     def scores(self) -> "DataFrame":
+        """Each model's score on each task and period."""
         return _table(self._findings.scores, results.Score)
 
     @property
     def perplexity(self) -> "DataFrame":
+        """Each model's pseudo-perplexity on each period's text."""
         return _table(self._findings.perplexity, results.PerplexityRow)
 
     @property
     def comparisons(self) -> "DataFrame":
+        """The gain of models over their baselines, with intervals."""
         return _table(self._findings.comparisons, results.ComparisonRow)
 
     @property
     def trends(self) -> "DataFrame":
+        """How the scores move along each lineage of checkpoints."""
         return _table(self._findings.trends, results.Trend)
 
     @property
     def alignment(self) -> "DataFrame":
+        """Whether the checkpoint of a task's own time does best on it."""
         return _table(self._findings.alignment, results.Alignment)
 
     @property
@@ -112,14 +126,17 @@ class Results:
 
     @property
     def jobs(self) -> dict[str, int]:
+        """The number of jobs that `ran`, were `reused`, `failed` or are `missing`."""
         return self._findings.jobs.model_dump()
 
     @property
     def spent(self) -> dict[str, Any]:
+        """The time, energy and carbon that the study took."""
         return self._findings.spent.model_dump()
 
     @property
     def warnings(self) -> list[str]:
+        """What to know before trusting the answer."""
         return list(self._findings.warnings)
 
     def __repr__(self) -> str:

@@ -35,6 +35,12 @@ def compare(
     `gold` holds n labels. Each side holds n predictions for each of its seeds, or just n for one
     seed. Sides with as many seeds are paired in order. The result has `gain`, `low` and `high` in
     points, `p`, `p_boostsa` and `warnings`.
+
+    Example:
+        >>> import worthit
+        >>> gold = ["spam", "ham"] * 50
+        >>> worthit.compare(gold, ["ham"] * 100, gold, metric="accuracy").gain
+        50.0
     """
     sides = _seeds(baseline, "baseline"), _seeds(candidate, "candidate")
     return _compare({"gold": _labels(gold, "gold")}, *sides, metric)
@@ -77,7 +83,7 @@ def _seeds(side: Iterable[Any], name: str) -> Named:
 
 
 def _aligned(gold: Named, *sides: Named) -> tuple[list[str], list[list[list[str]]]]:
-    """The labels under one spelling each, once they are known to belong together."""
+    """Return the labels under one spelling each, or refuse sides that do not belong together."""
     [(gold_name, true)] = gold.items()
     if not true:
         raise InputError(f"{gold_name} holds no labels.")

@@ -26,30 +26,50 @@ from worthit.tasks.presets import PRESETS, load_preset
 
 @dataclass(frozen=True)
 class Reported:
+    """What a command found, and where it wrote the report."""
+
     findings: Findings
     predictions: pa.Table
     report: Path
     over_budget: bool
 
+    def results(self) -> Results:
+        return Results(self.findings, self.predictions, self.report.parent)
+
 
 def run(
     study: Study | str | Path,
     *,
-    out: Place = None,
-    store: Place = None,
+    out: str | Path | None = None,
+    store: str | Path | None = None,
     device: str = "auto",
     workers: int | None = None,
     scheduler: str | None = None,
     budget_kg: float | None = None,
     force: bool = False,
 ) -> Results:
-    """Run the jobs that the store lacks, write the report, and return the results.
+    """Run the jobs of a study that the store lacks, write the report, and return the results.
 
-    The arguments are the flags of `worthit run`. Bad input raises InputError before any training.
-    A job that fails raises nothing: `Results.jobs` counts it, and the others go on.
+    Bad input raises InputError before any training. A job that fails raises nothing:
+    `Results.jobs` counts it, and the others go on.
+
+    Args:
+        study: A `Study`, or the path of a study file.
+        out: The folder for the report. Default: `report` beside the study.
+        store: The folder that keeps the jobs' results. Default: `.worthit` beside the study.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        workers: The number of worker processes.
+        scheduler: The address of a Dask cluster that sees the store.
+        budget_kg: The kilograms of CO2e before which this run stops.
+        force: Whether to replace files of the report that worthit did not write.
+
+    Example:
+        >>> import worthit
+        >>> worthit.run("study.toml").jobs["failed"]
+        0
     """
-    done = run_study(study, out, store, RunFlags(device, workers, scheduler, budget_kg), force)
-    return Results(done.findings, done.predictions, done.report.parent)
+    settings = RunFlags(device, workers, scheduler, budget_kg)
+    return run_study(study, out, store, settings, force).results()
 
 
 def run_study(
@@ -76,7 +96,7 @@ def report_study(source: Path, out: Place, place: Place, force: bool) -> Reporte
 
 
 def plan_study(source: Path, place: Place, device: str) -> tuple[Outlay, Outlay]:
-    """The least and the most that it may take, which differ with seeds = "auto"."""
+    """Forecast the least and the most that a study may take, which differ with automatic seeds."""
     study, store = open_study(source, place)
     plan = make_plan(study, store)
     plan.warnings[:0] = Changes(plan, store).reruns()

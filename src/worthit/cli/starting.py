@@ -1,6 +1,7 @@
 """The commands that start from a data file: `ask`, and `init`, which only writes the study."""
 
-import sys
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -13,100 +14,78 @@ from worthit.study.errors import InputError
 from worthit.study.periods import Unit
 
 if TYPE_CHECKING:
-    from worthit.drafting.wishes import Wishes
-    from worthit.files.sources import Source
+    from worthit.drafting.options import AskOptions
 
-Learner = Annotated[
-    Literal["linear", "finetune", "as-is"] | None, typer.Option(help="How the model is trained.")
-]
-ModelName = Annotated[
-    str | None,
-    typer.Option(metavar="M", help="An encoder or your classifier, by Hub id or folder; or none."),
-]
-Estimator = Annotated[
-    str | None,
-    typer.Option(metavar="MODULE:FUNCTION", help="Returns your scikit-learn pipeline. It is run."),
-]
-Predictions = Annotated[
-    str | None, typer.Option(metavar="C", help="The column of what your model answered.")
-]
-PeriodUnit = Annotated[Unit | None, typer.Option(help="The step of the replay. Default: guessed.")]
-TrainUntil = Annotated[
-    str | None, typer.Option(metavar="P", help="The last period that your model was trained on.")
-]
-Price = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="KEY=VALUE", help="error or point, label, update, hour, kg, currency. Repeatable."
+
+def _flag(kind: Any, metavar: str | None, meaning: str) -> Any:
+    return Annotated[kind | None, typer.Option(metavar=metavar, help=meaning)]
+
+
+# The flags of both commands. `drafting/options.py` gives each its key in the study.
+_FLAGS = {
+    "price": _flag(
+        list[str], "KEY=VALUE", "error or point, label, update, hour, kg, currency. Repeatable."
     ),
+    "volume": _flag(str, "N/SPAN", "Your predictions, as 1500/month. A bare N is a period's."),
+    "model": _flag(str, "M", "An encoder or your classifier, by Hub id or folder; or none."),
+    "estimator": _flag(str, "MODULE:FUNCTION", "Returns your scikit-learn pipeline. It is run."),
+    "predictions": _flag(str, "C", "The column of what your model answered."),
+    "learner": _flag(Literal["linear", "finetune", "as-is"], None, "How the model is trained."),
+    "period": _flag(Unit, None, "The step of the replay. Default: guessed."),
+    "train_until": _flag(str, "P", "The last period whose labels the replay starts with."),
+    "group": _flag(str, "C", "A column of rows that belong together, such as a thread."),
+}
+# They also take each flag of `inspect` that says how a file is read.
+_READING = [
+    parameter
+    for name, parameter in inspect.signature(reading.inspect).parameters.items()
+    if name not in ("file", "period", "as_json", *_FLAGS)
 ]
-Volume = Annotated[
-    str | None,
-    typer.Option(metavar="N/SPAN", help="Your predictions, as 1500/month. A bare N is a period's."),
-]
-_READING = (
-    "text",
-    "label",
-    "date",
-    "date_format",
-    "encoding",
-    "no_header",
-    "where",
-    "unlabelled",
-    "table",
-)
 
 
-def _request(flags: dict[str, Any]) -> tuple["Source", "Wishes"]:
-    from worthit.drafting.wishes import Wishes, prices_of
+def _with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the shared flags in place of the command's `**flags`."""
+    first, *own, _ = inspect.signature(command).parameters.values()
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    shared = [inspect.Parameter(n, kind, default=None, annotation=a) for n, a in _FLAGS.items()]
+    command.__signature__ = inspect.Signature([first, *shared, *_READING, *own])  # type: ignore[attr-defined]
+    return command
 
-    names = ("learner", "model", "estimator", "predictions", "period", "train_until", "volume")
-    wishes = Wishes(**{name: flags[name] for name in names}, prices=prices_of(flags["price"] or []))
-    return reading.source_of(flags["file"], **{name: flags[name] for name in _READING}), wishes
+
+def _options(flags: dict[str, Any]) -> "AskOptions":
+    from worthit.drafting.options import AskOptions
+
+    given = {each.name: flags[each.name] for each in _READING if flags[each.name]}
+    source = reading.source_of(Path(), **given)  # which parses such flags as --where
+    return AskOptions.of(**flags | {name: getattr(source, name, given[name]) for name in given})
 
 
+@_with_shared_flags
 def ask(
     file: reading.DataFile,
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="For the study, report and store.")
     ] = Path("worthit-answer"),
-    price: Price = None,
-    volume: Volume = None,
-    model: ModelName = None,
-    estimator: Estimator = None,
-    predictions: Predictions = None,
-    learner: Learner = None,
-    period: PeriodUnit = None,
-    train_until: TrainUntil = None,
-    text: reading.Texts = None,
-    label: reading.Label = None,
-    date: reading.Date = None,
-    date_format: reading.DateFormat = None,
-    encoding: reading.Encoding = None,
-    no_header: reading.NoHeader = False,
-    where: reading.Where = None,
-    unlabelled: reading.Unlabelled = None,
-    table: reading.TableName = None,
+    forget: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FLAG", help="Drop what the study kept for a flag. Repeatable."),
+    ] = None,
     device: Device = "auto",
     workers: Workers = None,
-    fail_on: FailOn = None,
     force: Force = False,
+    fail_on: FailOn = None,
     as_json: Json = False,
+    **flags: Any,
 ) -> None:
     """Is updating your classifier worth it? Replays a table of dates, texts and labels."""
-    request = _request(locals())
     from worthit.api.asking import answer
-    from worthit.report.units import printable
     from worthit.runner.resources import RunFlags
 
-    def say(line: str) -> None:
-        print(printable(line), file=sys.stderr)
-
-    conclude(
-        answer(*request, out, RunFlags(device, workers, spreads=True), say, force), as_json, fail_on
-    )
+    options, running = _options(flags | {"forget": forget}), RunFlags(device, workers, spreads=True)
+    conclude(answer(file, options, out, running, force), as_json, fail_on)
 
 
+@_with_shared_flags
 def init(
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Dated texts.")] = None,
     example: Annotated[
@@ -115,37 +94,19 @@ def init(
     out: Annotated[Path, typer.Option(metavar="STUDY", help="Never overwritten.")] = Path(
         "study.toml"
     ),
-    price: Price = None,
-    volume: Volume = None,
-    model: ModelName = None,
-    estimator: Estimator = None,
-    predictions: Predictions = None,
-    learner: Learner = None,
-    period: PeriodUnit = None,
-    train_until: TrainUntil = None,
-    text: reading.Texts = None,
-    label: reading.Label = None,
-    date: reading.Date = None,
-    date_format: reading.DateFormat = None,
-    encoding: reading.Encoding = None,
-    no_header: reading.NoHeader = False,
-    where: reading.Where = None,
-    unlabelled: reading.Unlabelled = None,
-    table: reading.TableName = None,
+    **flags: Any,
 ) -> None:
     """Write a study for a data file, or a ready example."""
-    flags = dict(locals())
-    from worthit.drafting import ready
-    from worthit.drafting.starters import draft_study
+    from worthit.api import asking
+    from worthit.drafting.bundled import write_example
+    from worthit.report.units import printable
 
     if example is not None and file is None:
-        ready.write_example(example, out)
+        write_example(example, out)
     elif file is not None and example is None:
-        ready.refuse_to_overwrite(out)
-        draft = draft_study(*_request(flags), out.parent, asking=False)
-        ready.write_new({out: f"# Written by `worthit init`.\n{draft.text}"}, out)
+        draft = asking.init(file, _options(flags), out)
         print_warnings(draft.warnings)
-        print("\n".join(draft.guessed))
+        print(*map(printable, draft.told), sep="\n")
     else:
         raise InputError("Give either a data file or --example demo, paper or published.")
     print(f"Wrote {out}. `worthit plan {out}` forecasts its cost; `worthit run {out}` runs it.")

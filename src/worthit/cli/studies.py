@@ -40,7 +40,7 @@ def demo(
     force: Force = False,
 ) -> None:
     """Write and run a small real study, in a few minutes."""
-    from worthit.drafting.ready import write_demo
+    from worthit.drafting.bundled import write_demo
 
     run(write_demo(out), force=force)
 

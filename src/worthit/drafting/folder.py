@@ -1,16 +1,25 @@
-"""The folder of an answer: its lock, and the DataFrames that are saved for its studies."""
+"""The folder of an answer: its lock, its study, and the files that this reads."""
 
 import hashlib
+import itertools
 import json
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from worthit.drafting.document import StudyFile
+from worthit.drafting.options import listed
 from worthit.files.rows import Source
+from worthit.files.sources import find_columns
+from worthit.replay.study import Study
 from worthit.store.files import replacing
+from worthit.study.errors import InputError
 
 FRAMES = "worthit-frame"
 _LOCK = ".worthit-lock"
@@ -39,24 +48,102 @@ def one_question(folder: Path, say: Callable[[str], None]) -> Iterator[None]:
                     path.rmdir()
 
 
-def save_frame(source: Source, columns: Iterable[str], folder: Path) -> Path:
-    """Save these columns of a DataFrame for a study to read, named by the hash of their cells."""
-    [blocks], names = source.openers(print), list(dict.fromkeys(columns))
-    content = "".join(
-        json.dumps(dict(zip(names, row, strict=True)), default=str) + "\n"
-        for block in blocks()
-        for row in zip(*map(block.cells, names), strict=True)
-    ).encode()
-    path = folder / FRAMES / f"{hashlib.sha256(content).hexdigest()[:16]}.jsonl"
-    with replacing(path) as draft:
+def study_about(data: Any, path: Path) -> StudyFile | None:
+    """Open the study at `path` if it reads this file, or a saved DataFrame in place of this one."""
+    if not path.exists():
+        return None
+    for at, task in enumerate(Study.load(path).tasks):
+        files = task.file or ()
+        if not isinstance(data, Path):
+            reads = any(map(_is_saved, files))
+        elif (asked := _files(data)) and not any(map(_files, files)):  # the folder has moved
+            reads = data.name in [file.name for file in files]
+        else:
+            reads = not asked or any(asked & _files(file) for file in files)
+        if reads:
+            return StudyFile(path.read_bytes().decode("utf-8-sig"), path, at)
+    return None
+
+
+def point_at(file: StudyFile, data: Any) -> None:
+    """Have the task read `data`, unless it names that already. Mend paths that a move broke."""
+    folder, names = file.path.parent, _listed(file)
+    if not isinstance(data, Path):
+        file.put("task.file", file.get("task.file") or f"{FRAMES}/data.jsonl")
+        return
+    places = [(folder / name).expanduser().resolve() for name in names]
+    if data.resolve() in places:
+        return
+    old = next((place for place in places if place.name == data.name and not _files(place)), None)
+
+    def moved(name: str) -> str:
+        there = data.parent / os.path.relpath((folder / name).resolve(), old.parent if old else ".")
+        return near(there, folder) if old and (there.exists() or _files(there)) else name
+
+    names = list(map(moved, names)) if old else [near(data, folder)]
+    file.put("task.file", names if len(names) > 1 else names[0])
+    for at, model in enumerate(file.get("models")):
+        for key in model.keys() & {"source", "folder"}:
+            file.put(f"models.{at}.{key}", moved(model[key]))
+
+
+def save_frame(file: StudyFile, source: Source) -> None:
+    """Save the columns that a study reads of a DataFrame, under the hash of their cells."""
+    [blocks], lines = source.openers(print), []
+    for block in blocks():
+        names = list(dict.fromkeys(find_columns(source, block, blocks).values()))
+        rows = zip(*map(block.cells, names), strict=True)
+        lines += [json.dumps(dict(zip(names, row, strict=True)), default=str) for row in rows]
+    content = "\n".join([*lines, ""]).encode()
+    saved = f"{FRAMES}/{hashlib.sha256(content).hexdigest()[:16]}.jsonl"
+    with replacing(file.path.parent / saved) as draft:
         draft.write_bytes(content)
-    return path
+    names = [saved if _is_saved(Path(name)) else name for name in _listed(file)]
+    file.put("task.file", names if len(names) > 1 else saved)
+
+
+def write_study(text: str, path: Path, afresh: bool) -> Path | None:
+    """Write a study. If it starts `afresh`, keep the old one under a new name, and return that."""
+    old, kept = path.read_bytes() if path.exists() else None, None
+    if old == text.encode():
+        return None
+    if old is not None and afresh:
+        names = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(1))
+        kept = next(name for name in names if not name.exists() or name.read_bytes() == old)
+        shutil.copy(path, kept)
+    with replacing(path.resolve()) as draft:
+        draft.write_bytes(text.encode())
+    return kept
+
+
+def near(path: Path, folder: Path) -> str:
+    """Name a path from the study's folder where the two are near, so they can move together."""
+    path, folder = path.resolve(), folder.resolve()
+    for steps, parent in enumerate([folder, *folder.parents[:1]]):
+        if path.is_relative_to(parent):
+            return Path(*[".."] * steps, path.relative_to(parent)).as_posix()
+    return str(path)
+
+
+def _listed(file: StudyFile) -> list[str]:
+    return listed(file.get("task.file") or ())
+
+
+def _files(pattern: Path) -> set[Path]:
+    try:
+        return {path.resolve() for path in Source((pattern,)).paths()}
+    except InputError:
+        return set()
+
+
+def _is_saved(path: Path) -> bool:
+    return path.parent.name == FRAMES and bool(_SAVED.fullmatch(path.name))
 
 
 def _delete_unread_frames(folder: Path) -> None:
     with suppress(OSError):
         studies = b"".join(path.read_bytes() for path in folder.glob("*.toml"))
         for path in (folder / FRAMES).iterdir():
-            if _SAVED.fullmatch(path.name) and path.name.encode() not in studies:
+            if _is_saved(path) and path.name.encode() not in studies:
                 path.unlink()
         (folder / FRAMES).rmdir()

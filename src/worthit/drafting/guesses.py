@@ -8,8 +8,9 @@ from statistics import median
 
 import numpy as np
 
+from worthit.drafting.document import StudyFile
 from worthit.drafting.timeline import Timeline
-from worthit.study.periods import Unit
+from worthit.study.periods import Period, Unit
 from worthit.study.recipe import Recipe
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -42,13 +43,15 @@ def is_english(texts: list[str]) -> bool:
 
 @dataclass(frozen=True)
 class Encoder:
+    """The encoder whose features the linear model reads, if any, and the reason for it."""
+
     source: str | None
     max_length: int | None
     why: str
 
 
 def encoder_for(texts: list[str]) -> Encoder:
-    """By counted tokens and not by a clock, so that every machine writes the same study."""
+    """Choose an encoder by counted tokens, not by a clock, so that every machine agrees."""
     source = ENGLISH if is_english(texts) else MULTILINGUAL
     why = "the text is English" if source == ENGLISH else "the text does not look English"
     tokens = 2 + np.array([len(text.encode()) for text in texts]) / _BYTES_PER_TOKEN
@@ -65,8 +68,8 @@ class Starter:
 
     name: str
     source: str
-    learning_rate: str
-    adapt_rate: str | None  # None: it has no masked-LM head, and so gets no chain
+    learning_rate: float
+    adapt_rate: float | None  # None: it has no masked-LM head, and so gets no chain
     texts_per_period: int
     why: str
     max_length: int = Recipe().max_length
@@ -77,18 +80,18 @@ def starter_model(english: bool) -> Starter:
     if has_gpu():
         name = "roberta-base" if english else "xlm-roberta-base"
         why = "there is a GPU" + ("" if english else ", and the text does not look English")
-        return Starter(name, f"FacebookAI/{name}", "2e-5", "5e-5", 50_000, why)
+        return Starter(name, f"FacebookAI/{name}", 2e-5, 5e-5, 50_000, why)
     why = "there is no GPU that torch can use"
     if english:
         return Starter(
-            "small", "google/bert_uncased_L-2_H-128_A-2", "3e-4", "2e-4", 4000, why, 128, 5000
+            "small", "google/bert_uncased_L-2_H-128_A-2", 3e-4, 2e-4, 4000, why, 128, 5000
         )
     why += ", and the text does not look English"
-    return Starter("multilingual", MULTILINGUAL, "1e-4", None, 4000, why, 64, 3000)
+    return Starter("multilingual", MULTILINGUAL, 1e-4, None, 4000, why, 64, 3000)
 
 
 def has_gpu() -> bool:
-    """Asks the driver, since torch takes seconds to import."""
+    """Ask the driver whether there is a GPU, since torch takes seconds to import."""
     import pynvml
 
     try:
@@ -104,16 +107,19 @@ def epochs_and_eval_steps(old_labels: int) -> tuple[int, int]:
     return epochs, max(10, epochs * steps // _VALIDATIONS)
 
 
-def cheap_options(timeline: Timeline, sampled: int | None, abilities: set[str]) -> list[str]:
-    """Label budgets, forgetting, cadences and a trigger: at most 12, for a quick learner."""
-    later = [min(count, sampled or count) for count in timeline.later]
+def routines(file: StudyFile, times: Timeline) -> list[str]:
+    """List the ways to update a quick learner: label budgets, forgetting, cadences, a trigger."""
+    until, sampled = (
+        Period.parse(str(file.get("task.train_until"))),
+        file.get("task.rows_per_period"),
+    )
+    later = [min(n, sampled or n) for period, n in times.labels.items() if period > until]
     budgets = [str(count) for count in _BUDGETS if count < 0.8 * median(later)]
     middle = f"fresh-labels:{budgets[:2][-1] if budgets else 'all'}"
-    often, seldom = _CADENCES.get(timeline.unit, (2, 4))
+    often, seldom = _CADENCES.get(times.start.unit, (2, 4))
     options = [f"fresh-labels:{count}" for count in (*budgets, "all")]
-    options += [f"{middle}+uncertain"] * bool(budgets and "probabilities" in abilities)
-    options += [f"fresh-labels:all+window:{often}"]
-    options += [f"fresh-labels:all+half-life:{often}"] * ("weights" in abilities)
+    options += [f"{middle}+uncertain"] * bool(budgets)
+    options += [f"fresh-labels:all+window:{often}", f"fresh-labels:all+half-life:{often}"]
     options += [
         f"{labels}+every:{cadence}"
         for labels in dict.fromkeys([middle, "fresh-labels:all"])

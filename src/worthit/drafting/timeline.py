@@ -1,13 +1,13 @@
-"""What `ask` and `init` choose of a file's history: period, span, deployment and sample."""
+"""What `ask` and `init` guess of a file's history: period, span, deployment and sample."""
 
 import bisect
 from dataclasses import dataclass
 
 import numpy as np
 
+from worthit.files.inspection import Inspection
 from worthit.study.errors import InputError
 from worthit.study.periods import UNITS, Period, Unit, finer, indexes
-from worthit.tasks.spans import in_unit
 
 FULL = 150  # labels: "about 200"
 _SMALL, _ENOUGH = 30, 10
@@ -19,24 +19,17 @@ Counts = dict[int, int]  # rows by day, in order
 
 @dataclass(frozen=True)
 class Timeline:
-    unit: Unit
+    """The periods of a file that a study reads."""
+
     start: Period
-    train_until: Period
-    end: Period | None  # set only where stray dates follow
+    last: Period  # that has rows
+    end: Period | None  # the one before the first stray date that follows `last`, if any does
     labels: dict[Period, int]
     strays: int
 
-    @property
-    def old(self) -> list[int]:
-        return [count for period, count in self.labels.items() if period <= self.train_until]
 
-    @property
-    def later(self) -> list[int]:
-        return [count for period, count in self.labels.items() if period > self.train_until]
-
-
-def usual(days: Counts) -> tuple[int, int]:
-    """The first and last day, less a few rows beyond a long gap, as 1970 and 2099 are."""
+def _usual(days: Counts) -> tuple[int, int]:
+    """Return the first and last day, less a few rows beyond a long gap, as 1970 and 2099 are."""
     times, below = np.array(list(days)), np.cumsum(list(days.values())) / sum(days.values())
     spread = np.ptp(times[np.searchsorted(below, [0.25, 0.75])])
     gaps = np.flatnonzero(np.diff(times) > max(366, spread))
@@ -46,35 +39,52 @@ def usual(days: Counts) -> tuple[int, int]:
 
 
 def timeline(
-    every: Counts,
-    labelled: Counts,
-    resolution: Unit,
-    wanted: int,
-    unit: Unit | None = None,
-    train_until: Period | None = None,
+    found: Inspection, unit: Unit, start: Period | None = None, end: Period | None = None
 ) -> Timeline:
-    """The longest period that gives `wanted` full ones, or else the one that gives the most."""
-    first, last = usual(every)
-    days = {day: rows for day, rows in labelled.items() if first <= day <= last}
-    units = [u for u in reversed(UNITS) if not finer(u, resolution)]
-    if train_until is not None:
-        units = [u for u in units if not finer(train_until.unit, u)] or units
-    by_unit = {each: _by_period(days, each) for each in ([unit] if unit else units)}
+    """Count the labels from `start` to `end`, which by default leave only stray dates out."""
+    usual, rows = _usual(found.days), _by_period(found.days, unit)
+    first = start.first(unit) if start else Period.of_day(usual[0], unit)
+    bound = end.last(unit) if end else Period.of_day(usual[1], unit)
+    labels = _by_period(found.labelled_days or found.days, unit)
+    strays = [day for day in found.days if not usual[0] <= day <= usual[1]]
+    return Timeline(
+        first,
+        max((period for period in rows if period <= bound), default=bound),
+        next((period - 1 for period in rows if period > bound), None),
+        {period: count for period, count in labels.items() if first <= period <= bound},
+        sum(found.days[day] for day in strays if not first <= Period.of_day(day, unit) <= bound),
+    )
+
+
+def _full(labels: dict[Unit, dict[Period, int]], wanted: int) -> tuple[Unit, list[Period]]:
+    """Choose the longest unit with `wanted` full periods, or else with the most, and list those."""
     for least in (FULL, _SMALL, _ENOUGH):
-        full = {u: [p for p, n in found.items() if n >= least] for u, found in by_unit.items()}
+        full = {u: [p for p, n in found.items() if n >= least] for u, found in labels.items()}
         unit = max(full, key=lambda each: min(len(full[each]), wanted))
         wanted = _FEWEST_PERIODS + 1  # with so few labels, more periods would only be emptier
         if len(full[unit]) > _FEWEST_PERIODS:
             break
-    assert unit is not None
-    periods = full[unit]
-    if train_until is not None:
-        train_until = in_unit(train_until, unit, "--train-until", last=True)
-        later = [p for p, n in by_unit[unit].items() if p > train_until and n >= _ENOUGH]
+    return unit, full[unit]
+
+
+def guess_unit(found: Inspection, wanted: int, train_until: Period | None) -> Unit:
+    """Guess a period that the dates are exact enough for, and in which `train_until` fits."""
+    units = [unit for unit in reversed(UNITS) if not finer(unit, found.resolution)]
+    units = [
+        unit for unit in units if not train_until or not finer(train_until.unit, unit)
+    ] or units
+    return _full({unit: timeline(found, unit).labels for unit in units}, wanted)[0]
+
+
+def deployment(times: Timeline, given: Period | None) -> Period:
+    """Return `train_until`, by default after the first third. Refuse too short a history."""
+    unit, periods = _full({times.start.unit: times.labels}, 1)
+    if given is not None:
+        later = [period for period, n in times.labels.items() if period > given and n >= _ENOUGH]
         if len(later) < 2 <= len(periods) - 1:
             raise InputError(
                 f"The history is too short for a verdict: {len(later)} {unit}(s) with labels "
-                f"follow {train_until}, and it takes two. Choose an earlier --train-until, or a "
+                f"follow {given}, and it takes two. Choose an earlier --train-until, or a "
                 "shorter --period."
             )
     if len(periods) < _FEWEST_PERIODS:
@@ -83,14 +93,7 @@ def timeline(
             f"labels or more, and it takes {_FEWEST_PERIODS}. Add labelled rows from other dates, "
             "or check the column of dates (--date) and the --period."
         )
-    return Timeline(
-        unit,
-        Period.of_day(first, unit),
-        train_until or periods[round(len(periods) / 3) - 1],
-        Period.of_day(last, unit) if last < max(every) else None,
-        by_unit[unit],
-        sum(rows for day, rows in every.items() if not first <= day <= last),
-    )
+    return given or periods[round(len(periods) / 3) - 1]
 
 
 def _by_period(days: Counts, unit: Unit) -> dict[Period, int]:
@@ -100,7 +103,7 @@ def _by_period(days: Counts, unit: Unit) -> dict[Period, int]:
 
 
 def sample_size(sizes: list[int], most: int) -> int | None:
-    """The rows for each period, in hundreds, that leave about `most` in all. None if all fit."""
+    """Return the rows a period, in hundreds, that leave about `most` in all. None if all fit."""
     if sum(sizes) <= most:
         return None
     steps = range(100, max(sizes) + 100, 100)

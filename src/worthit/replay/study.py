@@ -4,7 +4,7 @@ import tomllib
 import typing
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
 
@@ -41,6 +41,15 @@ class Study(Table):
     """What to train, test and weigh. Takes the keys of `study.toml`, with tables as dicts.
 
     Wherever the file takes a data file, a pandas DataFrame will do. Raises InputError.
+
+    Example:
+        >>> import worthit
+        >>> study = worthit.Study(
+        ...     models=[{"name": "linear", "learner": "linear"}],
+        ...     tasks=[{"name": "queue", "file": "tickets.csv", "train_until": "2016"}],
+        ... )
+        >>> study.period
+        'year'
     """
 
     name: entries.Name = "Study"
@@ -80,12 +89,9 @@ class Study(Table):
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
+    def load(cls, path: str | Path) -> "Study":
         """Read a study file. Its paths are relative to the file."""
-        path = Path(path)
-        study = cls.__new__(cls)
-        study._fill(_read_toml(path), path.absolute().parent, str(path))
-        return study
+        return study_at(Path(path), _read_toml(Path(path)), str(path))
 
     @property
     def folder(self) -> Path:
@@ -104,6 +110,13 @@ class Study(Table):
         except InputError as error:
             raise InputError(f"{origin}: {error}") from None
         self._folder, self._auto_seeds = folder, _is_auto(keys.get("seeds"))
+
+
+def study_at(path: Path, keys: dict[str, Any], origin: str) -> Study:
+    """Check the keys of a study that stands at `path`. `origin` opens an error's message."""
+    study = Study.__new__(Study)
+    study._fill(keys, path.absolute().parent, origin)
+    return study
 
 
 def looks_of(study: Study) -> tuple[int, ...]:

@@ -67,7 +67,14 @@ def _as_in_training(place: int, text: object) -> str:
 
 
 def load(folder: str | Path, *, device: str = "auto") -> Classifier:
-    """Open a folder that `worthit export` wrote. No code in it is run. Raises InputError."""
+    """Open a folder that `worthit export` wrote. No code in it is run. Raises InputError.
+
+    Example:
+        >>> import worthit
+        >>> model = worthit.load("model")
+        >>> model.predict(["The bank refused the loan"])
+        ['money']
+    """
     folder = Path(folder).absolute()
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. `worthit export STUDY --out DIR` writes one.")

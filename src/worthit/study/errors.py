@@ -8,7 +8,16 @@ from worthit.study.words import quoted
 
 
 class InputError(ValueError):
-    """A study, file or argument cannot be used. The message gives the place and the remedy."""
+    """A study, file or argument cannot be used. The message gives the place and the remedy.
+
+    Example:
+        >>> import worthit
+        >>> try:
+        ...     worthit.ask("tickets.csv", period="mnth")
+        ... except worthit.InputError as error:
+        ...     print(error)
+        'mnth' is not a period. Did you mean 'month'?
+    """
 
 
 class JobError(RuntimeError):

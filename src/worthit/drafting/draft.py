@@ -1,0 +1,230 @@
+"""Drafts the study for a file: each flag sets its key, and what is still open is guessed."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from worthit.drafting import models, summary
+from worthit.drafting.bundled import example_text
+from worthit.drafting.document import StudyFile
+from worthit.drafting.folder import point_at, save_frame
+from worthit.drafting.options import MODEL_FLAGS, AskOptions, key_of, listed
+from worthit.drafting.timeline import Timeline, deployment, guess_unit, sample_size, timeline
+from worthit.files.inspection import Inspection, inspect
+from worthit.files.rows import Source, read_rows
+from worthit.files.sources import task_source
+from worthit.replay.expand import histories
+from worthit.replay.study import Study
+from worthit.study.errors import InputError
+from worthit.study.periods import DAYS, Period, Unit
+from worthit.tasks.checks import check_task
+from worthit.tasks.spans import in_unit
+
+MOST_LABELS = 50_000
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A study that is checked, and not yet written."""
+
+    text: str
+    study: Study
+    told: list[str]  # lines for the terminal
+    warnings: list[str]
+
+
+def draft_study(
+    data: Any, options: AskOptions, path: Path, default: str, earlier: StudyFile | None = None
+) -> Draft:
+    """Draft the study at `path` for a file or a DataFrame, by editing `earlier` if there is one.
+
+    `default` is the learner of a new study whose flags imply none.
+    """
+    file = earlier or StudyFile(example_text("starter.toml"), path)
+    before, task = summary.choices(file) if earlier else {}, file.get("task")
+    learner = models.learner_of(options, default)
+    if not (learner or earlier):
+        learner = "linear" if options.model == "none" else default
+    _put_flags(file, options)
+    point_at(file, data)
+    beside = data.parent if isinstance(data, Path) else Path.cwd()
+    named = models.named_models(options, learner, path.parent, beside) if learner else None
+    were = file.get("models")
+    changed = learner != "finetune" and models.put_own_models(file, options, named)
+    source = _source(file, data, needs_labels=learner != "finetune")
+    found = inspect(source, None)
+    try:
+        _put_columns(
+            file, found, data, task.get("label"), guess=not earlier or bool(options.forget)
+        )
+        if not isinstance(data, Path):
+            save_frame(file, _source(file, data, bool(found.labels)))
+        times = _put_periods(file, found, options, learner, new=not earlier, changed=changed)
+        texts = cache(lambda: _texts(file, source, found))
+        why = ""
+        if learner == "finetune":
+            starter = models.starter_for(options, path.parent, texts)
+            entry = {"name": starter.name, "source": starter.source}
+            if models.put_own_models(file, options, [entry]):
+                why = models.put_fine_tuning(file, starter, times)
+        else:
+            afresh = not earlier or "model" in options.forget
+            afresh |= changed and models.has_named_encoder(were)
+            why = models.put_encoder(file, options, afresh, texts)
+            if changed or not earlier:
+                models.put_options(file, options, were, times)
+        if not earlier:
+            texts()  # which refuses a task that cannot run
+    except InputError as error:  # how the file was read may be the cause
+        doubts = "".join(f"\nWarning: {warning}" for warning in found.warnings)
+        raise InputError(f"{error}{doubts}") from None
+    _follow_in_chains(file, task)
+    told = summary.told(file, before, found, times, options, why)
+    if not found.labels:
+        _drop_task(file)
+    return Draft(str(file), file.study(), told, found.warnings)
+
+
+def _put_flags(file: StudyFile, options: AskOptions) -> None:
+    for flag in options.forget:
+        if flag not in (*MODEL_FLAGS, "period"):
+            file.put(key_of(flag), None)
+    for one, other in [("error", "point"), ("point", "error")]:  # two ways to price a gain
+        if f"price:{one}" in options.plain:
+            file.put(f"prices.{other}", None)
+    for flag, value in options.plain.items():
+        # Doubts are settled one after another, so what settled an earlier one stays.
+        if flag == "rename":
+            value = {**(file.get("task.rename") or {}), **{str(k): v for k, v in value.items()}}
+        elif flag == "accept":
+            value = sorted({*listed(file.get("task.accept") or ()), *listed(value)})
+        file.put(key_of(flag), value)
+
+
+def _source(file: StudyFile, data: Any, needs_labels: bool) -> Source:
+    """Return how the task reads its files, or the DataFrame that is yet to be saved."""
+    entry = file.task()
+    logged = [model["predictions"] for model in file.get("models") if "predictions" in model]
+    if isinstance(data, Path):  # messages name a single file as the user did
+        data = entry.file if len(entry.file) > 1 else (data,)
+    source = task_source(entry, data, extras=logged)
+    needs = frozenset({"text", "label"} if needs_labels else {"text"})
+    return replace(source, needs=needs, wants=frozenset({"label", "date"}))
+
+
+def _put_columns(file: StudyFile, found: Inspection, data: Any, label: Any, guess: bool) -> None:
+    """Write down the columns that were found. A task that is named after its label stays so."""
+    origin = data if isinstance(data, Path) else "The DataFrame"
+    if not found.days:
+        raise InputError(
+            f"{origin}: no column of dates was found. Name it with --date. Without dates there is "
+            "no history to replay, but a task with `train` and `test` files can compare models."
+        )
+    for key, value in found.keys.items():
+        if (guess or not isinstance(data, Path)) and file.get(f"task.{key}") is None:
+            file.put(f"task.{key}", value)
+    if file.get("task.name") == (label or "label") and label != file.get("task.label"):
+        file.put("task.name", _name(found.columns.get("label"), "label"))
+    if guess and file.get("name") == "Study" and isinstance(data, Path):
+        stem = data.name.partition(".")[0].strip("*") or data.parent.name
+        file.put("name", _name(stem, "Study"))
+
+
+def _name(text: str | None, default: str) -> str:
+    name = " ".join((text or "").split())[:100]
+    return name if name and name.isprintable() and name != "average" else default
+
+
+def _put_periods(
+    file: StudyFile,
+    found: Inspection,
+    options: AskOptions,
+    learner: str | None,
+    new: bool,
+    changed: bool,
+) -> Timeline:
+    """Set the period, and all that counts in periods. A new period converts what was given."""
+    if not found.labels and learner != "finetune":
+        raise InputError("No row has a label. Name the column of labels with --label.")
+
+    def period(key: str) -> Period | None:
+        return None if file.get(key) is None else Period.parse(str(file.get(key)))
+
+    until = Period.parse(str(options.train_until)) if options.train_until else None
+    if learner == "as-is" and changed and not until and file.is_open("task.train_until"):
+        raise InputError(
+            f"{options.model} is a fine-tuned classifier, so it is judged as it is. Add "
+            "--train-until with the last period of its own training data, such as 2023-Q2."
+        )
+    if until and models.traits(file.get("models.0")).ready_made:
+        # It may have seen none of the file, and the other models need some to start from.
+        until = None if until < Period.of_day(min(found.labelled_days), until.unit) else until
+    was: Unit = file.get("period") or "year"
+    unit = options.period or was
+    if not options.period and (new or "period" in options.forget):
+        unit = guess_unit(found, 5 if learner == "finetune" else 8, until)
+    if afresh := new or unit != was:
+        _convert(file, was, unit)
+    end = None if file.is_open("task.end") else period("task.end")
+    times = timeline(found, unit, period("task.start"), end)
+    if (afresh or "start" in options.forget) and file.get("task.start") is None:
+        file.put("task.start", str(times.start), guessed=True)
+    if until or afresh or "train_until" in options.forget:
+        until = in_unit(until, unit, "--train-until", last=True) if until else None
+        until = until or period("task.train_until")
+        file.put("task.train_until", str(deployment(times, until)), guessed=until is None)
+    if end is None:
+        file.put("task.end", times.end and str(times.end), guessed=True, why="stray dates follow")
+    if afresh and file.get("task.rows_per_period") is None:
+        sampled = sample_size(list(times.labels.values()), MOST_LABELS)
+        file.put("task.rows_per_period", sampled, guessed=True)
+    if options.volume is not None:
+        file.put(key_of("volume"), options.volume_in(unit))
+    return times
+
+
+def _convert(file: StudyFile, was: Unit, unit: Unit) -> None:
+    """Change the study's period: drop the guesses, and convert the rest."""
+    file.put("period", unit)
+    for key in ("task.start", "task.train_until", "task.end", "task.rows_per_period"):
+        if file.is_open(key):
+            file.put(key, None)
+        elif key != "task.rows_per_period":
+            given = Period.parse(str(file.get(key)))
+            file.put(key, str(given.first(unit) if key == "task.start" else given.last(unit)))
+    if count := file.get(key_of("volume")):
+        file.put(key_of("volume"), max(1, round(count * DAYS[unit] / DAYS[was])))
+
+
+def _texts(file: StudyFile, source: Source, found: Inspection) -> list[str]:
+    """Return the texts that the study will read, and refuse a task that cannot run."""
+    if not found.labels:
+        return list(read_rows(source).table["text"].to_pylist())
+    task = file.task().model_copy(update={"file": source.files})
+    [history] = histories(file.study().model_copy(update={"tasks": (task,)}))
+    check_task(history, validates=False)
+    sides = (history.train, history.validation, history.test)
+    return [text for side in sides for part in side.values() for text in part.column("text")]
+
+
+def _follow_in_chains(file: StudyFile, was: dict[str, Any]) -> None:
+    """Let a chain that read the task's file follow each key that it shared with the task."""
+    for at, chain in enumerate(file.get("chains") or ()):
+        if chain["corpus"].get("file") == was["file"]:
+            shared = {f"corpus.{key}": key for key in ("file", *file.task().reading())}
+            for own, key in (shared | {"start": "train_until", "end": "end"}).items():
+                if file.get(f"chains.{at}.{own}") == was.get(key):
+                    file.put(f"chains.{at}.{own}", file.get(f"task.{key}"))
+
+
+def _drop_task(file: StudyFile) -> None:
+    """Leave a study that only measures perplexity, as a file without labels allows."""
+    if not file.get("chains"):
+        raise InputError(
+            f"No labels were found, and {file.get('models.0.source')} has no masked-LM head, so "
+            "there is nothing to measure. Name the labels with --label, or another --model."
+        )
+    file.put_entries("models", file.get("models")[:1])
+    for key in ("tasks", "decision", "prices", "finetune", "scope", "seeds"):
+        file.put(key, None)

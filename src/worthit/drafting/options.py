@@ -1,0 +1,101 @@
+"""The flags of `ask` and `init`, and the key of the study that each one sets."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from worthit.study.entries import TaskEntry
+from worthit.study.errors import InputError, suggestion
+from worthit.study.periods import DAYS, UNITS, Unit
+
+MODEL_FLAGS = ("learner", "model", "estimator", "predictions")
+# Any other flag sets the task's key of the same name.
+_KEYS = {
+    "no_header": "task.header",
+    "period": "period",
+    "price": "prices",
+    "volume": "decision.predictions_per_period",
+}
+_LEARNERS = ("linear", "finetune", "as-is")
+
+
+def key_of(flag: str) -> str:
+    """Return the key of the study that a flag sets. That of `price:label` is `prices.label`."""
+    name, colon, part = flag.partition(":")
+    return _KEYS.get(name, f"task.{name}") + f".{part}" * bool(colon)
+
+
+@dataclass(frozen=True)
+class AskOptions:
+    """The flags that were given. Those that go into the study as they are stand in `plain`."""
+
+    learner: str | None = None
+    model: str | None = None
+    estimator: Any = None
+    predictions: str | None = None
+    period: Unit | None = None
+    train_until: str | None = None
+    volume: int | str | None = None
+    forget: tuple[str, ...] = ()
+    plain: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, **flags: Any) -> "AskOptions":
+        """Check flags by their Python names. One that is None or False was not given."""
+        given = {name: v for name, v in flags.items() if v is not None and v is not False}
+        given |= {f"price:{key}": v for key, v in _prices(given.pop("price", ())).items()}
+        given |= {"no_header": False} if "no_header" in given else {}
+        given["forget"] = tuple(map(_forgettable, listed(given.get("forget", ()))))
+        for name, known in [("learner", _LEARNERS), ("period", UNITS)]:
+            if (value := given.get(name)) not in (None, *known):
+                raise InputError(f"{value!r} is not a {name}. {suggestion(str(value), known)}")
+        own = {each.name: given.pop(each.name) for each in fields(cls) if each.name in given}
+        options = cls(**own, plain=given)
+        options.volume_in("year")  # a bad one is refused before the file is read
+        return options
+
+    def volume_in(self, unit: Unit) -> int | None:
+        """Return the predictions in a period. `volume` may name its span, as in `1500/month`."""
+        if self.volume is None:
+            return None
+        number, slash, span = (part.strip() for part in str(self.volume).lower().partition("/"))
+        if not re.fullmatch(r"[0-9]{1,15}(\.0)?", number) or (slash and span not in DAYS):
+            raise InputError(
+                f"--volume {self.volume}: write a whole number of predictions for a day, week, "
+                "month, quarter or year, as in --volume 1500/month."
+            )
+        return round(float(number) * DAYS[unit] / DAYS[span or unit])
+
+
+def listed(value: str | Iterable[str]) -> list[str]:
+    return [value] if isinstance(value, str) else list(value)
+
+
+def _forgettable(flag: str) -> str:
+    name, colon, part = flag.lstrip("-").partition(":")
+    name = name.replace("-", "_")
+    known = sorted({*MODEL_FLAGS, *_KEYS, *TaskEntry.model_fields} - {"name", "file"})
+    if name not in known or (colon and not (name == "price" and part.isidentifier())):
+        hint = suggestion(flag, [each.replace("_", "-") for each in known])
+        raise InputError(f"--forget {flag}: name a flag, or one price as in price:label. {hint}")
+    return name + colon + part
+
+
+def _prices(given: Mapping[str, Any] | Iterable[str]) -> dict[str, Any]:
+    """Read prices from a dict, or from `KEY=VALUE` as on the command line."""
+    if isinstance(given, Mapping):
+        given = [f"{key}={value}" for key, value in given.items() if value is not None]
+    prices: dict[str, Any] = {}
+    for pair in listed(given):
+        key, _, value = (part.strip() for part in pair.partition("="))
+        number = re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,2})?", value, re.I)
+        if not (key.isidentifier() and key.isascii() and (number or (key == "currency" and value))):
+            raise InputError(
+                f"--price {pair}: write KEY=NUMBER with a decimal point, as in --price error=4 "
+                "--price label=0.5 --price currency=EUR."
+            )
+        if key in prices:
+            raise InputError(f"--price {key} is given twice. Give it once, as in --price {pair}.")
+        prices[key] = value if key == "currency" else float(value)
+    return prices
