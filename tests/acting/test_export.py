@@ -98,11 +98,12 @@ def test_an_encoder_of_the_hub_is_pinned(export, world_model, monkeypatch, tmp_p
     assert asked[-1] == ("someone/tiny", "c" * 40)
 
 
-def test_recalibration_goes_with_the_model(export, tmp_path):
+@pytest.mark.parametrize("prices", [{}, {"error": 4}])
+def test_recalibration_goes_with_the_model(prices, export, tmp_path):
     data, truth = tickets(count=300)
     data = data[data.queue.notna() | (truth.queue == "login")]
-    plain = worthit.load(export("keep", data).rename(tmp_path / "plain"))
-    shifted = worthit.load(export("recalibrate", data))
+    plain = worthit.load(export("keep", data, prices=prices).rename(tmp_path / "plain"))
+    shifted = worthit.load(export("recalibrate", data, prices=prices))
     assert shifted.predict(NEW.message).count("login") > plain.predict(NEW.message).count("login")
 
 

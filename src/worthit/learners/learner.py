@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Spec, Texts, Work
 from worthit.learners.exports import Export, Exported, Reader, Saved
+from worthit.stats.metrics import Floats
 from worthit.study.errors import InputError
 from worthit.study.recipe import Ability, Recipe
 from worthit.tasks.history import History
@@ -131,6 +132,10 @@ class Learner(ABC):
     def briefly(self, rows: int) -> tuple["Learner", int]:
         """Return the learner and the number of rows for a timed copy of a fit, of size `rows`."""
         return self, 100 * rows
+
+    def unbalancing(self, counts: Floats) -> tuple[Floats, Floats]:
+        """Return the labels' shares in a fit, and factors that undo any favour to rare ones."""
+        return counts, np.ones(1)
 
     def save(self, classifier: Any, file: Path) -> None:
         """Write a classifier that is never stored to a file, for `Export.train`."""

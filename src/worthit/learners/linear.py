@@ -18,6 +18,7 @@ from worthit.learners.encode import Encode
 from worthit.learners.exports import Export, Exported, Reader, Saved, on_tokens, without_pickles
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.learners.recent import Recent
+from worthit.stats.metrics import Floats
 from worthit.stats.target import Target
 from worthit.study.errors import InputError
 
@@ -129,6 +130,9 @@ class Linear(Learner):
             head = ridge.fit(features, codes, weights, lambda: context.session.tick(0, 0))
         counts = np.bincount(codes, weights).tolist()
         return Fitted(self, head, {"labels": labels, "counts": counts, "texts": len(codes)})
+
+    def unbalancing(self, counts: Floats) -> tuple[Floats, Floats]:
+        return ridge.unbalancing(counts)
 
     def save(self, classifier: Fitted, file: Path) -> None:
         heads.write_head(classifier.head, file)

@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worthit.learners.ngrams import Bag, Weighting
+from worthit.stats.metrics import Floats
 
 Matrix = NDArray[np.float32]
 
 _PENALTY = 2.0
 _BALANCE = 0.75  # a class weighs (1 / its share) to this power
+_DOMINANT = 2 / 3  # the share of the commonest class from which that is undone in full
 _DENSE_SCALE = 0.7  # of the encoder's features, beside n-grams of length 1
 _TOLERANCE = 0.05  # of the residual; a tighter one changes few predictions
 _MOST_STEPS = 200
@@ -32,7 +34,7 @@ class Features:
 
 @dataclass(frozen=True)
 class Head:
-    """Logits are linear in the features."""
+    """A fitted classifier, whose logits are linear in the features."""
 
     weighting: Weighting | None
     of_grams: Matrix  # n-grams by classes
@@ -50,10 +52,22 @@ class Head:
 
 
 def balanced(codes: NDArray[Any], weights: Matrix) -> Matrix:
-    """The rows' weights with rare classes raised. Their sum stays as it is."""
+    """Return the rows' weights with rare classes raised. Their sum stays as it is."""
     raised = weights * np.bincount(codes, weights)[codes] ** -_BALANCE
     scaled: Matrix = (raised * weights.sum() / raised.sum()).astype(np.float32)
     return scaled
+
+
+def unbalancing(counts: Floats) -> tuple[Floats, Floats]:
+    """Return the classes' true shares, and the factors that undo `balanced` in probabilities.
+
+    `counts` are the classes' sums of balanced weights. Bayes' rule would raise each share to the
+    power `_BALANCE`, which is right where one class dominates. Among even classes the sharpened
+    bias holds most of the prior already, and the whole rule would count it twice.
+    """
+    shares = (counts / counts.max()) ** (1 / (1 - _BALANCE))
+    shares /= shares.sum()
+    return shares, shares ** (_BALANCE * min(1, shares.max() / _DOMINANT) ** 3)
 
 
 def fit(features: Features, codes: NDArray[Any], weights: Matrix, tick: Callable[[], None]) -> Head:
@@ -116,7 +130,7 @@ def _solve(times: Callable[[Matrix], Matrix], targets: Matrix, scales: Matrix) -
 
 
 def _rest(ridge: Matrix, inverses: Matrix) -> float:
-    """What the kernel adds to a row's ridge, taken as equal for all rows.
+    """Estimate what the kernel adds to a row's ridge, taken as equal for all rows.
 
     A row's error when it is left out is its dual over its diagonal entry of the inverse matrix,
     and `inverses` has the mean of those entries (Hutchinson, 1990).
@@ -127,7 +141,7 @@ def _rest(ridge: Matrix, inverses: Matrix) -> float:
 
 
 def _sharpness(scores: Matrix, codes: NDArray[Any], weights: Matrix) -> np.float32:
-    """The factor that makes the softmax of these left-out scores likeliest, by Newton's method."""
+    """Find the factor that makes the softmax of left-out scores likeliest, by Newton's method."""
     every = slice(None, None, 1 + len(codes) // 2000)
     scores, codes, weights = scores[every], codes[every], weights[every]
     true, factor = scores[np.arange(len(codes)), codes], 1.0

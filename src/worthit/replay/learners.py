@@ -27,6 +27,7 @@ class Learners:
     def __init__(self, study: Study, history: History, catalogue: Catalogue) -> None:
         self._study, self._history, self._catalogue = study, history, catalogue
         self.warnings: list[str] = []
+        self.least_loss = study.prices.error is not None
         self._of = {m.name: self._make(m) for m in catalogue.models.values() if m.entry.runs}
 
     def of(self, model: Model) -> Learner:

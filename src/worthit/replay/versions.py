@@ -29,6 +29,7 @@ class Version:
     exact: bool  # every seed makes this same one
     priors: Predict | None = None  # predictions on the pool that recalibrate it
     newest: Period | None = None  # the last period whose new labels it has read
+    least_loss: bool = False  # errors are priced, so it must not favour rare labels
 
     @property
     def keys(self) -> Keys:
@@ -116,7 +117,9 @@ class Replay:
         self._graph.add(fit, f"{learner.traits.verb} {title}")
         fresh = {each.period: each.pick or len(each.rows or ()) for each in given if each.fresh}
         priors = self._on_pool(update.priors, update.seed, policy) if update.priors else None
-        return Version(model, fit, title, read | fresh, exact, priors, update.newest)
+        return Version(
+            model, fit, title, read | fresh, exact, priors, update.newest, self._learners.least_loss
+        )
 
     def _texts(self, part: Part, learner: Learner) -> Texts:
         texts = self._graph.texts(part)

@@ -1,4 +1,4 @@
-"""A version's stored probabilities, as they are after any recalibration."""
+"""A version's stored probabilities, as they are after any correction of its labels' shares."""
 
 import numpy as np
 
@@ -10,14 +10,24 @@ from worthit.stats.target import Target
 from worthit.store.store import Store
 
 
-def ratios_of(version: Version, store: Store) -> Floats | None:
-    """What its probabilities are multiplied by. None until its jobs have run."""
-    if (pool := version.priors) is None:
+def ratios_of(version: Version, store: Store, fit: str | None = None) -> Floats | None:
+    """Return what a version's probabilities are multiplied by, or None until its jobs have run.
+
+    `fit` is the key of a job that made the same classifier in the place of its own fit.
+    """
+    pool, learner = version.priors, version.fit.learner
+    undo = version.least_loss and learner.traits.trainable
+    if pool is None and not undo:
         return np.ones(1)
-    trained, pooled = store.result(pool.fit.key), store.result(pool.key)
-    if trained is None or pooled is None:
+    if (trained := store.result(fit or version.fit.key)) is None:
         return None
-    return prior_ratios(read_probabilities(pooled.folder)[1], np.array(trained.outputs["counts"]))
+    shares = np.array(trained.outputs["counts"], float)
+    shares, ratios = learner.unbalancing(shares) if undo else (shares, np.ones(1))
+    if pool is None:
+        return ratios
+    if (pooled := store.result(pool.key)) is None:
+        return None
+    return ratios * prior_ratios(read_probabilities(pooled.folder)[1] * ratios, shares)
 
 
 def chances_of(served: Served, store: Store) -> tuple[Target, Floats] | None:

@@ -17,6 +17,7 @@ class Target:
     """One label for each row. A label's code is its place in `labels`."""
 
     labels: Sequence[str]
+    prices: Sequence[float] | None = None  # of an error on a row of each label, if they differ
 
     def encode(self, names: Sequence[str]) -> Codes:
         codes = {label: code for code, label in enumerate(self.labels)}
@@ -29,8 +30,9 @@ class Target:
         return chances
 
     def decide(self, chances: Chances) -> Codes:
-        """Return the code of each row's answer, which is its likeliest label."""
-        codes: Codes = chances.argmax(axis=1)
+        """Return the code of each row's answer, which is the label of least expected loss."""
+        # An answer spares the price of its own label, as often as that label is the true one.
+        codes: Codes = (chances if self.prices is None else chances * self.prices).argmax(axis=1)
         return codes
 
     def answers(self, chances: Chances) -> list[str]:

@@ -143,7 +143,7 @@ class _Export:
         key = fit.key if is_stored else graph.add(Keep(fit), graph.titles[fit.key]).key
         run_only(self.plan, self.store, self.device, [key, *self.version.keys[1:]], key)
         record, file = self.store.result(key), weights.path(self.store, key)
-        ratios = ratios_of(self.version, self.store)
+        ratios = ratios_of(self.version, self.store, key)
         if record is None or file is None or ratios is None:
             raise JobError("The classifier has vanished from the store. Export it again.")
         if len(labels := record.outputs["labels"]) < 2:

@@ -13,6 +13,7 @@ from worthit.files.blocks import Additions, Record, position
 from worthit.files.formats.documents import flattened
 from worthit.files.rows import Reading, Source
 from worthit.files.writers import Writer
+from worthit.jobs.outputs import read_probabilities
 from worthit.policies.policy import Policy
 from worthit.replay.closing import serve_unlabelled
 from worthit.replay.expand import make_plan
@@ -201,8 +202,9 @@ def _suggestions(
     said, numbers = chances_of(served, store), served.rows.column("row")
     assert said is not None
     target, chances = said
-    least_sure = numbers[target.least_sure(chances.astype(np.float32))]
-    return dict(zip(numbers.tolist(), target.answers(chances), strict=True)), least_sure.tolist()
+    # By the stored probabilities, as in the replay, whose fits no price may change.
+    by_doubt = numbers[target.least_sure(read_probabilities(store.folder(served.job.key))[1])]
+    return dict(zip(numbers.tolist(), target.answers(chances), strict=True)), by_doubt.tolist()
 
 
 def _write_picks(
