@@ -1,10 +1,11 @@
 """Any moment, written in any form, falls in its month in UTC."""
 
 import random
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone
 from email.utils import format_datetime
 
 import pytest
+from babel.dates import format_date
 
 from worthit.files.dates import Calendar, UnreadableDate, check_format
 from worthit.files.rows import Source, read_rows
@@ -35,6 +36,9 @@ def moments():
         "{:%Y%m%dT%H%M%S%z}".format,
         "{:%a %b %d %H:%M:%S %z %Y}".format,
         "{:%a %b %d %Y %H:%M:%S GMT%z}".format,
+        "{:%a %b %d %Y %H:%M:%S GMT%z} (Mitteleuropäische Sommerzeit)".format,
+        lambda moment: f"{moment.astimezone(UTC):%d-%m-%Y %H.%M}",
+        lambda moment: 2440587.5 + (moment.timestamp() // 1 + 0.5) / 86400,  # a Julian day
         "{:%B %d, %Y at %I:%M %p %z}".format,
         "{:%d/%m/%Y %H:%M %z}".format,
         lambda moment: moment.timestamp(),
@@ -61,6 +65,23 @@ def test_a_time_without_a_zone_is_utc(form):
         assert month_of(text) == month_of(text, form) == f"{moment:%Y-%m}"
 
 
+@pytest.mark.parametrize(
+    "language", ["de", "fr", "es", "it", "pt", "nl", "sv", "pl", "cs", "ru", "tr", "fi"]
+)
+def test_months_in_other_languages(language):
+    for day in (date(2023, month, month + 10) for month in range(1, 13)):
+        for form in ("long", "full", "dd/MMM/yy", "EEE d MMM y", "LLLL y"):
+            text = format_date(day, form, language)
+            assert month_of(text, order="day") == f"{day:%Y-%m}", text
+
+
+@pytest.mark.parametrize("form", ["%Y-%W", "%Y-%U", "%G-%V", "%G-W%V", "week %V of %G"])
+def test_a_week_s_number_gives_its_monday(form):
+    check_format(form)
+    for monday in (date(2019, 12, 30) + timedelta(weeks) * 7 for weeks in range(110)):
+        assert Calendar(form, lambda: None).day(monday.strftime(form)) == monday.toordinal()
+
+
 def test_numbers_in_a_named_format():
     for moment, _ in moments():
         seconds = int(moment.timestamp())
@@ -82,6 +103,11 @@ def test_numbers_in_a_named_format():
         ("1st of Sept 2020", "2020-09"),
         ("2020-01-31 7:30 pm EST", "2020-02"),
         ("3/3/2020", "2020-03"),
+        ("15/Mrz/23 9:02 AM", "2023-03"),
+        ("1er fevrier 2023 à 14h30", "2023-02"),
+        ("Mi., 3.3.2021 um 23:30 Uhr", "2021-03"),
+        ("mar., 10 ene 2023", "2023-01"),
+        ("10 Mär 2023 23:59", "2023-03"),
     ],
 )
 def test_short_forms(value, month):
@@ -92,6 +118,7 @@ def test_short_forms(value, month):
     "value",
     [
         *("01/02/2020", "01.02.2020", "19-10-01", "2020-02-30", "2020-13", "2019.5", "May", "soon"),
+        *("3 jui 2020", "3 mai juin 2020", "bug 12 2020", "v1.2.2020"),
         *("2020-01-01 10:00 IST", 43739, 0, 17, 1178821828408250369, 2020010112 * 3, True, [1, 2]),
     ],
 )

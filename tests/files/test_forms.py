@@ -207,9 +207,10 @@ def test_json_is_read_across_its_buffer(tmp_path, monkeypatch):
         assert looked_at(saved(tmp_path, "a.json", content)).digest == DIGEST
 
 
-def workbook(sheets):
+def workbook(sheets, merged=()):
     """The least that makes an xlsx, from {sheet: {cell: text}}."""
     members, listed, related = {}, "", ""
+    merges = "".join(f'<mergeCell ref="{cells}"/>' for cells in merged)
     for n, (name, cells) in enumerate(sheets.items()):
         listed += f'<sheet name="{name}" sheetId="{n + 1}" r:id="s{n}"/>'
         related += f'<Relationship Id="s{n}" Type="/worksheet" Target="worksheets/{n}.xml"/>'
@@ -217,7 +218,9 @@ def workbook(sheets):
             f'<row><c r="{cell}" t="inlineStr"><is><t>{text}</t></is></c></row>'
             for cell, text in cells.items()
         )
-        members[f"xl/worksheets/{n}.xml"] = f"<worksheet><sheetData>{rows}</sheetData></worksheet>"
+        members[f"xl/worksheets/{n}.xml"] = (
+            f"<worksheet><sheetData>{rows}</sheetData><mergeCells>{merges}</mergeCells></worksheet>"
+        )
     with zipfile.ZipFile(INPUTS / "workbook.xlsx") as sample:
         members["_rels/.rels"] = sample.read("_rels/.rels")
     members["xl/workbook.xml"] = f'<workbook xmlns:r="r"><sheets>{listed}</sheets></workbook>'
@@ -236,3 +239,51 @@ def test_a_workbook_needs_one_sheet_with_a_table(tmp_path):
     assert texts(tmp_path / "a.xlsx", table="2020", header=False, text="#2") == ["label", "a"]
     with pytest.raises(InputError, match=r"limit of .* cells"):
         looked_at(saved(tmp_path, "a.xlsx", workbook({"Far": table | {"ZZ100000": "x"}})))
+
+
+def pairs(path):
+    table = read_rows(Source((path,), wants=frozenset({"label", "date"}))).table
+    return [(row["text"], row["label"]) for row in table.to_pylist()]
+
+
+def test_a_merged_cell_fills_its_rows_wherever_the_table_stands(tmp_path):
+    cells = {"C2": "Tickets", "C3": "label", "D3": "text", "C5": "x", "D5": "a", "D6": "b"}
+    cells |= {"D7": "c", "C8": "y", "D8": "d", "D10": "e"}
+    book = workbook({"Posts": cells}, ["C2:D2", "C3:C4", "D3:D4", "C5:C6", "C8:C10"])
+    expected = [("a", "x"), ("b", "x"), ("c", None), ("d", "y"), ("e", "y")]
+    assert pairs(saved(tmp_path, "a.xlsx", book)) == expected
+
+
+QUOTING = ["plain", 'a 5"', 'say "hi", twice', r"C:\temp", '"all"', 'two\n"lines"', "end"]
+
+
+@pytest.mark.parametrize(("name", "mark"), [("a.csv", ","), ("a.tsv", "\t"), ("a.txt", " ")])
+@pytest.mark.parametrize("late", [0, 300])
+@pytest.mark.parametrize("row_names", [False, True])
+def test_spark_s_and_r_s_quotes_and_row_names(tmp_path, name, mark, late, row_names):
+    rows = [*(f"row {n}" for n in range(late)), *QUOTING]
+    lines = [
+        mark.join([f'"{n}"'] * row_names + ['"' + text.replace('"', r"\"") + '"', '"x"'])
+        for n, text in enumerate(rows)
+    ]
+    content = "\n".join([f'"text"{mark}"label"', *lines, ""])
+    assert pairs(saved(tmp_path, name, content)) == [(text, "x") for text in rows]
+
+
+def test_a_backslash_before_a_closing_mark_is_text_where_the_file_can_be_read_so(tmp_path):
+    content = 'text,label\n"in C:\\",x\n"a \\""b\\""",y\n'
+    assert pairs(saved(tmp_path, "a.csv", content)) == [("in C:\\", "x"), ('a \\"b\\"', "y")]
+
+
+def test_a_delimiter_at_the_end_of_each_row_makes_no_row_names(tmp_path):
+    content = "id,text,label\n1,a,x,\n2,b,y,\n3,c,x,\n"
+    assert pairs(saved(tmp_path, "a.csv", content)) == [("a", "x"), ("b", "y"), ("c", "x")]
+
+
+def test_a_survey_s_questions_are_no_row(tmp_path):
+    rows = [["EndDate", "text", "label"], ["Enddatum", "What went wrong?", "Theme"]]
+    rows += [[f"2023-01-0{n}", f"t{n}", "x"] for n in range(1, 6)]
+    cells = {f"{c}{n}": v for n, row in enumerate(rows, 1) for c, v in zip("ABC", row, strict=True)}
+    files = {"a.csv": "\n".join(map(",".join, rows)), "a.xlsx": workbook({"Survey": cells})}
+    for name, content in files.items():
+        assert pairs(saved(tmp_path, name, content)) == [(f"t{n}", "x") for n in range(1, 6)]

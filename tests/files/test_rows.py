@@ -140,3 +140,46 @@ def test_an_endless_row_is_refused_in_little_memory(tmp_path, name, start, endle
         assert tracemalloc.get_traced_memory()[1] < 200e6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("name", ["id", "Issue key", "ticket_number", "_id"])
+def test_rows_that_an_id_shows_to_be_repeats_count_once(tmp_path, name):
+    header = f"{name},date,text,label\n"
+    (old := tmp_path / "a.csv").write_text(
+        header
+        + "1,2020-01-13,same,x\n2,2020-01-13,same,x\n3,2020-01-14,open,\n,2020-01-15,no id,y\n"
+    )
+    (new := tmp_path / "b.csv").write_text(
+        header
+        + "2,13/01/2020 09:00,same,X\n3,14/01/2020,open,y\n"
+        + "1,15/01/2020,another,x\n,15/01/2020,no id,y\n"
+    )
+    for files in [(old, new), (new, old)]:
+        source = Source(files, label="label", date="date")
+        rows, found = read_rows(source), inspect(source, None)
+        assert sorted(rows.table["text"].to_pylist()) == [
+            "another",
+            "no id",
+            "no id",
+            "open",
+            "same",
+            "same",
+        ]
+        assert (found.rows, found.labels, found.unlabelled) == (6, {"x": 3, "y": 3}, 0)
+        assert list(found.dropped.values()) == list(rows.dropped.values()) == [2]
+        assert found.warnings[-1].startswith("1 row(s) repeat")
+
+
+def test_another_thing_s_id_shows_no_repeat(tmp_path):
+    (path := tmp_path / "a.csv").write_text("user_id,date,text\n" + "7,2020-01-13,thanks\n" * 3)
+    found = inspect(Source((path,), date="date"), None)
+    assert (found.rows, found.warnings[0][:15]) == (3, "2 row(s) repeat")
+
+
+def test_a_large_file_s_sample_is_even_and_holds_every_label(tmp_path, monkeypatch):
+    monkeypatch.setattr("worthit.files.blocks.ROWS", 100)
+    monkeypatch.setattr("worthit.files.inspection._SAMPLE_BYTES", 20_000)
+    lines = [f"{n},{'NULL' if n == 333 else 'x'}\n" for n in range(2000)]
+    (path := tmp_path / "a.csv").write_text("text,label\n" + "".join(lines))
+    sample = inspect(Source((path,), label="label"), None).sample.table["text"].to_pylist()
+    assert list(map(int, sample)) == sorted([*range(0, 2000, 16), 333])

@@ -3,8 +3,10 @@
 import gzip
 import json
 import sqlite3
+import uuid
 from contextlib import closing
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -163,3 +165,68 @@ def test_a_table_is_chosen_aloud_or_named(tmp_path):
     assert read(path, table="V") == [("b", "2")]
     with pytest.raises(InputError, match=r"no table 'user'.*'users'"):
         read(path, table="user")
+
+
+def test_a_glob_passes_over_unfinished_parts_and_refuses_a_delta_table(tmp_path):
+    for name in ("t/a=1/part-0.parquet", "t/_temporary/0/part-0.parquet", "t/.old/part-0.parquet"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        pq.write_table(TABLE, tmp_path / name)
+    (tmp_path / "t/a=1/_SUCCESS").write_text("done")
+    assert len(read(tmp_path / "t/**/*.parquet")) == len(read(tmp_path / "t/*/*")) == 2
+    assert len(read(tmp_path / "t/_temporary/*/*.parquet")) == 2
+    (tmp_path / "t/_delta_log").mkdir()
+    for glob in ("t/**/*.parquet", "t/a=1/*.parquet", "*/*/*.parquet"):
+        with pytest.raises(InputError, match="deleted rows"):
+            read(tmp_path / glob)
+
+
+@pytest.mark.parametrize(
+    ("frequency", "unit", "periods"),
+    [
+        ("W", "week", ["2020-W10", "2021-W26"]),
+        ("D", "month", ["2020-03", "2021-07"]),
+        ("M", "month", ["2020-03", "2021-07"]),
+        ("Q", "quarter", ["2020-Q1", "2021-Q3"]),
+        ("Y", "year", ["2020", "2021"]),
+    ],
+)
+def test_pandas_periods_are_dates(tmp_path, frequency, unit, periods):
+    days = pd.to_datetime(["2020-03-04", "2021-07-01", None]).to_period(frequency)
+    frame = pd.DataFrame({"date": days, "text": list("abc")})
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_feather(tmp_path / "a.feather")
+    for files in ((tmp_path / "a.parquet",), (tmp_path / "a.feather",), frame):
+        found = inspect(Source(files, wants=BOTH), unit)
+        assert (list(found.periods), found.resolution) == (
+            periods,
+            unit if frequency != "D" else "week",
+        )
+
+
+def test_uuids_maps_and_the_categories_of_polars_are_read(tmp_path):
+    ids = [uuid.UUID(int=1), uuid.UUID(int=2)]
+    kinds = pa.DictionaryArray.from_arrays(
+        pa.array([1, 0], pa.uint32()), pa.array(["y", "x"], pa.string_view())
+    )
+    columns = {
+        "text": ["a", "b"],
+        "kind": kinds,
+        "thread": pa.array([each.bytes for each in ids], pa.uuid()),
+        "fields": pa.array([[("queue", "x")], [("queue", "y")]], pa.map_(pa.string(), pa.string())),
+    }
+    feather.write_feather(pa.table(columns), path := tmp_path / "a.arrow")
+    for label in ("kind", "fields.queue"):
+        rows = read(path, label=label, group="thread", columns=("label", "group"))
+        assert rows == [("x", str(ids[0])), ("y", str(ids[1]))]
+
+
+def test_a_view_may_take_json_apart_and_count_julian_days(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "a.db")) as database:
+        database.executescript(
+            """CREATE TABLE raw (doc, text AS (json_extract(doc, '$.text')));
+            INSERT INTO raw VALUES ('{"text": "a", "queue": "x", "at": "2020-01-31 23:30"}');
+            CREATE VIEW tickets AS SELECT text, json_extract(doc, '$.queue') AS label,
+            julianday(json_extract(doc, '$.at')) AS date FROM raw;"""
+        )
+    found = inspect(Source((path,), wants=BOTH, table="tickets"), "month")
+    assert (found.labels, found.periods) == ({"x": 1}, {"2020-01": 1})

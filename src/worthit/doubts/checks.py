@@ -5,6 +5,7 @@ import pyarrow as pa
 from worthit.doubts import (
     copied,
     dates,
+    garbled,
     leak,
     placeholder,
     probabilities,
@@ -20,6 +21,7 @@ CHECKS = (
     several_labels.check,
     placeholder.check,
     relabelled.check,
+    garbled.check,
     dates.check,
     probabilities.check,
     copied.check,

@@ -6,6 +6,7 @@ import decimal
 import itertools
 import re
 import unicodedata
+import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -135,7 +136,7 @@ def as_string(value: object) -> str | None:
         return ""
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() and abs(value) < 2**53 else str(value)
-    if isinstance(value, int | decimal.Decimal | datetime.timedelta):
+    if isinstance(value, int | decimal.Decimal | datetime.timedelta | uuid.UUID):
         return str(value)
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
@@ -22,10 +24,15 @@ _PER_SECOND = {
     "epoch-microseconds": 10**6,
     "epoch-nanoseconds": 10**9,
 }
-NAMED_FORMATS = (*_PER_SECOND, "tweet-id", "excel")
+NAMED_FORMATS = (*_PER_SECOND, "tweet-id", "excel", "julian")
+_JULIAN = 1721424.5  # the Julian day of midnight before `date.toordinal` starts to count
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "\\n"}
 _ENGLISH = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: n for n, name in enumerate(_ENGLISH.split(), 1) for size in (3, 4, 9)}
+# Croatian is left out: its `listopad` is October, and Polish and Czech mean November by it.
+_LANGUAGES = (
+    "en de fr es it pt nl sv da nb fi pl cs sk hu ro tr ru uk bg el ca id ms sl et lv lt is"
+)
 # Those of e-mail headers, and two that mean one thing only. IST or BST could be several places.
 _ZONES = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "cst": -6, "cdt": -5}
 _ZONES |= {"mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "cet": 1, "cest": 2}
@@ -34,11 +41,13 @@ _CLOCK = re.compile(
     r"(?:\s*(?P<half>[ap])\.?m\b\.?)?"
     rf"(?:\s*(?P<zone>{'|'.join(_ZONES)})\b)?"
     r"(?:\s*(?P<sign>[+-])(?P<hours>[01]?\d|2[0-3]):?(?P<minutes>[0-5]\d)?(?!\d)"
-    r"(?: \(?[a-z]{3,4}\)?$)?)?"
+    r"(?: [a-z]{3,4}$| \([^()]*\)$)?)?"
 )
+_DOTTED_CLOCK = re.compile(r"(\d\D+\d+(?:,| \D{1,3})? \d\d?)[.h](\d\d)(?:\.[\d.]+)?( ?[ap]m)?$")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年] ?(\d\d?)(?: ?[-/.月] ?(\d\d?)[.日]?|月)?")
 _YEAR_LAST = re.compile(r"(\d\d?) ?([-/.]) ?(\d\d?) ?\2 ?(\d{4}|\d\d)")
+_AMID_WORDS = re.compile(r"(?=.*[^\W\d])(\D*)(\d+[-/.]\d+[-/.]\d+)(\D*)")  # Mi., 11.01.2023 um
 _NUMBER = re.compile(r"(-?\d{5,20})(?:\.\d*)?")
 
 
@@ -46,12 +55,60 @@ class UnreadableDate(ValueError):
     """Its message says what is wrong with a value, and how to mend it."""
 
 
+def _parsed(text: str, form: str) -> datetime:
+    """Parse as `strptime` does, which needs a weekday beside the number of a week."""
+    if "%V" in form:
+        form = form.replace("%Y", "%G")
+    if re.search("%[UWV]", form) and not re.search("%[aAuwdj]", form):
+        text, form = f"{text}|1", f"{form}|%u"
+    return datetime.strptime(text, form)
+
+
+def _words(text: str) -> list[str]:
+    plain = unicodedata.normalize("NFKD", text.casefold())
+    return re.findall(r"\d+|[^\W\d]+", "".join(c for c in plain if not unicodedata.combining(c)))
+
+
+@functools.cache
+def _vocabulary() -> tuple[dict[str, int], set[str]]:
+    """Return the names of months that mean one month only, and the other words of a date."""
+    from babel import Locale
+
+    names: dict[str, set[int]] = {"mrz": {3}}  # Excel's and Java's, in German
+    starts: dict[str, set[int]] = {}
+    others = {"er", "uhr", "uur", "h"}
+    for locale in map(Locale, _LANGUAGES.split()):
+        for context, width in itertools.product(("format", "stand-alone"), ("abbreviated", "wide")):
+            others.update(*map(_words, locale.days[context][width].values()))
+            for number, name in locale.months[context][width].items():
+                word = _words(name)[-1]
+                names.setdefault(word, set()).add(number)
+                for size in range(3, len(word)):
+                    starts.setdefault(word[:size], set()).add(number)
+        for form in (locale.date_formats["long"].pattern, str(locale.datetime_formats["long"])):
+            others.update(*map(_words, re.findall("'([^']*)'", form)))
+    others.update(_words("à às um om alle ore a las klo kl в"))  # before a time
+    return {word: min(n) for word, n in (starts | names).items() if len(n) == 1}, others
+
+
+def _month(words: list[str]) -> int:
+    """Return the month that the last of the words names, beside weekdays and the like."""
+    if len(words) == 1 and words[0] in _MONTHS:
+        return _MONTHS[words[0]]
+    months, others = _vocabulary()
+    # In Spanish, `mar` is Tuesday as well as March.
+    (name,) = [word for word in words if word not in others] or [
+        word for word in words if word in months
+    ][-1:]
+    return months[name]
+
+
 def check_format(date_format: str | None) -> None:
     if date_format is None or date_format in NAMED_FORMATS:
         return
     with contextlib.suppress(ValueError, re.error):
         sample = datetime(2001, 2, 3, tzinfo=UTC)
-        back = datetime.strptime(sample.strftime(date_format), date_format)
+        back = _parsed(sample.strftime(date_format), date_format)
         if back.year == sample.year and (back.month == sample.month or "%d" not in date_format):
             return
     raise InputError(
@@ -63,7 +120,7 @@ def check_format(date_format: str | None) -> None:
 def order_shown(values: Iterable[object]) -> Order | None:
     """Whether the day or the month comes first, if one of the values shows it."""
     for value in values:
-        form = _YEAR_LAST.match(value.strip()) if isinstance(value, str) else None
+        form = _YEAR_LAST.match(re.sub(r"^\D+", "", value)) if isinstance(value, str) else None
         if form and (int(form[1]) > 12) != (int(form[3]) > 12):
             return "day" if int(form[1]) > 12 else "month"
     return None
@@ -122,9 +179,9 @@ class Calendar:
 
     def _formatted(self, text: str, form: str) -> tuple[date, Unit]:
         if form not in NAMED_FORMATS:
-            unit: Unit = "month" if re.search("%[mbBjUWVcx]", form) else "year"
-            exact = re.search("%[djcxuw]", form)
-            return datetime.strptime(text, form), "week" if exact else unit
+            unit: Unit = "month" if re.search("%[mbB]", form) else "year"
+            exact = re.search("%[djcxUWV]", form)
+            return _parsed(text, form), "week" if exact else unit
         if form == "tweet-id":
             if not text.isdigit() or not 30_000_000_000 < int(text) < 2**63:
                 raise UnreadableDate(
@@ -132,6 +189,8 @@ class Calendar:
                     "a spreadsheet rounds them unless their column is imported as text."
                 )
             return _EPOCH + timedelta(milliseconds=(int(text) >> 22) + 1288834974657), "week"
+        if form == "julian":
+            return date.fromordinal(int(float(text) - _JULIAN)), "week"
         whole = int(text) if text.isdigit() else int(float(text) // 1)
         if form == "excel":
             return date(1899, 12, 30) + timedelta(days=whole), "week"
@@ -144,8 +203,12 @@ class Calendar:
             except ValueError:
                 pass
         if number := _NUMBER.fullmatch(text):
+            if len(number[1]) == 7 and text.startswith("24"):  # 1858 to 2132, as SQLite counts
+                return self._formatted(text, "julian")
             return self._number(number[1])
         text = text.lower()
+        if ":" not in text:
+            text = _DOTTED_CLOCK.sub(r"\1:\2\3", text)
         clock = _CLOCK.search(text)
         if clock is None:
             return self._day(text)
@@ -179,6 +242,10 @@ class Calendar:
 
     def _read_day(self, text: str) -> tuple[date, Unit]:
         text = _WEEKDAY.sub("", " ".join(text.split()).strip(" ,"))
+        if (form := _AMID_WORDS.fullmatch(text)) and {*_words(form[1] + form[3])} <= _vocabulary()[
+            1
+        ]:
+            text = form[2]
         if form := re.fullmatch(r"([12]\d{3})(?:\.0)?", text):
             return date(int(form[1]), 1, 1), "year"
         if form := re.fullmatch(r"(\d{4})[- ]?q([1-4])|q([1-4])[- /]?(\d{4})", text):
@@ -212,13 +279,13 @@ class Calendar:
         return date(year, month, day)
 
     def _named_day(self, text: str) -> tuple[date, Unit]:
-        words = re.findall(r"\d+|[^\W\d]+", re.sub(r"(?<=\d)(?:st|nd|rd|th)\b| of ", " ", text))
+        words = _words(re.sub(r"(?<=\d)(?:st|nd|rd|th|º)\b| of ", " ", text))
         numbers = [word for word in words if word.isdigit()]
-        (name,) = (word for word in words if not word.isdigit())
+        names = [word for word in words if not word.isdigit()]
         if len(numbers) == 1 and len(numbers[0]) == 4:
-            return date(int(numbers[0]), _MONTHS[name], 1), "month"
+            return date(int(numbers[0]), _month(names), 1), "month"
         day, year = reversed(numbers) if numbers and len(numbers[0]) == 4 else numbers
-        return date(self._year(year), _MONTHS[name], int(day)), "week"
+        return date(self._year(year), _month(names), int(day)), "week"
 
     def _year(self, digits: str) -> int:
         if len(digits) == 4:

@@ -16,15 +16,38 @@ SUFFIXES = {".parquet", ".parq", ".pq", ".feather", ".arrow", ".arrows", ".ipc"}
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
-def _plain(column: pa.ChunkedArray) -> list[Any]:
+def period_cell(period: Any) -> Any:
+    """Return a pandas Period as a date that is as exact as it is."""
+    by_calendar = period.freqstr in ("M", "Q-DEC", "Y-DEC")
+    return str(period) if by_calendar else period.start_time
+
+
+def _frequency(field: pa.Field) -> str | None:
+    """Return the frequency of a column of pandas Periods, which holds only their numbers."""
+    metadata = field.metadata or {}
+    if metadata.get(b"ARROW:extension:name") == b"pandas.period":
+        return str(json.loads(metadata[b"ARROW:extension:metadata"])["freq"])
+    return getattr(field.type, "freq", None)  # once pandas has registered the type
+
+
+def _plain(column: pa.ChunkedArray, frequency: str | None = None) -> list[Any]:
+    if frequency:
+        from pandas import Period
+
+        numbers = column.cast(pa.int64()).to_pylist()
+        cells = {n: period_cell(Period(ordinal=n, freq=frequency)) for n in {*numbers} - {None}}
+        return list(map(cells.get, numbers))
     if pa.types.is_dictionary(column.type):  # a hundred times faster than row by row
-        column = column.cast(column.type.value_type)
+        kind = column.type.value_type
+        kind = pa.large_string() if kind in (pa.string_view(), *_BYTES) else kind
+        column = column.cast(pa.dictionary(column.type.index_type, kind)).cast(kind)
     if pa.types.is_timestamp(column.type):
         # Arrow stores UTC, so dropping the zone converts to it, and spares a look-up for each row.
         column = column.cast(pa.timestamp("us"), safe=False)
     elif column.type in _BYTES:
         column = column.cast(pa.large_string())
-    values: list[Any] = column.to_pylist()
+    nested = "map<" in str(column.type)
+    values: list[Any] = column.to_pylist(maps_as_pydicts="lossy" if nested else None)
     return values
 
 
@@ -58,7 +81,8 @@ def _block(origin: Path, first: int, table: pa.Table, classes: dict[str, list[st
 
     def column(name: str) -> list[Any]:
         try:
-            return _plain(flat[names.index(name) if name in names else position(name) - 1])
+            at = names.index(name) if name in names else position(name) - 1
+            return _plain(flat[at], _frequency(flat.field(at)))
         except (pa.ArrowException, OverflowError, ValueError) as error:
             raise InputError(f"{origin}: the column {name!r} cannot be read ({error}).") from None
 

@@ -34,7 +34,6 @@ def read_database(
     address = f"{real.as_uri()}?mode=ro{'&immutable=1' if at_rest else ''}"
     try:
         with closing(sqlite3.connect(address, uri=True)) as database:
-            database.execute("PRAGMA trusted_schema = OFF")
             # A view or a search index repeats a table, so it is read only by name.
             listed = database.execute(
                 "SELECT name, type = 'table' AND rootpage > 0 FROM sqlite_master "

@@ -16,6 +16,7 @@ from worthit.files.formats.headers import (
     SEARCHED,
     familiarity,
     find_header,
+    header_end,
     header_names,
     positions,
     width,
@@ -25,6 +26,8 @@ from worthit.study.errors import InputError
 _DELIMITERS = ",\t;|"
 _TABLES = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _DECLARED = re.compile(r'"?sep=(.)"?[\r\n]', re.IGNORECASE)
+_SPACED_NAMES = re.compile(r'"[^"\n]*"(?: "[^"\n]*")+\n')  # as R's write.table has them
+_BACKSLASH = re.compile(r'(\\["\\])|\\')
 _ZEROS = str.maketrans("123456789", "0" * 9)
 _QUOTING = 'Put the whole text in quotation marks, and double those inside it ("").'
 
@@ -41,6 +44,7 @@ class _Layout:
     skipped: int  # lines down to the end of the header
     spaced: bool  # a space follows each delimiter
     quoted: bool = True
+    escaped: bool = False  # a quotation mark in a text is \", as Spark and R write it
 
     @property
     def width(self) -> int:
@@ -51,6 +55,8 @@ def _layout(start: str, delimiter: str, known: Set[str], has_header: bool) -> _L
     reader = csv.reader(io.StringIO(start, newline=None), delimiter=delimiter)
     numbered = [(row, reader.line_num) for row in itertools.islice(reader, SEARCHED)]
     top = [row for row, _ in numbered]
+    if has_header and _has_row_names(top, start):
+        top[0] = ["", *top[0]]
     header = find_header(top, known)
     if header is None:
         return None
@@ -62,7 +68,21 @@ def _layout(start: str, delimiter: str, known: Set[str], has_header: bool) -> _L
     spaced = len(top[header]) > 1 and all(name.startswith(" ") for name in top[header][1:])
     if spaced:
         top[header] = [name.strip().strip('"') for name in top[header]]
-    return _Layout(delimiter, top, header, numbered[header][1], spaced)
+    return _Layout(delimiter, top, header, numbered[header_end(top, header)][1], spaced)
+
+
+def _has_row_names(top: list[list[str]], start: str) -> bool:
+    """Whether each row starts with a name for which the header has no cell, as R writes it."""
+    # The last row may be cut short, and one with \" may have been split wrongly.
+    rows = [row for row in top[1 : max(3, len(top) - 1)] if row and "\\" not in "".join(row)]
+    names = {row[0] for row in rows}
+    return (
+        len(names) == len(rows) > 0
+        and len(top[0]) > 1
+        and 10 * sum(len(row) == len(top[0]) + 1 for row in rows) >= 9 * len(rows)
+        and any(row[-1] for row in rows)
+        and (start.startswith('"') or all(map(str.isdigit, names)))
+    )
 
 
 def _evenness(layout: _Layout) -> float:
@@ -75,6 +95,7 @@ def _best_layout(path: Path, start: str, known: Set[str], has_header: bool) -> _
     delimiters = declared[1] if declared else _TABLES.get(streams.form_suffix(path), "\t")
     # With "\r\r\n", which Python writes on Windows, lines must count as `streams.lines` does.
     start = WINDOWS_END.sub("\n", start.removeprefix("\ufeff"))
+    delimiters += " " if _SPACED_NAMES.match(start) else ""
     tried = dict.fromkeys(delimiters + ("" if declared else _DELIMITERS))
     layouts = filter(None, (_layout(start, delimiter, known, has_header) for delimiter in tried))
 
@@ -115,10 +136,15 @@ def _split(
             if size > limits.ROW_CHARACTERS:
                 raise csv.Error("no end within the limit of a row")
             taken.append(line)
-            yield line
+            # The reader would drop a backslash that escapes nothing, as in C:\temp.
+            yield _BACKSLASH.sub(lambda m: m[1] or "\\\\", line) if layout.escaped else line
 
     reader = csv.reader(
-        feed(), delimiter=layout.delimiter, strict=True, skipinitialspace=layout.spaced
+        feed(),
+        delimiter=layout.delimiter,
+        strict=True,
+        skipinitialspace=layout.spaced,
+        escapechar="\\" if layout.escaped else None,
     )
     try:
         for cells in reader:
@@ -126,6 +152,9 @@ def _split(
             number += len(taken)
             taken = []
     except csv.Error as error:
+        if not layout.escaped and any('\\"' in line for line in taken):
+            yield from _split(path, encoding, replace(layout, skipped=number - 1, escaped=True))
+            return
         raise _BadQuotes(
             f"{path}, line {number}: the row has a stray quotation mark or line break, or the "
             f"file is cut short ({str(error).partition(' - ')[0]}). {_QUOTING}"

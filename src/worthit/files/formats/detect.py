@@ -99,7 +99,7 @@ def _native(cell: Any) -> Any:
     if cell is None or isinstance(cell, str | int | float):
         return cell
     if hasattr(cell, "start_time"):  # a pandas Period
-        return str(cell) if cell.freqstr == "M" else cell.start_time
+        return columnar.period_cell(cell)
     if getattr(cell, "ndim", None) == 0:  # a NumPy scalar
         return str(cell) if cell.dtype.kind == "M" else cell.item()
     if isinstance(cell, dict):

@@ -32,12 +32,28 @@ def _is_passed_over(name: str) -> bool:
     return marker or streams.is_hidden(name) or name in _BESIDE or name.startswith("cache-")
 
 
-def _parts(folder: Path) -> list[Path]:
+def _refuse_versioned(folder: Path) -> None:
     if any(any(folder.glob(sign)) for sign in _VERSIONED):
         raise InputError(
             f"{folder} is a Delta, Hudi or Iceberg table, whose files also hold deleted rows. "
             "Export its current version as Parquet."
         )
+
+
+def _matches(pattern: Path, root: Path) -> list[Path]:
+    """List the files that a glob names, but for a writer's markers and unfinished parts."""
+    files = []
+    for path in root.glob(str(pattern.relative_to(root))):
+        *folders, name = path.relative_to(root).parts or ("",)
+        marker = streams.is_hidden(name) or (name.startswith("_") and not path.suffix)
+        stale = any(each[0] in "_." and "=" not in each for each in {*folders} - {*pattern.parts})
+        if path.is_file() and not marker and not stale:
+            files.append(path)
+    return files
+
+
+def _parts(folder: Path) -> list[Path]:
+    _refuse_versioned(folder)
     parts = []
     for path in folder.rglob("*"):
         if not path.is_file() or any(map(_is_passed_over, path.relative_to(folder).parts)):
@@ -66,10 +82,14 @@ def expanded(pattern: Path) -> dict[Path, Partition]:
     else:
         # Brackets in the name of a folder that exists are not a pattern.
         root = next(parent for parent in pattern.parents if parent.exists())
-        found = root.glob(str(pattern.relative_to(root)))
-        files = [path for path in found if path.is_file() and not streams.is_hidden(path.name)]
+        files = _matches(pattern, root)
     if not files:
         raise InputError(f"{pattern}: no such file, and none that matches. Check the path.")
+    for folder in {path.absolute().parent for path in files if path.suffix in columnar.SUFFIXES}:
+        table = next(each for each in (folder, *folder.parents) if "=" not in each.name)
+        _refuse_versioned(table)
+        if table.name == "data" and any(table.parent.glob(_VERSIONED[-1])):  # Iceberg's layout
+            _refuse_versioned(table.parent)
     return {path: _partition(path, root) for path in sorted(files)}
 
 

@@ -1,5 +1,6 @@
 """Finds the sheet that holds the table, and its header below any title rows."""
 
+import re
 import statistics
 from collections.abc import Mapping, Sequence, Set
 
@@ -11,6 +12,8 @@ from worthit.study.words import quoted
 
 SEARCHED = 200  # rows
 _TITLE_ROWS = 30
+_OF_TIME = re.compile("date|time|created", re.IGNORECASE)
+_WORDS, _DIGIT = re.compile(r"\D{4,}"), re.compile(r"\d")
 
 
 def familiarity(cells: Sequence[str], known: Set[str]) -> int:
@@ -42,6 +45,23 @@ def find_header(rows: Sequence[Sequence[str]], known: Set[str]) -> int | None:
     return wide
 
 
+def header_end(rows: Sequence[Sequence[str]], header: int) -> int:
+    """Return the header's last row. A survey has its questions, and their ids, below the names."""
+    for at in range(header + 1, min(header + 3, len(rows))):
+        if any(cell.startswith('{"ImportId"') for cell in rows[at]):
+            return at
+    below = [row for row in rows[header + 1 :] if len(row) == len(rows[header])]
+    if len(below) < 4 or below[0] is not rows[header + 1]:
+        return header
+    columns = list(zip(rows[header], *below, strict=True))
+    in_words = any(
+        _OF_TIME.search(name) and _WORDS.fullmatch(first) and all(map(_DIGIT.search, rest[:3]))
+        for name, first, *rest in columns
+    )
+    is_data = any(first.strip() and first in rest for _, first, *rest in columns)
+    return header + (in_words and not is_data)
+
+
 def header_names(rows: Sequence[Sequence[str]], header: int, origin: str, warn: Warn) -> list[str]:
     if len(rows[header]) > limits.COLUMNS:
         raise InputError(
@@ -50,6 +70,8 @@ def header_names(rows: Sequence[Sequence[str]], header: int, origin: str, warn: 
         )
     if titles := sum(1 for row in rows[:header] if width(row)):
         warn(f"{origin}: skipped {titles} title row(s) above the header.")
+    if more := header_end(rows, header) - header:
+        warn(f"{origin}: skipped {more} row(s) below the header, which describe the columns.")
     return [unguarded(name).strip() for name in rows[header]]
 
 

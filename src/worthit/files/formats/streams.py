@@ -107,7 +107,8 @@ def _not_text(place: str, encoding: str | None) -> InputError:
     return InputError(
         f"{place}: this is not {encoding or 'UTF-8'} text. Save the file as UTF-8, or set "
         "`encoding` (--encoding): windows-1252 for Excel's CSV in western languages, utf-16 for "
-        "its Unicode text."
+        "its Unicode text. That applies to every file of a task, and would garble those that are "
+        "UTF-8 already."
     )
 
 

@@ -18,6 +18,7 @@ from worthit.files.formats.headers import (
     choose_table,
     familiarity,
     find_header,
+    header_end,
     header_names,
     positions,
 )
@@ -76,6 +77,23 @@ def _strings(row: list[Any]) -> list[str]:
     return [as_string(cell) or "" for cell in row]
 
 
+def _unmerged(sheet: CalamineSheet, first: int) -> Iterator[tuple[int, list[Any]]]:
+    """Yield the numbered rows from `first` on. A cell that is merged downwards fills its rows."""
+    left = sheet.start[1] if sheet.start else 0
+    ends: dict[int, list[tuple[int, int]]] = {}
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        ends.setdefault(top, []).append((column - left, bottom))
+    merged: dict[int, tuple[int, Any]] = {}
+    for at, row in itertools.islice(enumerate(sheet.iter_rows()), first, None):
+        merged |= {
+            column: (end, row[column]) for column, end in ends.get(at, ()) if 0 <= column < len(row)
+        }
+        for column, (end, value) in merged.items():
+            if at <= end and any(row):
+                row[column] = value
+        yield at + 1, row
+
+
 def read_workbook(
     path: Path, known: Set[str], warn: Warn, has_header: bool, table: str | None
 ) -> Iterator[Block]:
@@ -90,7 +108,7 @@ def read_workbook(
         return
     sheet, top, header = tables[choose_table(scores, table, "sheet", str(path), warn)]
     names = header_names(top, header, str(path), warn) if has_header else positions(len(top[0]))
-    below = itertools.islice(enumerate(sheet.iter_rows(), 1), header + 1 if has_header else 0, None)
+    below = _unmerged(sheet, header_end(top, header) + 1 if has_header else 0)
     filled = ((number, len(row), row) for number, row in below if any(_strings(row)))
     for places, rows in batched(filled):
         yield replace(grid(str(path), "row", names, places, rows), table=sheet.name)
