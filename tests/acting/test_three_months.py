@@ -56,7 +56,7 @@ def test_three_months(back_by, cli, tmp_path, monkeypatch, no_figures):
         assert cli("pick", study, *FLAGS, "--out", picks, "--json").json["rows"] == 150
         label(picks, truth)
         if back_by == "edit":
-            files = [f"../data/{path.name}" for path in sorted(folder.iterdir())]
+            files = [f"../data/{path.name}" for path in sorted(folder.glob("*.csv"))]
             lines = study.read_text().splitlines()
             at = next(at for at, line in enumerate(lines) if line.startswith("file ="))
             lines[at] = f"file = {json.dumps(files)}"

@@ -110,6 +110,7 @@ def test_ask_takes_a_frame_beside_the_users_files_and_numpys_prices(tmp_path):
     worthit.ask(RENAMED[:800], out=tmp_path, model="none", price=prices)
     assert (tmp_path / "data.jsonl").read_text() == "mine"
     assert worthit.Study.load(tmp_path / "study.toml").prices.point == 2.5
-    for bad in (pd.concat([RENAMED, RENAMED.text], axis=1), RENAMED.assign(raw=b"\xff")):
-        with pytest.raises(worthit.InputError, match="DataFrame"):
-            worthit.ask(bad, out=tmp_path, model="none")
+    twice = pd.concat([RENAMED[:800], RENAMED.text[:800]], axis=1).assign(raw=b"\xff")
+    with pytest.raises(worthit.InputError, match="DataFrame has 2 columns named 'text'"):
+        worthit.ask(twice, out=tmp_path)
+    assert worthit.ask(twice, out=tmp_path, text="#2").jobs["ran"] == 0

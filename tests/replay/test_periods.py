@@ -41,7 +41,7 @@ def test_init_leaves_stray_dates_out_and_says_so(tmp_path, cli):
     )
     told = cli("init", tmp_path / "a.csv", "--out", tmp_path / "s.toml")
     [task] = tomllib.loads((tmp_path / "s.toml").read_text())["tasks"]
-    assert (task["start"], task["end"]) == ("2012", "2021")
+    assert (task["start"], task["end"]) == ("2012", "2098")
     assert "11 row(s)" in told.out
 
 

@@ -91,9 +91,10 @@ def save_frame(file: StudyFile, source: Source) -> None:
     """Save the columns that a study reads of a DataFrame, under the hash of their cells."""
     [blocks], lines = source.openers(print), []
     for block in blocks():
-        names = list(dict.fromkeys(find_columns(source, block, blocks).values()))
-        rows = zip(*map(block.cells, names), strict=True)
-        lines += [json.dumps(dict(zip(names, row, strict=True)), default=str) for row in rows]
+        found = find_columns(source, block, blocks)
+        cells = {source.named().get(use, name): block.cells(name) for use, name in found.items()}
+        rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
+        lines += [json.dumps(row, default=str) for row in rows]
     content = "\n".join([*lines, ""]).encode()
     saved = f"{FRAMES}/{hashlib.sha256(content).hexdigest()[:16]}.jsonl"
     with replacing(file.path.parent / saved) as draft:
