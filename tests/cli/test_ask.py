@@ -83,7 +83,17 @@ def test_the_period_and_the_deployment(years, count, period, train_until, cli):
         keys["tasks"][0]["start"].startswith(str(years[0]))
         and "rows_per_period" not in keys["tasks"][0]
     )
-    assert keys["decision"]["ageing"] and 3 < len(keys["decision"]["options"]) < 16
+    memory = 3 if period == "month" else 2
+    assert "ageing" not in keys["decision"] and keys["decision"]["options"] == [
+        f"fresh-labels:{rest}"
+        for rest in (
+            "200",
+            "all",
+            "200+uncertain",
+            f"all+window:{memory}",
+            f"all+half-life:{memory}",
+        )
+    ]
 
 
 def test_it_samples_only_past_the_limit():
@@ -134,9 +144,10 @@ def test_the_users_own_model_is_the_baseline(cli, tmp_path, world_model):
         ).json
         assert results["setup"]["baseline"] == baseline
         assert {"switch:linear", option} <= {o["name"] for o in results["decisions"][0]["options"]}
-    assert "--train-until" in cli("ask", "data.csv", "--model", own).err
-    flags = "--model", "own", "--learner", "as-is", "--train-until", "2016", "--out", "sub/s.toml"
+    assert "--last-trained" in cli("ask", "data.csv", "--model", own).err
+    flags = "--model", "own", "--learner", "as-is", "--last-trained", "2017", "--out", "sub/s.toml"
     assert cli("init", "data.csv", *flags).code == 0
+    assert study("sub/s.toml")["tasks"][0]["train_until"] == "2017"
     assert study("sub/s.toml")["models"][0] == {
         "name": "ours",
         "learner": "as-is",

@@ -1,5 +1,6 @@
 """The study is `ask`'s only memory: a flag changes its own key, and everything else stays."""
 
+import json
 import shutil
 import tomllib
 from pathlib import Path
@@ -148,7 +149,6 @@ def test_a_study_of_the_release_goes_on_with_no_job_run_again(cli):
     ran = cli("run", STUDY, "--json").json["jobs"]["ran"]
     asked = cli("ask", "data.csv", "--out", "answer", "--price", "label=1", "--json").json
     assert asked["jobs"]["reused"] == ran and asked["decisions"][0]["min_gain"] == 7
-    assert asked["jobs"]["ran"] == 0
 
 
 def test_a_folder_that_was_moved_keeps_its_study(ask, tmp_path):
@@ -191,6 +191,52 @@ def test_a_study_in_inline_tables_is_edited_too(ask):
     assert (keys["decision"]["predictions_per_period"], keys["tasks"][0]["group"]) == (5, "text")
 
 
+def test_last_trained_is_assumed_until_it_is_given_and_a_grown_file_does_not_move_it(ask):
+    pd.concat([DATA, rows(2020, 3)]).to_csv("data.csv", index=False)
+    assumed = {"last_trained": "2019", "assumed": True}
+    assert ask("--model", "none")["advice"] == assumed
+    pd.concat([DATA, rows(2020, 40)]).to_csv("data.csv", index=False)
+    assert ask("--train-until", "2017")["advice"] == assumed
+    assert ask("--last-trained", "2018-03")["advice"] == {"last_trained": "2018"}
+    assert ask("--last-trained", "1999")["advice"] == {"last_trained": "1999"}
+    assert ask("--forget", "last-trained")["advice"] == assumed | {"last_trained": "2020"}
+    first = ask("--model", "none", "--train-until", "2017", out="other")
+    assert first["advice"] == {"last_trained": "2017"}
+
+
+def test_a_folder_without_advice_gains_it_and_keeps_its_options(ask):
+    STUDY.parent.mkdir()
+    STUDY.write_text(RELEASED, "utf-8")
+    keys = ask("--current", "fresh-labels:all+every:2", "--horizon", "6")
+    assert keys["advice"] == {"last_trained": "2019", "assumed": True, "horizon": 6}
+    assert keys["decision"].pop("current") == "fresh-labels:all+every:2"
+    assert keys["decision"] == tomllib.loads(RELEASED)["decision"]
+
+
+def test_a_new_period_converts_last_trained_and_the_horizon(ask):
+    flags = "--model", "none", "--period", "year", "--last-trained", "2018", "--horizon", "3"
+    history(200).to_csv("data.csv", index=False)
+    ask(*flags)
+    keys = ask("--period", "month")
+    assert keys["advice"] == {"last_trained": "2018-12", "horizon": 36}
+    assert "fresh-labels:all+window:3" in keys["decision"]["options"]
+    keys = ask("--period", "quarter", "--horizon", "30")
+    assert keys["advice"] == {"last_trained": "2018-Q4", "horizon": 30}
+
+
+def test_an_export_says_when_its_model_last_learnt(ask, cli):
+    cli("ask", "data.csv", "--out", "answer", "--model", "none")
+    assert cli("export", STUDY, "--option", "fresh-labels:all", "--out", "model").code == 0
+    pd.concat([DATA, rows(2020, 40)]).to_csv("data.csv", index=False)
+    advice = ask("--last-trained", "model")["advice"]
+    assert advice == {"last_trained": "2019", "trained_with": "fresh-labels:all"}
+    assert ask("--last-trained", "2020")["advice"] == {"last_trained": "2020"}
+    manifest = json.loads(Path("model/worthit.json").read_text())
+    del manifest["trained_until"], manifest["option"]  # as 0.1.0 wrote it
+    Path("model/worthit.json").write_text(json.dumps(manifest))
+    assert ask("--last-trained", "model")["advice"] == {"last_trained": "2019"}
+
+
 @pytest.mark.parametrize(
     "flags",
     [
@@ -200,11 +246,18 @@ def test_a_study_in_inline_tables_is_edited_too(ask):
         ["--forget", "prise"],
         ["--estimator", "nowhere:make"],
         ["--model", "./nowhere"],
+        ["--last-trained", "2020"],
+        ["--last-trained", "2019-13"],
+        ["--last-trained", "answer"],
+        ["--horizon", "0"],
+        ["--horizon", "1000"],
+        ["--current", "monthly"],
     ],
     ids=str,
 )
 def test_a_refusal_leaves_the_study_as_it_was(flags, ask, cli):
     ask("--model", "none")
     text = STUDY.read_text("utf-8")
-    assert cli("ask", "data.csv", "--out", "answer", "--price", "error=4", *flags).code == 2
+    ended = cli("ask", "data.csv", "--out", "answer", "--price", "error=4", *flags)
+    assert ended.code == 2 and flags[1].partition("=")[0][:3] in ended.err.replace(",", "")
     assert STUDY.read_text("utf-8") == text

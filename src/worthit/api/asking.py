@@ -33,6 +33,9 @@ def ask(
     out: str | Path | None = None,
     price: Mapping[str, float | str] | None = None,
     volume: int | str | None = None,
+    last_trained: str | int | Path | None = None,
+    current: str | None = None,
+    horizon: int | None = None,
     model: str | Path | None = None,
     estimator: object = None,
     predictions: str | None = None,
@@ -66,6 +69,9 @@ def ask(
         out: The folder for the study, the report and the store. Default: `worthit-answer`.
         price: What things cost: `error` or `point`, `label`, `update`, `hour`, `kg`, `currency`.
         volume: Your predictions in a period, or in a span of their own, as in "1500/month".
+        last_trained: The last period that your model learnt from, or the folder of its export.
+        current: The routine that you follow today, such as "fresh-labels:200+every:3".
+        horizon: The periods to plan for. Default: a year, and at least four.
         model: An encoder or your classifier, by Hub id or folder. "none" needs no download.
         estimator: Your scikit-learn pipeline, or the "module:function" that returns it.
         predictions: The column of what your model answered.

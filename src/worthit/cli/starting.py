@@ -27,6 +27,11 @@ _FLAGS = {
         list[str], "KEY=VALUE", "error or point, label, update, hour, kg, currency. Repeatable."
     ),
     "volume": _flag(str, "N/SPAN", "Your predictions, as 1500/month. A bare N is a period's."),
+    "last_trained": _flag(
+        str, "P", "The last period that your model learnt from, or the folder it was exported to."
+    ),
+    "current": _flag(str, "OPTION", "The routine that you follow, as fresh-labels:200+every:3."),
+    "horizon": _flag(int, "N", "The periods to plan for. Default: a year, and at least four."),
     "model": _flag(str, "M", "An encoder or your classifier, by Hub id or folder; or none."),
     "estimator": _flag(str, "MODULE:FUNCTION", "Returns your scikit-learn pipeline. It is run."),
     "predictions": _flag(str, "C", "The column of what your model answered."),

@@ -3,10 +3,10 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import tomlkit
-from tomlkit.items import AoT, InlineTable, Table
+from tomlkit.items import AoT, InlineTable, Item, Table
 
 from worthit.replay.study import Study, study_at
 from worthit.study.entries import TaskEntry
@@ -72,9 +72,9 @@ class StudyFile:
             raise InputError(f"{name}: give text or a plain number, not {value!r}.") from None
         if ending:
             table.value.body.extend(ending)
-        if value is not None and isinstance(table, Table) and not isinstance(value, bool):
-            trivia = table[name].trivia
-            if guessed or _GUESS.match(trivia.comment):
+        if value is not None and isinstance(table, Table):
+            trivia = cast(Item, table.value.item(name)).trivia
+            if guessed or why or _GUESS.match(trivia.comment):
                 own = _GUESS.sub("", trivia.comment).lstrip("# ") or why
                 note = "; ".join(filter(None, [f"guessed: {value}" * guessed, own]))
                 trivia.comment, trivia.comment_ws = (f"# {note}", "    ") if note else ("", "")

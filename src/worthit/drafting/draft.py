@@ -10,18 +10,14 @@ from worthit.drafting.bundled import example_text
 from worthit.drafting.document import StudyFile
 from worthit.drafting.folder import point_at, save_frame
 from worthit.drafting.options import MODEL_FLAGS, AskOptions, key_of, listed
-from worthit.drafting.timeline import Timeline, deployment, guess_unit, sample_size, timeline
+from worthit.drafting.periods import put_periods
 from worthit.files.inspection import Inspection, inspect
 from worthit.files.rows import Source, read_rows
 from worthit.files.sources import task_source
 from worthit.replay.expand import histories
 from worthit.replay.study import Study
 from worthit.study.errors import InputError
-from worthit.study.periods import DAYS, Period, Unit
 from worthit.tasks.checks import check_task
-from worthit.tasks.spans import in_unit
-
-MOST_LABELS = 50_000
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,9 @@ def draft_study(
         )
         if not isinstance(data, Path):
             save_frame(file, _source(file, data, bool(found.labels)))
-        times = _put_periods(file, found, options, learner, new=not earlier, changed=changed)
+        if not found.labels and learner != "finetune":
+            raise InputError("No row has a label. Name the column of labels with --label.")
+        times = put_periods(file, found, options, not earlier, learner, changed)
         texts = cache(lambda: _texts(file, source, found))
         why = ""
         if learner == "finetune":
@@ -73,13 +71,15 @@ def draft_study(
             afresh |= changed and models.has_named_encoder(were)
             why = models.put_encoder(file, options, afresh, texts)
             if changed or not earlier:
-                models.put_options(file, options, were, times)
+                models.put_options(file, options, were)
         if not earlier:
             texts()  # which refuses a task that cannot run
     except InputError as error:  # how the file was read may be the cause
         doubts = "".join(f"\nWarning: {warning}" for warning in found.warnings)
         raise InputError(f"{error}{doubts}") from None
     _follow_in_chains(file, task)
+    if not found.labels:
+        file.put("advice", None)
     told = summary.told(file, before, found, times, options, why)
     if not found.labels:
         _drop_task(file)
@@ -134,67 +134,6 @@ def _put_columns(file: StudyFile, found: Inspection, data: Any, label: Any, gues
 def _name(text: str | None, default: str) -> str:
     name = " ".join((text or "").split())[:100]
     return name if name and name.isprintable() and name != "average" else default
-
-
-def _put_periods(
-    file: StudyFile,
-    found: Inspection,
-    options: AskOptions,
-    learner: str | None,
-    new: bool,
-    changed: bool,
-) -> Timeline:
-    """Set the period, and all that counts in periods. A new period converts what was given."""
-    if not found.labels and learner != "finetune":
-        raise InputError("No row has a label. Name the column of labels with --label.")
-
-    def period(key: str) -> Period | None:
-        return None if file.get(key) is None else Period.parse(str(file.get(key)))
-
-    until = Period.parse(str(options.train_until)) if options.train_until else None
-    if learner == "as-is" and changed and not until and file.is_open("task.train_until"):
-        raise InputError(
-            f"{options.model} is a fine-tuned classifier, so it is judged as it is. Add "
-            "--train-until with the last period of its own training data, such as 2023-Q2."
-        )
-    if until and models.traits(file.get("models.0")).ready_made:
-        # It may have seen none of the file, and the other models need some to start from.
-        until = None if until < Period.of_day(min(found.labelled_days), until.unit) else until
-    was: Unit = file.get("period") or "year"
-    unit = options.period or was
-    if not options.period and (new or "period" in options.forget):
-        unit = guess_unit(found, 5 if learner == "finetune" else 8, until)
-    if afresh := new or unit != was:
-        _convert(file, was, unit)
-    end = None if file.is_open("task.end") else period("task.end")
-    times = timeline(found, unit, period("task.start"), end)
-    if (afresh or "start" in options.forget) and file.get("task.start") is None:
-        file.put("task.start", str(times.start), guessed=True)
-    if until or afresh or "train_until" in options.forget:
-        until = in_unit(until, unit, "--train-until", last=True) if until else None
-        until = until or period("task.train_until")
-        file.put("task.train_until", str(deployment(times, until)), guessed=until is None)
-    if end is None:
-        file.put("task.end", times.end and str(times.end), guessed=True, why="stray dates follow")
-    if afresh and file.get("task.rows_per_period") is None:
-        sampled = sample_size(list(times.labels.values()), MOST_LABELS)
-        file.put("task.rows_per_period", sampled, guessed=True)
-    if options.volume is not None:
-        file.put(key_of("volume"), options.volume_in(unit))
-    return times
-
-
-def _convert(file: StudyFile, was: Unit, unit: Unit) -> None:
-    """Change the study's period: drop the guesses, and convert the rest."""
-    file.put("period", unit)
-    for key in ("task.start", "task.train_until", "task.end", "task.rows_per_period"):
-        if file.is_open(key):
-            file.put(key, None)
-        elif key != "task.rows_per_period":
-            given = Period.parse(str(file.get(key)))
-            file.put(key, str(given.first(unit) if key == "task.start" else given.last(unit)))
-    if count := file.get(key_of("volume")):
-        file.put(key_of("volume"), max(1, round(count * DAYS[unit] / DAYS[was])))
 
 
 def _texts(file: StudyFile, source: Source, found: Inspection) -> list[str]:

@@ -4,13 +4,10 @@ import math
 import re
 from dataclasses import dataclass
 from importlib.metadata import version
-from statistics import median
 
 import numpy as np
 
-from worthit.drafting.document import StudyFile
-from worthit.drafting.timeline import Timeline
-from worthit.study.periods import Period, Unit
+from worthit.study.periods import Unit
 from worthit.study.recipe import Recipe
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -28,8 +25,7 @@ _LEAST_ENGLISH = 0.05
 
 _STEPS = 300  # about the fewest in which a classifier learns
 _VALIDATIONS = 6
-_BUDGETS = (50, 200, 800)
-_CADENCES: dict[Unit, tuple[int, int]] = {"week": (4, 13), "month": (3, 6)}
+_MEMORY: dict[Unit, int] = {"week": 4, "month": 3}  # the periods of a window or a half-life
 
 
 def is_english(texts: list[str]) -> bool:
@@ -107,23 +103,8 @@ def epochs_and_eval_steps(old_labels: int) -> tuple[int, int]:
     return epochs, max(10, epochs * steps // _VALIDATIONS)
 
 
-def routines(file: StudyFile, times: Timeline) -> list[str]:
-    """List the ways to update a quick learner: label budgets, forgetting, cadences, a trigger."""
-    until, sampled = (
-        Period.parse(str(file.get("task.train_until"))),
-        file.get("task.rows_per_period"),
-    )
-    later = [min(n, sampled or n) for period, n in times.labels.items() if period > until]
-    budgets = [str(count) for count in _BUDGETS if count < 0.8 * median(later)]
-    middle = f"fresh-labels:{budgets[:2][-1] if budgets else 'all'}"
-    often, seldom = _CADENCES.get(times.start.unit, (2, 4))
-    options = [f"fresh-labels:{count}" for count in (*budgets, "all")]
-    options += [f"{middle}+uncertain"] * bool(budgets)
-    options += [f"fresh-labels:all+window:{often}", f"fresh-labels:all+half-life:{often}"]
-    options += [
-        f"{labels}+every:{cadence}"
-        for labels in dict.fromkeys([middle, "fresh-labels:all"])
-        for cadence in (often, seldom)
-        if cadence < len(later)
-    ]
-    return options + [f"{middle}+when:2"] * (len(later) > 2)
+def routines(unit: Unit) -> list[str]:
+    """List the ways to update a quick learner. Each takes one fit a period."""
+    few, every, memory = "fresh-labels:200", "fresh-labels:all", _MEMORY.get(unit, 2)
+    forgetting = [f"{every}+window:{memory}", f"{every}+half-life:{memory}"]
+    return [few, every, f"{few}+uncertain", *forgetting]

@@ -127,7 +127,7 @@ def has_named_encoder(models: list[Entry]) -> bool:
     return any(traits(model).stand_in and model.get("source") not in guessable for model in models)
 
 
-def put_options(file: StudyFile, options: AskOptions, before: list[Entry], times: Timeline) -> None:
+def put_options(file: StudyFile, options: AskOptions, before: list[Entry]) -> None:
     """List the options for a quick learner. The routines of the models `before` carry over."""
     models, names = file.get("models"), [model["name"] for model in file.get("models")]
     trained = next(model for model in models if traits(model).trainable)
@@ -135,7 +135,7 @@ def put_options(file: StudyFile, options: AskOptions, before: list[Entry], times
     if options.estimator is not None:
         home = (file.path.parent / trained.get("folder", ".")).resolve()
         abilities = Estimator.of(trained["name"], options.estimator, home).abilities
-    routines = list(map(parse, guesses.routines(file, times)))
+    routines = list(map(parse, guesses.routines(file.study().period)))
     listed = [f"switch:{name}" for name in names[1:]]
     was = next((model["name"] for model in before if traits(model).trainable), None)
     for policy in parse_all(file.get("decision.options") or (), names):

@@ -12,6 +12,9 @@ from worthit.study.periods import DAYS, UNITS, Unit
 MODEL_FLAGS = ("learner", "model", "estimator", "predictions")
 # Any other flag sets the task's key of the same name.
 _KEYS = {
+    "current": "decision.current",
+    "horizon": "advice.horizon",
+    "last_trained": "advice.last_trained",
     "no_header": "task.header",
     "period": "period",
     "price": "prices",
@@ -36,6 +39,8 @@ class AskOptions:
     predictions: str | None = None
     period: Unit | None = None
     train_until: str | None = None
+    last_trained: object = None
+    horizon: int | None = None
     volume: int | str | None = None
     forget: tuple[str, ...] = ()
     plain: dict[str, Any] = field(default_factory=dict)
@@ -50,6 +55,8 @@ class AskOptions:
         for name, known in [("learner", _LEARNERS), ("period", UNITS)]:
             if (value := given.get(name)) not in (None, *known):
                 raise InputError(f"{value!r} is not a {name}. {suggestion(str(value), known)}")
+        if type(horizon := given.get("horizon", 1)) is not int or horizon < 1:
+            raise InputError(f"--horizon {horizon}: give the periods to plan for, 1 or more.")
         own = {each.name: given.pop(each.name) for each in fields(cls) if each.name in given}
         options = cls(**own, plain=given)
         options.volume_in("year")  # a bad one is refused before the file is read

@@ -17,7 +17,8 @@ def choices(file: StudyFile) -> dict[str, str]:
     task, unit = file.get("task"), file.get("period") or "year"
     old = " to ".join(dict.fromkeys(str(task[k]) for k in ("start", "train_until") if k in task))
     volume, sampled = file.get(key_of("volume")), task.get("rows_per_period")
-    models = file.get("models")
+    models, learnt = file.get("models"), file.get("advice.last_trained")
+    assumed = " (assumed; --last-trained corrects it)" * bool(file.get("advice.assumed"))
     yours = [
         f"{m['name']}, from {m.get('predictions') or m.get('estimator') or m.get('source')}"
         for m in models
@@ -38,6 +39,8 @@ def choices(file: StudyFile) -> dict[str, str]:
         "model": "; ".join(yours + linear),
         "volume": volume is not None and f"{volume:,} predictions a {unit}",
         "prices": ", ".join(f"{k} = {v}" for k, v in (file.get("prices") or {}).items()),
+        "trained": learnt and f"your model last learnt from {learnt}{assumed}",
+        "horizon": (horizon := file.get("advice.horizon")) and f"{horizon} {unit}s",
         "current": file.get("decision.current"),
     }
     return {heading: line for heading, line in lines.items() if line}

@@ -76,16 +76,18 @@ def guess_unit(found: Inspection, wanted: int, train_until: Period | None) -> Un
     return _full({unit: timeline(found, unit).labels for unit in units}, wanted)[0]
 
 
-def deployment(times: Timeline, given: Period | None) -> Period:
+def deployment(times: Timeline, given: Period | None, as_is: bool) -> Period:
     """Return `train_until`, by default after the first third. Refuse too short a history."""
     unit, periods = _full({times.start.unit: times.labels}, 1)
     if given is not None:
         later = [period for period, n in times.labels.items() if period > given and n >= _ENOUGH]
         if len(later) < 2 <= len(periods) - 1:
+            remedy = "Choose an earlier --train-until"
+            if as_is:
+                remedy = "A classifier is scored only on what it did not learn from: add newer rows"
             raise InputError(
                 f"The history is too short for a verdict: {len(later)} {unit}(s) with labels "
-                f"follow {given}, and it takes two. Choose an earlier --train-until, or a "
-                "shorter --period."
+                f"follow {given}, and it takes two. {remedy}, or try a shorter --period."
             )
     if len(periods) < _FEWEST_PERIODS:
         raise InputError(
