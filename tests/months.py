@@ -72,3 +72,24 @@ def label(path, truth):
     rows["queue"] = rows.id.map(truth.set_index("id").queue)
     save(rows, path)
     return rows
+
+
+def through_a_spreadsheet(path, rows, *harms):
+    """Save picks with what spreadsheets and labellers do to them."""
+    rows = rows.copy()
+    if "dates" in harms:  # with no day over 12, nothing shows which comes first
+        days = pd.to_datetime(rows.opened)
+        rows["opened"] = [f"{d.month}/{d.day}/20" if d.day <= 12 else "########" for d in days]
+    if "garbled" in harms:
+        for name in ("message", "queue"):
+            rows[name] = rows[name].str.encode("utf-8").str.decode("latin-1")
+    if "tidied" in harms:
+        rows["message"] = rows.message.str.capitalize() + "."
+    if "rewritten" in harms:
+        rows["message"] = [f"see the note {n}" for n in range(len(rows))]
+    if "no ids" in harms:
+        rows["id"] = "1E+17"
+    if "unmarked" in harms:
+        rows = rows.drop(columns=["picked", "suggested"])
+    encoding = "cp1252" if "excel" in harms else "utf-8"
+    rows[::-1].to_csv(path, index=False, encoding=encoding, errors="replace")

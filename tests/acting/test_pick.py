@@ -119,7 +119,9 @@ def test_a_suggestion_is_no_label(pick, tmp_path):
 
 def test_a_column_of_the_users_named_picked_changes_nothing(tmp_path):
     data, _ = tickets()
-    study_of(tmp_path, pd.concat([data, data[:5]]).rename(columns={"queue": "picked"}))
+    study_of(
+        tmp_path, pd.concat([data, data[:5]]).drop(columns="id").rename(columns={"queue": "picked"})
+    )
     history = history_of(tmp_path)
     assert history.columns["label"] == "picked"
     assert sum(map(len, history.labelled.values())) == 755

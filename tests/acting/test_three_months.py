@@ -5,7 +5,7 @@ from datetime import date
 
 import pandas as pd
 import pytest
-from months import label, month, read
+from months import label, month, read, through_a_spreadsheet
 
 from worthit import Study
 from worthit.learners.jobs import Predict
@@ -14,6 +14,11 @@ from worthit.store.store import Store
 
 # Months of 150 labels are too small for this budget, which `ask` must go on weighing.
 FLAGS = "--option", "fresh-labels:200+uncertain", "--count", 50
+HANDLING = {6: ["dates"], 7: ["garbled", "unmarked", "no ids"], 8: ["dates", "excel", "unmarked"]}
+
+
+def accented(rows):
+    return rows.assign(message=rows.message + " déjà, don’t")
 
 
 def first_needed(out):
@@ -30,7 +35,7 @@ def first_needed(out):
 def test_three_months(back_by, cli, tmp_path, monkeypatch, no_figures):
     monkeypatch.chdir(tmp_path)
     (folder := tmp_path / "data").mkdir()
-    out, data = tmp_path / "answer", pd.concat([month(n, 260) for n in range(1, 6)])
+    out, data = tmp_path / "answer", accented(pd.concat(month(n, 260) for n in range(1, 6)))
     study, file = out / "study.toml", "data/*.csv" if back_by == "glob" else "data/tickets.csv"
 
     def ask(since=None):
@@ -46,7 +51,7 @@ def test_three_months(back_by, cli, tmp_path, monkeypatch, no_figures):
     data.to_csv(folder / "tickets.csv", index=False)
     ask()
     for number in (6, 7, 8):
-        truth, name = month(number, 260), f"2020-{number:02d}"
+        truth, name = accented(month(number, 260)), f"2020-{number:02d}"
         data = pd.concat([data, truth.assign(queue=None)])
         data.to_csv(folder / "tickets.csv", index=False)
         [outlook] = ask(number)["drift"][0]["outlook"]
@@ -54,7 +59,9 @@ def test_three_months(back_by, cli, tmp_path, monkeypatch, no_figures):
 
         picks = folder / f"picks-{number}.csv"
         assert cli("pick", study, *FLAGS, "--out", picks, "--json").json["rows"] == 150
-        label(picks, truth)
+        rows = label(picks, truth)
+        assert rows.id.is_unique
+        through_a_spreadsheet(picks, rows, *HANDLING[number])
         if back_by == "edit":
             files = [f"../data/{path.name}" for path in sorted(folder.glob("*.csv"))]
             lines = study.read_text().splitlines()
@@ -64,6 +71,8 @@ def test_three_months(back_by, cli, tmp_path, monkeypatch, no_figures):
         results = ask(number)
         assert results["drift"][0]["outlook"] == []
         assert results["decisions"][0]["periods"][-1] == name
+        seen = cli("inspect", "data/*.csv", "--json").json
+        assert (seen["rows"], seen["unlabelled"]) == (260 * number, 110 * (number - 5))
         scored = pd.read_parquet(out / "report/predictions.parquet")
         assert len(scored.query("model == 'keep' and seed == 1 and period == @name")) == 100
 

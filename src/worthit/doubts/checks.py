@@ -11,6 +11,7 @@ from worthit.doubts import (
     probabilities,
     relabelled,
     several_labels,
+    unmatched,
 )
 from worthit.doubts.seen import Seen
 from worthit.files.rows import Rows
@@ -23,6 +24,7 @@ CHECKS = (
     relabelled.check,
     garbled.check,
     dates.check,
+    unmatched.check,
     probabilities.check,
     copied.check,
     leak.check,

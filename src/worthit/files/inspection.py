@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from worthit.files.hashes import combined, text_hash
 from worthit.files.labels import family
+from worthit.files.merging import read_merged
 from worthit.files.rows import Reading, Rows, Source, relabelled
 from worthit.files.sources import text_columns
 from worthit.study.periods import Period, Unit, finer, indexes
@@ -42,7 +43,7 @@ class Inspection:
 
 
 def inspect(source: Source, unit: Unit | None) -> Inspection:
-    """Stream the source, and keep 32 bytes a row and a sample."""
+    """Stream the source, and keep 32 bytes a row and a sample. With picks, it is held whole."""
     unit = unit or "year"
     reading, sample = Reading(source), _Sample()
     spellings: dict[str | None, int] = {None: 0}
@@ -68,11 +69,21 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
         rows.pop("identity"), combined(rows["text_hash"], rows["day"]), rows["label"]
     )
     rows = {name: rows.pop(name)[once] for name in list(rows)}
+    read = reading.rows(relabelled(sample.table(once), names))
+    if reading.has_picks:
+        read = read_merged(source)
+        rows = {
+            name: read.table[name].fill_null(0).to_numpy().copy()
+            for name in rows.keys() - {"label"}
+        }
+        merged = read.table["label"].fill_null("").to_pylist()
+        labels = sorted({"", *merged})
+        rows["label"] = np.searchsorted(labels, merged)
     counts = dict(
         zip(labels[1:], np.bincount(rows["label"], None, len(labels))[1:].tolist(), strict=True)
     )
     days = _tally(rows["day"])
-    warnings = list(reading.warnings)
+    warnings = list(read.warnings)
     if finer(unit, reading.resolution):
         warnings.append(
             f"Dates that give only a {reading.resolution} all fall in its first {unit}. "
@@ -95,7 +106,7 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
         labelled_days=_tally(rows["day"][rows["label"] > 0]),
         keys=_keys(reading),
         resolution=reading.resolution,
-        sample=reading.rows(relabelled(sample.table(once), names)),
+        sample=read,
     )
 
 

@@ -88,6 +88,8 @@ class Reading:
         check_format(source.date_format)
         self.source = source
         extras = dict.fromkeys(f"extra:{name}" for name in (*source.extras, *source.optional))
+        if picks.PICKED in source.optional:
+            extras[picks.ID_COLUMN] = None
         self.schema = pa.schema([*SCHEMA, *((name, pa.string()) for name in extras)])
         self._reset()
 
@@ -103,6 +105,7 @@ class Reading:
         self.resolution: Unit = "week"  # of the least exact date: "year" for a bare 1995
         self._annotations = Annotations()
         self.has_picks = False  # whether some rows are ones that `pick` wrote
+        self.unmatched = None
         self.origins: dict[int, tuple[str, str]] = {}  # see `Rows`
         self.latest: tuple[int, Block] | None = None  # the last batch's block, and its first row
         self._rows = 0
@@ -126,7 +129,10 @@ class Reading:
         for opener in self.source.openers(self._warn):
             resolutions |= yield from self._file(opener, picked)
         for opener in picked:
-            resolutions |= yield from self._file(opener, None)
+            # Their originals' dates count, whatever a spreadsheet has made of their own.
+            short_years, own = self.short_years, (yield from self._file(opener, None))
+            self.short_years = short_years if resolutions else self.short_years
+            resolutions = resolutions or own
         self.resolution = max(resolutions, key=UNITS.index, default="week")
 
     def _file(
@@ -249,6 +255,9 @@ class Reading:
                 # Logged predictions are numbered as the labels are.
                 names = block.classes.get(name) or block.classes.get(found.get("label", ""))
                 others[use] = self.classes.read(self._strings(block.only(kept), name, True), names)
+        if picks.ID_COLUMN in self.schema.names and (id_name := _id_column(block.names)):
+            ids = block.glimpse(id_name)
+            others[picks.ID_COLUMN] = [as_string(unwrapped(ids[index])) for index in kept]
         if labels := others.get("label"):
             self.classes.count(block, found["label"], labels, others.get("month"))
             labelled = [index for index, label in zip(kept, labels, strict=True) if label]
@@ -281,7 +290,13 @@ class Reading:
     ) -> list[int | None]:
         values = block.cells(name)
         days: list[int | None] = [None] * len(values)
+        marks = picks.marks_in(block) if self.has_picks and self._rows else None
         for index in kept:
+            if marks and marks[index]:  # its original has the date, so any will do
+                days[index] = picks.NO_DAY
+                with contextlib.suppress(UnreadableDate):
+                    days[index] = calendar.day(values[index]) or picks.NO_DAY
+                continue
             try:
                 days[index] = calendar.day(values[index])
             except UnreadableDate as problem:
@@ -360,6 +375,7 @@ class Rows:
     origins: dict[int, tuple[str, str]] = field(default_factory=dict)
     doubts: list[Doubt] = field(default_factory=list)  # that only the reader could see
     short_years: bool = False
+    unmatched: pa.Table | None = None  # labelled picks whose originals were not found
 
     def origin_of(self, row: int) -> str:
         return self.origins[max(first for first in self.origins if first <= row)][0]

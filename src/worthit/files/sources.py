@@ -1,5 +1,6 @@
 """What the user asked to have read, and the columns that this comes to in each file."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -92,13 +93,37 @@ class Source:
         """Return for each file a function that reads it from its start."""
         known = columns.known_names(self.named().values())
 
+        records = picks.records_beside(self.paths())
+
         def read(path: Path, partition: folders.Partition) -> Iterator[Block]:
-            blocks = partial(read_blocks, path, self.encoding, known, warn, table=self.table)
-            header = self.header or picks.have_a_header(blocks(header=False))
-            return folders.with_partition(blocks(header=header, blanks=self.blanks), partition)
+            def blocks(encoding: str | None) -> Iterator[Block]:
+                opened = partial(read_blocks, path, encoding, known, warn, table=self.table)
+                header = self.header or picks.have_a_header(opened(header=False))
+                rows = opened(header=header, blanks=self.blanks)
+                return picks.recognised(rows, path.name, records) if records else rows
+
+            return folders.with_partition(_or_excels(blocks, self.encoding), partition)
 
         files: list[Opener] = [partial(read, *file) for file in self._files()]
         return files or [partial(frame_blocks, self.files)]
+
+
+def _or_excels(
+    blocks: Callable[[str | None], Iterator[Block]], encoding: str | None
+) -> Iterator[Block]:
+    """Read a file in its encoding. Picks alone may be in Excel's, as their texts are not used."""
+    try:
+        rest = blocks(encoding)
+        first = list(itertools.islice(rest, 1))
+    except InputError as error:
+        first = []
+        with contextlib.suppress(InputError):
+            rest = blocks("windows-1252")
+            first = list(itertools.islice(rest, 1))
+        if not any(map(picks.are_in, first)):
+            raise error from None
+    yield from first
+    yield from rest
 
 
 def task_source(entry: TaskEntry, files: Any, *roles: str, extras: Sequence[str] = ()) -> Source:

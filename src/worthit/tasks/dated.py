@@ -31,7 +31,7 @@ def load_dated(
 ) -> History:
     place = f"task {entry.name!r}"
     source = task_source(entry, entry.file, "date", extras=columns)
-    rows = read_with_picks(source, place)
+    rows = read_with_picks(source)
     check_resolution(place, rows.resolution, unit)
     table, notes = with_units(rows.table), reading_notes(rows)
     has_label = table["key"].filter(table["label"].is_valid()).to_numpy()

@@ -1,15 +1,17 @@
 """`pick`: the rows to label next, in a file that can come back as it is."""
 
+import codecs
+import os
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from worthit.files import picks
 from worthit.files.blocks import Additions, Record, position
+from worthit.files.formats import streams
 from worthit.files.formats.documents import flattened
 from worthit.files.rows import Reading, Source
 from worthit.files.writers import Writer
@@ -23,7 +25,6 @@ from worthit.scores.chances import chances_of
 from worthit.stats.unlabelled import labels_needed
 from worthit.store.overwriting import is_unchanged
 from worthit.store.store import Store
-from worthit.study.entries import TaskEntry
 from worthit.study.errors import InputError, suggestion
 from worthit.study.periods import Period
 from worthit.tasks import splits
@@ -63,9 +64,10 @@ def pick_rows(
     """Write the rows of one period that are to be labelled, and say which they are."""
     with open_for_jobs(path, place) as (study, store):
         # Picks that nobody has touched may be made again, though the study's glob reads them.
-        again = is_unchanged(out) and _holds_picks(out, study.tasks)
+        again = is_unchanged(out) and any(r.file == out.name for r in picks.records_beside([out]))
         Writer(out, () if again else inputs_of(study), force)  # refuses before any work
         return _pick(
+            path,
             make_plan(study, store),
             store,
             out,
@@ -79,6 +81,7 @@ def pick_rows(
 
 
 def _pick(
+    path: Path,
     plan: Plan,
     store: Store,
     out: Path,
@@ -102,7 +105,7 @@ def _pick(
     count, notes = _how_many(task, policy, period, len(rows), count)
 
     # The random rows come first, so that they are a fair sample of the period.
-    picked_before = marked(rows, picks.RANDOM, picks.UNCERTAIN)
+    picked_before = _picked_before(rows, path, source, out)
     places = splits.position(rows.column("text_hash"), study.seeds[0] + 2) + picked_before
     drawn = splits.lowest(places, picks.RANDOM_BESIDE if policy.picks_hard_rows else count)
     read = rows if policy.picks_hard_rows else rows.where(drawn)
@@ -113,16 +116,68 @@ def _pick(
         rest = sorted((row for row in least_sure if row not in marks), key=last.__contains__)
         marks |= dict.fromkeys(rest[:count], picks.UNCERTAIN)
 
-    warnings = _write_picks(source, task.columns["label"], marks, suggested, out, force)
+    if waiting := int(picked_before.sum()):
+        notes.append(
+            f"{waiting:,} row(s) were picked before and have no label yet. They come last."
+        )
+    chosen = rows.where(np.isin(rows.column("row"), list(marks)))
+    warnings, origins = _write_picks(source, task.columns["label"], marks, suggested, out, force)
+    _keep_record(path, task, period, chosen, marks, origins, out)
     by_mark = Counter(marks.values())
     counts = len(marks), by_mark[picks.RANDOM], by_mark[picks.UNCERTAIN], len(rows)
     about = task.name, str(policy), str(period)
     return Picked(*about, *counts, task.columns["label"], thin_notes + notes, warnings)
 
 
-def _holds_picks(out: Path, tasks: Sequence[TaskEntry]) -> bool:
-    [opener] = Source((out,), encoding=tasks[0].encoding if tasks else None).openers(lambda _: None)
-    return any(map(picks.are_in, islice(opener(), 1)))
+def _picked_before(rows: Part, study: Path, source: Source, out: Path) -> NDArray[np.bool_]:
+    """Return which rows are out for labelling, but for those of a file that is being replaced."""
+    away, freed = set[int](), set[int]()
+    for record in picks.records_beside([*source.paths(), out]):
+        if Path(record.study) == study.resolve():
+            own = freed if record.file == out.name and out.exists() else away
+            own.update(row[1] for row in record.rows)
+    hashes, unlabelled = (
+        rows.column("text_hash").tolist(),
+        marked(rows, picks.RANDOM, picks.UNCERTAIN),
+    )
+    return np.array(
+        [
+            h in away or (is_marked and h not in freed)
+            for h, is_marked in zip(hashes, unlabelled, strict=True)
+        ],
+        bool,
+    )
+
+
+def _keep_record(
+    study: Path,
+    task: History,
+    period: Period,
+    rows: Part,
+    marks: dict[int, str],
+    origins: set[str],
+    out: Path,
+) -> None:
+    """Write the record beside the picks and beside their originals, where a reader will look."""
+    assert task.source is not None
+    sources = [p for p in task.source.paths() if any(o.startswith(str(p)) for o in origins)]
+    days = task.unlabelled[period].column("day")
+    columns = (rows.column(name).tolist() for name in ("text", "text_hash", "day", "row"))
+    record = picks.PickRecord(
+        study=str(study),
+        file=out.name,
+        sources=[path.name for path in sources],
+        text=task.columns["text"].split(" + "),
+        label=task.columns["label"],
+        days=[int(days.min()), int(days.max())],
+        rows=[
+            [picks.fingerprint(t), h, day, marks[row]]
+            for t, h, day, row in zip(*columns, strict=True)
+        ],
+    )
+    for folder in picks.folders_of([out, *sources]):
+        if os.access(folder, os.W_OK):
+            record.write(folder)
 
 
 def _dated_task(plan: Plan, name: str | None) -> tuple[History, Source]:
@@ -214,14 +269,19 @@ def _write_picks(
     suggested: dict[int, str],
     out: Path,
     force: bool,
-) -> list[str]:
-    # In the task's encoding, which is the one that it will be read back in.
-    writer, added = Writer(out, (), force, source.encoding), Additions()
+) -> tuple[list[str], set[str]]:
+    """Write the picked rows with all their columns. Return warnings, and where the rows stood."""
+    # In the task's encoding, which it will be read back in. Excel knows UTF-8 only by its mark.
+    encoding = codecs.lookup(source.encoding or "utf-8").name
+    marks_utf8 = encoding == "utf-8" and streams.form_suffix(out) in (".csv", ".tsv")
+    writer = Writer(out, (), force, "utf-8-sig" if marks_utf8 else encoding)
+    added, origins = Additions(), set()
     reading, records = Reading(source), []
     for batch in reading:
         assert reading.latest is not None
         first, block = reading.latest
         if wanted := [row for row in batch["row"].to_pylist() if row in marks]:
+            origins.add(block.origin)
             own = block.only([row - first for row in wanted]).records()
             for row, record in zip(wanted, own, strict=True):
                 blank = _without_label(record, label, writer.is_tabular)
@@ -230,7 +290,7 @@ def _write_picks(
         raise InputError(f"{source} changed while it was read. Wait until it is complete.")
     writer.survey(records.copy)
     writer.write([records])
-    return added.warnings
+    return added.warnings, origins
 
 
 def _without_label(record: Record, label: str, tabular: bool) -> Record:
