@@ -75,14 +75,18 @@ def test_an_estimator_that_cannot_work_is_refused_before_training(
         planned(tmp_path, with_estimator("router:make", "keep"))
 
 
-def test_an_estimator_that_raises_fails_its_own_jobs(tmp_path):
-    broken = make_pipeline(TfidfVectorizer(min_df=9999), LogisticRegression())
-    models = [LINEAR, {"name": "own", "estimator": broken}]
-    found, _ = findings(tmp_path, linear(DATA, "switch:own", "fresh-labels:all", models=models))
-    assert (
-        found.jobs.failed == 1
-        and "max_df corresponds to < documents than min_df" in found.missing[0]
-    )
+class Overwhelmed(LogisticRegression):
+    def fit(self, X, y):
+        if len(y) > 300:
+            raise MemoryError("too many rows")
+        return super().fit(X, y)
+
+
+def test_an_estimator_that_raises_on_later_rows_fails_its_own_jobs(tmp_path):
+    models = [LINEAR, {"name": "own", "estimator": make_pipeline(TfidfVectorizer(), Overwhelmed())}]
+    options = "switch:own+fresh-labels:all", "fresh-labels:all"
+    found, _ = findings(tmp_path, linear(DATA, *options, models=models))
+    assert found.jobs.failed == 1 and "MemoryError: too many rows" in found.missing[0]
     assert [o.gain is None for o in found.decisions[0].options] == [False, True, False]
 
 

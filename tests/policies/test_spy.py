@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from worlds import findings, linear
+from worlds import findings, linear, planned
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 YEARS = range(2015, 2023)
@@ -46,14 +46,22 @@ class Spy:
         return self.rows.groupby("year").size().to_dict()
 
 
+def after_the_trial(folder, study):
+    """Run a study, with only its jobs' fits left in FITS."""
+    FITS.clear()
+    planned(folder, study)
+    assert FITS and all(fit.newest <= 2016 for fit in FITS)
+    FITS.clear()
+    return findings(folder, study)[0]
+
+
 @pytest.fixture
 def replay(tmp_path):
     """An option's row, and the classifiers fitted for it in order. The first is keep's."""
 
     def run(option, spy=Spy, seeds=1):
-        FITS.clear()
         study = linear(DATA, option, models=[{"name": "spy", "estimator": spy()}], seeds=seeds)
-        found, _ = findings(tmp_path / str(len(list(tmp_path.iterdir()))), study)
+        found = after_the_trial(tmp_path / str(len(list(tmp_path.iterdir()))), study)
         assert found.jobs.failed == 0, found.missing
         for fit in FITS:
             trained = set(zip(fit.rows.year, fit.rows.n, strict=True))
@@ -136,9 +144,8 @@ def test_self_label_takes_the_confident_answers_of_keep(replay):
 
 
 def test_options_that_train_the_same_classifier_share_its_job(tmp_path):
-    FITS.clear()
     options = "fresh-labels:{60,all}+every:{1,2,4}", "fresh-labels:all+when:{1,9}"
-    found, _ = findings(
+    found = after_the_trial(
         tmp_path, linear(DATA, *options, models=[{"name": "s", "estimator": Spy()}])
     )
     assert len(found.decisions[0].options) == 9 and len(FITS) == 6

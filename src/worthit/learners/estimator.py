@@ -2,7 +2,8 @@
 
 import copy
 import inspect
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,12 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from worthit.jobs.job import Context, Outputs, Spec, Texts, Work
-from worthit.learners import user_code
+from worthit.learners import trial, user_code
 from worthit.learners.exports import Export, Exported, Reader, Saved
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.stats.target import Target
 from worthit.store.files import key_of
 from worthit.study.errors import InputError, JobError
-from worthit.study.recipe import Ability
 
 # Unknown: taken to be that of TF-IDF with logistic regression. See `Work.effort`.
 _FIT_EFFORT, _PREDICT_EFFORT = 200_000, 50_000
@@ -24,10 +24,19 @@ _EXAMPLE = (
     'For estimator = "router:make", router.py stands beside the study, and its make() returns an '
     "object such as make_pipeline(TfidfVectorizer(), LogisticRegression())."
 )
+_TABLES = (
+    "It is given a list of strings. If it wants a table, start it with "
+    'FunctionTransformer(lambda texts: pandas.DataFrame({"text": texts}))'
+)
 _ROWS_FILE = "train.parquet"
+_LABELS = {
+    "text": "rows.label",
+    "number": "rows.label.astype(int)",
+    "code": 'rows.label.astype("category").cat.codes',
+}
 _USAGE = """```python
 rows = pandas.read_parquet("train.parquet")
-estimator.fit(list(rows.text), list(rows.label))
+estimator.fit(list(rows.text), list({labels}))
 ```
 
 If `rows.weight` is not all 1, pass it as `sample_weight`. The file holds your texts themselves."""
@@ -35,27 +44,26 @@ If `rows.weight` is not all 1, pass it as `sample_weight`. The file holds your t
 
 @dataclass(frozen=True)
 class Pipeline:
-    fitted: Any
+    """A fitted estimator, as a classifier."""
+
+    fitted: trial.Fitted
     facts: Outputs
     folder: Path
 
     def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
         read = context.rows(texts)["text"].to_pylist()
+        made = self.fitted.estimator
         with user_code.running(self.folder):
-            said = [str(label) for label in self.fitted.predict(read)]
-            given = (
-                self.fitted.predict_proba(read) if hasattr(self.fitted, "predict_proba") else None
-            )
-        if len(said) != len(read):
-            raise JobError(f"the estimator gave {len(said):,} predictions for {len(read):,} texts")
+            said = self.fitted.answers(read)
+            given = made.predict_proba(read) if hasattr(made, "predict_proba") else None
         labels = list(dict.fromkeys([*self.facts["labels"], *said]))
         target = Target(labels)
         hot = target.certain(said)
         if given is None:
             return hot, {"labels": labels}
-        classes: Any = getattr(self.fitted, "classes_", self.facts["labels"])
+        classes: Any = getattr(made, "classes_", list(self.fitted.names))
         chances = np.zeros_like(hot)
-        chances[:, [labels.index(str(label)) for label in classes]] = given
+        chances[:, target.encode(self.fitted.labels(classes))] = given
         if not np.isfinite(chances).all():
             raise JobError("the estimator's predict_proba gives NaN")
         # Its answer is what `predict` says, even where its own threshold overrules the likeliest.
@@ -69,8 +77,9 @@ class Pipeline:
 @dataclass(frozen=True)
 class Estimator(Learner):
     digest: str
-    seeded: bool
-    able: frozenset[Ability]
+    seeded: bool  # its function takes `seed`
+    weights: tuple[str, ...]  # the arguments of its `fit` that take them
+    habits: trial.Habits
     given: Any = field(compare=False)  # `module:function`, or an estimator to copy
     folder: Path = field(compare=False)
     traits = Traits(
@@ -80,11 +89,11 @@ class Estimator(Learner):
     @classmethod
     def set_up(cls, setup: Setup) -> Learner:
         folder = (setup.entry.folder or setup.folder).resolve()
-        return cls.of(setup.name, setup.entry.estimator, folder)
+        return cls.of(setup.name, setup.entry.estimator, folder)._tried(setup)
 
     @classmethod
     def of(cls, name: str, given: Any, folder: Path) -> "Estimator":
-        """Runs the user's code, but fits nothing."""
+        """Make the learner from the user's code, without fitting anything."""
         try:
             with user_code.running(folder):
                 maker = user_code.function(given, folder) if isinstance(given, str) else None
@@ -96,33 +105,68 @@ class Estimator(Learner):
                 f"({type(error).__name__}: {error}). {_EXAMPLE}"
             ) from None
         for method in ("fit", "predict"):
-            if not callable(getattr(made, method, None)):
+            # A stacking classifier, and a pipeline that ends in one, hide `predict` until fitted.
+            if not any(callable(getattr(each, method, None)) for each in (made, type(made))):
                 raise InputError(
                     f"model {name!r}: the estimator, a {type(made).__name__}, has no method "
                     f"`{method}`. {_EXAMPLE}"
                 )
-        able: dict[Ability, bool] = {
-            "training": True,
-            "probabilities": hasattr(made, "predict_proba"),
-        }
-        able["weights"] = _weights_argument(made) is not None
         # Without parameters, what a function's object holds follows from the module's source.
         parameters = (
             user_code.described(made) if maker is None or hasattr(made, "get_params") else None
         )
         digest = key_of([user_code.described(maker), user_code.described(type(made)), parameters])
-        return cls(digest, seeded, frozenset(key for key in able if able[key]), given, folder)
+        habits = trial.Habits(probabilities=hasattr(made, "predict_proba"))
+        return cls(digest, seeded, tuple(trial.weight_arguments(made)), habits, given, folder)
+
+    def _tried(self, setup: Setup) -> Learner:
+        """Return the learner with its habits, from one trial on the old labels for each store."""
+        history = setup.history
+        parts = [*history.old(history.train), *history.old(history.validation)]
+        subject = "trial", self.digest, [part.digest for part in parts], history.labels
+        if known := setup.store.recall(*subject):
+            return replace(self, habits=trial.Habits(**known["habits"]))
+        texts = [text for part in parts for text in part.column("text")]
+        labels = [label for part in parts for label in part.labels]
+        try:
+            with user_code.running(self.folder):
+                habits = trial.try_out(lambda: self._made(1), texts, labels, history.labels)
+        except (Exception, SystemExit) as error:
+            first_line = str(error).partition("\n")[0].rstrip(".:")
+            cause = f"{type(error).__name__}: {first_line}. {_TABLES}"
+            raise InputError(
+                f"model {setup.name!r}: the estimator fails on {len(texts):,} rows of "
+                f"{history.name!r}: {error if isinstance(error, JobError) else cause}."
+            ) from None
+        with suppress(OSError):  # a read-only store can still be reported on
+            setup.store.remember({"habits": asdict(habits)}, *subject)
+        return replace(self, habits=habits)
+
+    def _made(self, seed: int) -> Any:
+        return _new(self.given, self.folder, seed if self.seeded else None)
 
     @property
     def deterministic(self) -> bool:
-        return not self.seeded
+        return not (self.seeded or self.habits.random)
 
     @property
     def abilities(self) -> set[str]:
-        return set(self.able)
+        able = {"probabilities": self.habits.probabilities, "weights": self.weights}
+        return {"training", *filter(able.get, able)}
 
     def spec(self) -> Spec:
-        return {"kind": "estimator", "version": 1, "estimator": self.digest}
+        habits = self.habits
+        # A habit enters the key only where results that were made without regard to it are wrong.
+        special = {
+            "labels": habits.needs_form and habits.form,
+            "random": habits.random and not self.seeded,
+            "column": habits.column,
+        }
+        spec = {"kind": "estimator", "version": 1, "estimator": self.digest}
+        return spec | {key: value for key, value in special.items() if value}
+
+    def weighted_spec(self) -> Spec:
+        return {"weighs": self.weights} if len(self.weights) > 1 else {}
 
     def work(self, train: list[tuple[Texts, float]], validation: tuple[Texts, ...]) -> Work:
         return Work(sum(share * t.characters() for t, share in train), _FIT_EFFORT, self.digest)
@@ -137,18 +181,18 @@ class Estimator(Learner):
         labels = [label for some in train for label in some.labels]
         weights = np.repeat([s.weight for s in train], [len(s.labels) for s in train])
         with user_code.running(self.folder):
-            made = _new(self.given, self.folder, seed if self.seeded else None)
-            weighted = {str(_weights_argument(made)): weights} if (weights != 1).any() else {}
-            made.fit(texts, labels, **weighted)
+            uneven = weights if (weights != 1).any() else None
+            fitted = trial.fit(self._made(seed), self.habits, texts, labels, seed, uneven)
         names, codes = np.unique(labels, return_inverse=True)
         counts = np.bincount(codes, weights).tolist()
         facts = {"labels": names.tolist(), "counts": counts, "texts": len(texts)}
-        return Pipeline(made, facts, self.folder)
+        return Pipeline(fitted, facts, self.folder)
 
     def export(self, export: Export) -> Exported:
         pq.write_table(rows := export.rows(), export.out / _ROWS_FILE)
         saved = Saved(labels=sorted(set(rows["label"].to_pylist())))
-        return Exported(saved, "For the study's estimator", "the training rows", usage=_USAGE)
+        usage = _USAGE.format(labels=_LABELS[self.habits.form])
+        return Exported(saved, "For the study's estimator", "the training rows", usage=usage)
 
     @classmethod
     def open(cls, folder: Path, saved: Saved, device: str) -> Reader:
@@ -165,11 +209,3 @@ def _new(given: Any, folder: Path, seed: int | None) -> Any:
     return (
         given.__sklearn_clone__() if hasattr(given, "__sklearn_clone__") else copy.deepcopy(given)
     )
-
-
-def _weights_argument(made: Any) -> str | None:
-    """The name under which `fit` takes row weights. A pipeline hands them to its last step."""
-    if steps := getattr(made, "steps", None):
-        inner = _weights_argument(steps[-1][1])
-        return inner and f"{steps[-1][0]}__{inner}"
-    return "sample_weight" if "sample_weight" in inspect.signature(made.fit).parameters else None

@@ -66,7 +66,7 @@ class Fit(Job):
         return {
             **self.learner.spec(),
             **({"picked": picked} if picked else {}),
-            **({"weights": each} if set(each) - {1} else {}),
+            **({"weights": each, **self.learner.weighted_spec()} if set(each) - {1} else {}),
             "train": [portion.texts.digest for portion in self.train if not portion.labelled_by],
             "validation": [texts.digest for texts in self.validation],
             "self_labelled": [[key, SELF_LABEL_PROBABILITY] for key in guessed],

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Spec, Texts, Work
 from worthit.learners.exports import Export, Exported, Reader, Saved
 from worthit.stats.metrics import Floats
+from worthit.store.store import Store
 from worthit.study.errors import InputError
 from worthit.study.recipe import Ability, Recipe
 from worthit.tasks.history import History
@@ -54,6 +55,7 @@ class Setup:
     recipe: Recipe
     history: History
     folder: Path  # of the study
+    store: Store
     warnings: list[str]  # which the learner may add to
 
 
@@ -105,6 +107,10 @@ class Learner(ABC):
     @abstractmethod
     def spec(self) -> Spec:
         """Return the settings that enter the key of each of the learner's fits."""
+
+    def weighted_spec(self) -> Spec:
+        """Return the settings that enter only the key of a fit whose rows have weights."""
+        return {}
 
     @abstractmethod
     def fit(

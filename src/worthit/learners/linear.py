@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 from worthit.engine.copies import copy_model
 from worthit.engine.hub import locate
 from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Spec, Texts, Work
-from worthit.learners import heads, ngrams, ridge
+from worthit.learners import ngrams, ridge
 from worthit.learners.encode import Encode
 from worthit.learners.exports import Export, Exported, Reader, Saved, on_tokens, without_pickles
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
@@ -135,13 +135,13 @@ class Linear(Learner):
         return ridge.unbalancing(counts)
 
     def save(self, classifier: Fitted, file: Path) -> None:
-        heads.write_head(classifier.head, file)
+        ridge.write_head(classifier.head, file)
 
     def export(self, export: Export) -> Exported:
         made = export.train()
-        head = heads.read_head(made.file, len(made.labels))
+        head = ridge.read_head(made.file, len(made.labels))
         bias = (head.bias + made.shift).astype(np.float32)
-        heads.write_head(replace(head, bias=bias), export.out / _HEAD_FILE)
+        ridge.write_head(replace(head, bias=bias), export.out / _HEAD_FILE)
         length = encoder = revision = None
         if self.encoder is not None:
             length, encoder, revision = self.max_length, export.source, self.encoder.revision
@@ -153,7 +153,7 @@ class Linear(Learner):
 
     @classmethod
     def open(cls, folder: Path, saved: Saved, device: str) -> Reader:
-        head = heads.read_head(folder / _HEAD_FILE, len(saved.labels))
+        head = ridge.read_head(folder / _HEAD_FILE, len(saved.labels))
         encode = _open_encoder(folder, saved, device) if len(head.of_dense) else None
 
         def read(texts: list[str]) -> Probabilities:

@@ -13,16 +13,17 @@ from worthit.replay.plan import Plan
 from worthit.replay.study import asked_for
 from worthit.replay.triggers import turns
 from worthit.replay.versions import Replay
+from worthit.store.store import Store
 from worthit.study.periods import Period
 from worthit.tasks.history import History
 
 
-def add_classifiers(plan: Plan) -> None:
+def add_classifiers(plan: Plan, store: Store) -> None:
     """Seed by seed, so that a run that is cut short already gives a rough answer."""
     study, replays = plan.study, []
     runnable = [model for model in plan.models.values() if model.entry.runs]
     for task in plan.tasks:
-        learners = plan.learners[task.name] = Learners(study, task, plan)
+        learners = plan.learners[task.name] = Learners(study, task, plan, store)
         plan.warnings.extend(learners.warnings)
         replays.append(Replay(task, plan, learners, plan.graph))
         if task.train_until is not None:

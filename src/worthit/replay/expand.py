@@ -63,7 +63,7 @@ def make_plan(study: Study, store: Store, may_load: bool = True) -> Plan:
     baseline = named(models, study.baseline or next(iter(models)), "baseline")
     plan = Plan(baseline, models, lineages, study, tasks, imported, graph, warnings)
     _check_references(plan)
-    add_classifiers(plan)
+    add_classifiers(plan, store)
     if papers:
         _add_perplexities(plan, samples)
     warnings[:] = dict.fromkeys(warnings)

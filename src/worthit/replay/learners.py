@@ -5,6 +5,7 @@ from worthit.learners.learner import Learner, Setup
 from worthit.policies.policy import Policy
 from worthit.replay.lineage import Catalogue, Model
 from worthit.replay.study import Study
+from worthit.store.store import Store
 from worthit.study.errors import InputError
 from worthit.study.recipe import Ability, Recipe
 from worthit.tasks.history import History
@@ -24,22 +25,22 @@ def recipe_for(study_recipe: Recipe, history: History, model: Model) -> Recipe:
 class Learners:
     """A chain's checkpoints take their base's learner."""
 
-    def __init__(self, study: Study, history: History, catalogue: Catalogue) -> None:
+    def __init__(self, study: Study, history: History, catalogue: Catalogue, store: Store) -> None:
         self._study, self._history, self._catalogue = study, history, catalogue
         self.warnings: list[str] = []
         self.least_loss = study.prices.error is not None
-        self._of = {m.name: self._make(m) for m in catalogue.models.values() if m.entry.runs}
+        self._of = {m.name: self._make(m, store) for m in catalogue.models.values() if m.entry.runs}
 
     def of(self, model: Model) -> Learner:
         return self._of[model.name]
 
-    def _make(self, model: Model) -> Learner:
+    def _make(self, model: Model, store: Store) -> Learner:
         if model.traits.ready_made:
             self._check_train_until(model)
         head = model.origin.head if model.origin else None
         own = model.name, model.entry, model.checkpoint, head
         recipe = recipe_for(self._study.finetune, self._history, model)
-        setup = Setup(*own, recipe, self._history, self._study.folder, self.warnings)
+        setup = Setup(*own, recipe, self._history, self._study.folder, store, self.warnings)
         return LEARNERS[model.traits.name].set_up(setup)
 
     def _check_train_until(self, model: Model) -> None:
