@@ -1,6 +1,7 @@
 """What worthit scores of an estimator is what the same estimator gives when fitted by hand."""
 
 import numpy as np
+import pandas
 import pytest
 import sklearn
 from sklearn.calibration import CalibratedClassifierCV
@@ -12,6 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 from worlds import history, linear, planned
 from xgboost import XGBClassifier
@@ -166,6 +168,12 @@ def test_a_stacking_classifier_has_probabilities_once_it_is_fitted(check):
 def test_an_estimator_that_cannot_work_is_refused_before_any_job(estimator, data, cause, plan):
     with pytest.raises(InputError, match=cause):
         plan(estimator, data=data)
+
+
+def test_the_remedy_for_a_pipeline_that_wants_a_table_works(check):
+    table = FunctionTransformer(lambda texts: pandas.DataFrame({"text": texts}))
+    columns = make_column_transformer((TfidfVectorizer(), "text"))
+    check(make_pipeline(table, columns, MultinomialNB()))
 
 
 def test_an_estimator_that_needs_more_rows_than_a_trial_has_is_not_refused(check):
