@@ -45,7 +45,8 @@ def here(prepared, tmp_path, monkeypatch):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    kept = (path for path in folder.rglob("*") if path.name != ".worthit-lock")
+    return {path: path.read_bytes() for path in kept if path.is_file()}
 
 
 @every_writer
@@ -78,7 +79,10 @@ def test_a_link_is_followed_and_no_glob_reads_the_record(here, cli):
     for out in ("link.csv", "data/out.csv", "link.csv"):
         assert cli(*WRITERS["predict"], "--out", out).code == 0
     assert Path("link.csv").is_symlink()
-    assert Source((Path("data/*"),)).paths() == [Path("data/out.csv")]
+    with files.scratch_folder(Path("data")) as drafts:
+        shutil.copy("tickets.csv", drafts)
+        for pattern in ("data/*", "data/**/*.csv"):
+            assert Source((Path(pattern),)).paths() == [Path("data/out.csv")]
 
 
 def test_a_file_that_is_edited_during_the_work_is_kept(here, cli, monkeypatch):

@@ -107,5 +107,5 @@ def write_new(contents: dict[Path, str], study: Path) -> None:
     except OSError as error:
         raise InputError(f"Cannot make {study.parent}: {error.strerror}. Change --out.") from None
     for path, content in reversed(new.items()):  # the study last, since it needs the others
-        with path.open("xb") as file:
-            file.write(content)
+        with replacing(path) as draft:
+            draft.write_bytes(content)

@@ -88,6 +88,8 @@ def _recorded(out: Path) -> dict[str, list[str]]:
     with suppress(OSError, ValueError, LookupError, TypeError):
         versions = json.loads((out / "results.json").read_bytes())["setup"]["versions"]
         if versions["worthit"] == "0.1.0":
-            names += _ALWAYS
-            names += filter(_SOMETIMES.fullmatch, (out / _RECORD).read_text("utf-8").splitlines())
+            names = list(_ALWAYS)
+        listed = (out / _RECORD).read_text("utf-8").splitlines()
+        if all(map(_SOMETIMES.fullmatch, listed)):
+            names = [*_ALWAYS, *listed]
     return {name: [fingerprint(out / name)] for name in names if (out / name).is_file()}
