@@ -44,6 +44,7 @@ def test_the_export_the_picks_and_the_outlook_answer_as_the_replay_will(cli, tmp
     assert worthit.run(study)._findings.drift[0].outlook[0].shares["billing"] > 0.97
 
     assert cli("export", study, "--option", OPTION, "--out", tmp_path / "model").code == 0
+    assert "aims at accuracy" in (tmp_path / "model/README.md").read_text()
     model = worthit.load(tmp_path / "model")
     said = worthit.run(study_of(tmp_path, TRUTH, [OPTION], **PRICED)).predictions
     last = said.query("model == @OPTION and period == '2020-06'")

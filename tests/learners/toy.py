@@ -1,7 +1,6 @@
 """A learner written by the recipe in docs/architecture.md: each word votes for its labels."""
 
 import json
-import shutil
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,12 +14,14 @@ from worthit.learners.learner import Learner, Traits
 class Ballot:
     facts: dict
     votes: dict  # for each word, a count for each label
+    shift: list | float = 0.0  # of each label's logit
 
     def probabilities(self, texts):
         totals = np.ones((len(texts), len(self.facts["labels"])), np.float32)
         for total, text in zip(totals, texts, strict=True):
             for word in set(text.split()) & self.votes.keys():
                 total += (np.array(self.votes[word]) / sum(self.votes[word])) ** 4
+        totals *= np.exp(self.shift)
         return totals / totals.sum(axis=1, keepdims=True)
 
     def predict(self, texts, context):
@@ -58,10 +59,11 @@ class Votes(Learner):
 
     def export(self, export):
         trained = export.train()
-        shutil.copyfile(trained.file, export.out / "votes.json")
+        saved = {"votes": json.loads(trained.file.read_text()), "shift": trained.shift.tolist()}
+        (export.out / "votes.json").write_text(json.dumps(saved))
         return Exported(Saved(labels=trained.labels), "A count of votes")
 
     @classmethod
     def open(cls, folder, saved, device):
-        votes = json.loads((folder / "votes.json").read_text())
-        return Ballot({"labels": saved.labels}, votes).probabilities
+        found = json.loads((folder / "votes.json").read_text())
+        return Ballot({"labels": saved.labels}, **found).probabilities

@@ -24,6 +24,7 @@ class Card:
     rows: int = 0  # that it was trained on
     periods: list[str] = field(default_factory=list)  # of those rows
     seed: int | None = None  # None if every seed gives the same
+    least_loss: bool = False  # errors are priced
 
 
 def model_card(card: Card, findings: Findings) -> str:
@@ -44,6 +45,8 @@ def model_card(card: Card, findings: Findings) -> str:
         facts.append(f"{exported.how}{seeded}, with the labels: {labels}")
     if exported and models[card.model].stand_in:
         facts.append("This is worthit's own linear stand-in, not an update of your classifier")
+        if card.least_loss:
+            facts.append("Errors are priced, so it aims at accuracy, and seldom gives a rare label")
     if card.rows:
         facts.append(f"Training rows: {card.rows:,}")
     if card.periods:

@@ -115,6 +115,7 @@ def _classifier(
         task=task.name,
         option=str(option),
         exported=exported,
+        least_loss=version.least_loss,
         rows=export.count,
         periods=list(map(str, learnt)),
         seed=None if version.exact else seed,
