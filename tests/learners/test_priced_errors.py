@@ -33,12 +33,13 @@ def test_a_price_of_errors_brings_the_best_accuracy_and_trains_nothing(tmp_path)
 
 def test_the_export_the_picks_and_the_outlook_answer_as_the_replay_will(cli, tmp_path):
     def picks(name, **prices):
-        study = study_of(tmp_path, DATA, [OPTION, "fresh-labels:99+uncertain"], **prices)
-        flags = "--option", "fresh-labels:99+uncertain", "--out", tmp_path / name
+        (folder := tmp_path / name).mkdir()  # rows that were picked before would come last
+        study = study_of(folder, DATA, [OPTION, "fresh-labels:99+uncertain"], **prices)
+        flags = "--option", "fresh-labels:99+uncertain", "--out", folder / "out.csv"
         assert cli("pick", study, *flags).code == 0
-        return study, read(tmp_path / name)
+        return study, read(folder / "out.csv")
 
-    (_, before), (study, after) = picks("a.csv"), picks("b.csv", **PRICED)
+    (_, before), (study, after) = picks("plain"), picks("priced", **PRICED)
     assert list(after.id) == list(before.id)
     assert (before.suggested == "billing").mean() < 0.9 < (after.suggested == "billing").mean()
     assert worthit.run(study)._findings.drift[0].outlook[0].shares["billing"] > 0.97
