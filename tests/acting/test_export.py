@@ -137,7 +137,12 @@ def test_a_model_that_is_used_as_it_is_is_copied(export, world_model, tmp_path):
 def test_a_logged_model_has_nothing_to_export(cli, tmp_path):
     data, truth = tickets()
     models = [{"name": "deployed", "predictions": "said"}, LINEAR]
-    study = study_of(tmp_path, data.assign(said=truth.queue), ["switch:linear"], models=models)
+    study = study_of(
+        tmp_path,
+        data.assign(said=truth.queue.mask(truth.index % 5 == 0, "login")),
+        ["switch:linear"],
+        models=models,
+    )
     ended = cli("export", study, "--option", "keep", "--out", tmp_path / "new/model")
     assert ended.code == 2 and "--option switch:linear" in ended.err
     assert not (tmp_path / "new").exists() and not list(tmp_path.glob(".export*"))
