@@ -19,7 +19,8 @@ CUES = {
 FILLERS = [a + b for a in ("ba", "ke", "mi", "no", "pu", "ra") for b in ("la", "ne", "si", "to")]
 WORDS = [*FILLERS, *(word for cues in CUES.values() for word in cues), "covid"]
 EVEN = (1, 1, 1)
-PLANTED = {"accept": ["renamed", "swapped"]}  # `rename` plants drift that looks like a fault
+# The tests plant drift by `rename`, and perfect logged models, which look like faults.
+PLANTED = {"accept": ["renamed", "swapped", "copied"]}
 QUICK = {"decision": {"options": ["keep"]}, "perplexity": {"texts_per_period": 0}}
 
 

@@ -16,7 +16,8 @@ SWAP = {"sport": "money", "money": "sport"}
 DATA = pd.concat(
     [rows(y, 160, noise=0.1, rename=SWAP if y > 2016 else None) for y in range(2016, 2020)]
 )
-NONE = ("data.csv", "--model", "none")
+FILE = ("data.csv", "--accept", "swapped")  # the swap is the planted drift
+NONE = (*FILE, "--model", "none")
 
 
 @pytest.fixture(autouse=True)
@@ -123,7 +124,7 @@ def test_without_a_network_it_names_model_none(cli, monkeypatch):
 
     monkeypatch.setattr("worthit.engine.hub._cached", lambda *_: None)
     monkeypatch.setattr("worthit.engine.hub._download", unreachable)
-    ended = cli("ask", "data.csv")
+    ended = cli("ask", *FILE)
     assert ended.code == 2 and "--model none" in ended.err
 
 
@@ -140,13 +141,13 @@ def test_the_users_own_model_is_the_baseline(cli, tmp_path, world_model):
     ]
     for flags, baseline, option in cases:
         results = cli(
-            "ask", "data.csv", *flags, "--out", tmp_path / "far/away" / baseline, "--json"
+            "ask", *FILE, *flags, "--out", tmp_path / "far/away" / baseline, "--json"
         ).json
         assert results["setup"]["baseline"] == baseline
         assert {"switch:linear", option} <= {o["name"] for o in results["decisions"][0]["options"]}
-    assert "--last-trained" in cli("ask", "data.csv", "--model", own).err
+    assert "--last-trained" in cli("ask", *FILE, "--model", own).err
     flags = "--model", "own", "--learner", "as-is", "--last-trained", "2017", "--out", "sub/s.toml"
-    assert cli("init", "data.csv", *flags).code == 0
+    assert cli("init", *FILE, *flags).code == 0
     assert study("sub/s.toml")["tasks"][0]["train_until"] == "2017"
     assert study("sub/s.toml")["models"][0] == {
         "name": "ours",
@@ -159,7 +160,7 @@ def test_from_python_with_a_frame_and_an_estimator():
     estimator = make_pipeline(TfidfVectorizer(), LogisticRegression())
     frame = DATA.assign(date=pd.to_datetime(DATA.date)).rename(columns={"label": "queue"})
     results = worthit.ask(
-        frame, label="queue", estimator=estimator, price={"error": 2}, volume=1000
+        frame, label="queue", estimator=estimator, price={"error": 2}, volume=1000, accept="swapped"
     )
     assert results.models.learner[0] == "estimator" and results.decisions.net.max() > 0
     with pytest.raises(worthit.InputError, match="was an object"):
@@ -197,7 +198,7 @@ def test_a_classifier_that_is_older_than_the_whole_file_needs_no_network(
     monkeypatch.setattr("worthit.engine.hub._cached", lambda *_: None)
     monkeypatch.setattr("worthit.engine.hub._download", lambda *_: 1 / 0)
     own = tiny_classifier(tmp_path / "own", world_model, rows(1, 99))
-    asked = cli("ask", "data.csv", "--model", own, "--train-until", "2009", "--json")
+    asked = cli("ask", *FILE, "--model", own, "--train-until", "2009", "--json")
     assert "could not be downloaded" in asked.err
     assert [model["learner"] for model in asked.json["models"]] == ["as-is", "linear"]
     assert asked.json["tasks"][0]["train_until"] == "2016"

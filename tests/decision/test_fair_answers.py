@@ -107,7 +107,7 @@ def test_estimators_that_differ_only_in_a_function_have_their_own_keys():
 def test_ask_takes_a_frame_beside_the_users_files_and_numpys_prices(tmp_path):
     (tmp_path / "data.jsonl").write_text("mine")
     prices = {"label": np.int64(1), "point": np.float32(2.5), "error": None}
-    worthit.ask(RENAMED[:800], out=tmp_path, model="none", price=prices)
+    worthit.ask(RENAMED[:800], out=tmp_path, model="none", price=prices, accept="renamed")
     assert (tmp_path / "data.jsonl").read_text() == "mine"
     assert worthit.Study.load(tmp_path / "study.toml").prices.point == 2.5
     twice = pd.concat([RENAMED[:800], RENAMED.text[:800]], axis=1).assign(raw=b"\xff")

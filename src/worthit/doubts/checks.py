@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from worthit.doubts import (
+    columns,
     copied,
     dates,
     garbled,
@@ -10,7 +11,9 @@ from worthit.doubts import (
     placeholder,
     probabilities,
     relabelled,
+    renamed,
     several_labels,
+    swapped,
     unmatched,
 )
 from worthit.doubts.seen import Seen
@@ -19,12 +22,15 @@ from worthit.files.sources import Source
 from worthit.study.errors import Doubt
 
 CHECKS = (
+    columns.check,
     several_labels.check,
     placeholder.check,
     relabelled.check,
     garbled.check,
     dates.check,
     unmatched.check,
+    renamed.check,
+    swapped.check,
     probabilities.check,
     copied.check,
     leak.check,
