@@ -91,5 +91,5 @@ def through_a_spreadsheet(path, rows, *harms):
         rows["id"] = "1E+17"
     if "unmarked" in harms:
         rows = rows.drop(columns=["picked", "suggested"])
-    encoding = "cp1252" if "excel" in harms else "utf-8"
-    rows[::-1].to_csv(path, index=False, encoding=encoding, errors="replace")
+    saved, encoding = rows[::-1].to_csv(index=False), "cp1252" if "excel" in harms else "utf-8"
+    path.write_bytes(saved.encode(encoding, "replace").decode(encoding).encode())

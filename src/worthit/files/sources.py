@@ -1,6 +1,5 @@
 """What the user asked to have read, and the columns that this comes to in each file."""
 
-import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -96,34 +95,14 @@ class Source:
         records = picks.records_beside(self.paths())
 
         def read(path: Path, partition: folders.Partition) -> Iterator[Block]:
-            def blocks(encoding: str | None) -> Iterator[Block]:
-                opened = partial(read_blocks, path, encoding, known, warn, table=self.table)
-                header = self.header or picks.have_a_header(opened(header=False))
-                rows = opened(header=header, blanks=self.blanks)
-                return picks.recognised(rows, path.name, records) if records else rows
-
-            return folders.with_partition(_or_excels(blocks, self.encoding), partition)
+            blocks = partial(read_blocks, path, self.encoding, known, warn, table=self.table)
+            header = self.header or picks.have_a_header(blocks(header=False))
+            rows = blocks(header=header, blanks=self.blanks)
+            rows = picks.recognised(rows, path.name, records) if records else rows
+            return folders.with_partition(rows, partition)
 
         files: list[Opener] = [partial(read, *file) for file in self._files()]
         return files or [partial(frame_blocks, self.files)]
-
-
-def _or_excels(
-    blocks: Callable[[str | None], Iterator[Block]], encoding: str | None
-) -> Iterator[Block]:
-    """Read a file in its encoding. Picks alone may be in Excel's, as their texts are not used."""
-    try:
-        rest = blocks(encoding)
-        first = list(itertools.islice(rest, 1))
-    except InputError as error:
-        first = []
-        with contextlib.suppress(InputError):
-            rest = blocks("windows-1252")
-            first = list(itertools.islice(rest, 1))
-        if not any(map(picks.are_in, first)):
-            raise error from None
-    yield from first
-    yield from rest
 
 
 def task_source(entry: TaskEntry, files: Any, *roles: str, extras: Sequence[str] = ()) -> Source:
