@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 from huggingface_hub import constants, hf_api
 
-from worthit.engine.hub import locate
+from worthit.engine.hub import locate, modules_of
 from worthit.study.errors import InputError
 
 COMMIT = "ab" * 20
@@ -219,3 +219,18 @@ def test_locating_imports_no_torch():
         "assert not {'torch', 'transformers'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_encoders_modules_are_fetched_apart_and_then_serve_without_the_hub(hub):
+    kinds = {"": "Transformer", "1_Pooling": "Pooling"}
+    modules = [{"path": p, "type": f"sentence_transformers.models.{k}"} for p, k in kinds.items()]
+    hub.files["modules.json"] = json.dumps(modules).encode()
+    hub.files["1_Pooling/config.json"] = b'{"pooling_mode_cls_token": true}'
+    hub.files["model_head.pkl"] = b"a pickle"
+    located, seen = locate("org/model"), []
+    for troubles in [403], [], [403]:
+        hub.troubles = troubles
+        found, sure = modules_of("org/model", located)
+        seen.append((found.usage.pooling, sure, found.setfit))
+    assert seen[:2] == [(("mean",), False, False), (("cls",), True, True)]
+    assert seen[2][:2] == (("cls",), True) and "model_head.pkl" not in names(located)

@@ -91,7 +91,7 @@ def test_an_encoders_features_are_those_of_plain_transformers(architecture, tmp_
             batch.input_ids, batch.attention_mask
         )[0]
     expected = torch.nn.functional.normalize((hidden * batch.attention_mask[..., None]).sum(1))
-    assert embed.embed(folder, tokenize(folder, texts, 64)) == pytest.approx(
+    assert embed.open_encoder(folder, 64, None).quick(tokenize(folder, texts, 64)) == pytest.approx(
         expected.numpy(), abs=1e-5
     )
 
@@ -99,9 +99,11 @@ def test_an_encoders_features_are_those_of_plain_transformers(architecture, tmp_
 def test_each_text_is_encoded_once_and_the_encoder_alone_can_serve(
     tmp_path, world_model, monkeypatch, no_figures
 ):
-    encoded, plain = [], embed.embed
+    encoded, plain = [], embed._features
     monkeypatch.setattr(
-        embed, "embed", lambda *given: encoded.append(len(given[1])) or plain(*given)
+        embed,
+        "_features",
+        lambda *given, **how: encoded.append(len(given[2])) or plain(*given, **how),
     )
     model = {"name": "m", "learner": "linear", "source": str(world_model), "ngrams": False}
     study = linear(

@@ -11,8 +11,9 @@ from worthit.drafting.document import StudyFile
 from worthit.drafting.folder import near
 from worthit.drafting.options import AskOptions
 from worthit.drafting.timeline import Timeline, sample_size
-from worthit.engine.hub import locate
+from worthit.engine.hub import locate, modules_of
 from worthit.engine.model_files import has_masked_lm_head, head_labels
+from worthit.engine.usage import setfit_advice
 from worthit.learners.entry import ModelEntry
 from worthit.learners.estimator import Estimator
 from worthit.learners.learner import Traits
@@ -51,8 +52,12 @@ def learner_of(options: AskOptions, default: str) -> str | None:
         )
     if learner == "as-is" and not named:
         raise InputError("--learner as-is needs --model: your classifier's folder or Hub id.")
-    if learner is None and named and default == "linear":
-        return "as-is" if head_labels(locate(str(options.model)).folder) else default
+    if learner is None and named:
+        located = locate(model := str(options.model))
+        if not own and modules_of(model, located)[0].setfit:
+            raise InputError(f"{setfit_advice(model)}. --learner linear takes its encoder alone.")
+        if default == "linear":
+            return "as-is" if head_labels(located.folder) else default
     return learner or ("linear" if own else default if named else None)
 
 

@@ -131,10 +131,11 @@ def pad(examples: Examples, pad_id: int) -> Batch:
     return _fill(examples, np.arange(rows) * length, shape, pad_id)
 
 
-def pack(examples: Examples, pad_id: int, unit: int = 1) -> Batch:
+def pack(examples: Examples, pad_id: int, unit: int = 1, skips_pad: bool = False) -> Batch:
     """Several texts to a row of a multiple of `unit` slots, so that few slots are filler.
 
     Shapes are rounded up, since each new one costs a CPU time and memory for compiled kernels.
+    With `skips_pad`, a padding token within a text takes no position, as in RoBERTa.
     """
     lengths = examples.lengths.tolist()
     snug = -(-max(lengths) // unit) * unit
@@ -149,7 +150,7 @@ def pack(examples: Examples, pad_id: int, unit: int = 1) -> Batch:
     length = min(fits, key=cost)
     starts, rows = fits[length]
     shape = Shape(rows, length, _round_up(len(examples.picks), 4))
-    return _fill(examples, np.array(starts), shape, pad_id)
+    return _fill(examples, np.array(starts), shape, pad_id, skips_pad)
 
 
 def _round_up(number: int, bits: int) -> int:
@@ -170,10 +171,17 @@ def _best_fit(lengths: list[int], capacity: int) -> tuple[list[int], int]:
     return starts, len(spaces)
 
 
-def _fill(examples: Examples, starts: Integers, shape: Shape, pad_id: int) -> Batch:
+def _fill(
+    examples: Examples, starts: Integers, shape: Shape, pad_id: int, skips_pad: bool = False
+) -> Batch:
     texts = np.repeat(np.arange(len(examples.lengths)), examples.lengths)
     positions = np.arange(len(texts)) - offsets(examples.lengths)[texts]
     slots = starts[texts] + positions
+    if skips_pad and (typed := examples.ids == pad_id).any():
+        before = np.cumsum(typed) - typed
+        positions = np.where(
+            typed, -1, positions - before + before[offsets(examples.lengths)][texts]
+        )
     size = shape.rows * shape.length
     data = np.repeat(
         np.array([pad_id, 0, FILLER, 0, IGNORED], np.int64), [size] * 3 + [shape.picks] * 2

@@ -1,7 +1,7 @@
 """A fine-tuned classifier's file, and what can be done with it: predict and export."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from worthit.engine.batches import by_length, labelled
 from worthit.engine.network import Network, for_inference
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.tokens import Integers, Tokens
+from worthit.engine.usage import Usage
 from worthit.engine.vocabulary import vocabulary
 from worthit.study.errors import JobError
 
@@ -78,14 +79,20 @@ def predict(
     return probabilities_of(network, tokens, session)
 
 
-def probabilities_of(network: Network, tokens: Tokens, session: Session) -> NDArray[np.float32]:
-    probabilities = np.zeros((len(tokens), network.model.config.num_labels), np.float32)
+def probabilities_of(
+    network: Network,
+    tokens: Tokens,
+    session: Session,
+    activate: Callable[[Tensor], Tensor] = lambda logits_NC: logits_NC.softmax(1),
+) -> NDArray[np.float32]:
+    columns = activate(torch.zeros(1, network.model.config.num_labels)).shape[1]
+    probabilities = np.zeros((len(tokens), columns), np.float32)
     done = 0
     for chosen in by_length(tokens.lengths, network.inference_tokens):
         logits_NC = torch.cat(
             [*network.infer(labelled(tokens.take(chosen), np.zeros_like(chosen)))]
         )
-        probabilities[chosen] = logits_NC.softmax(1).cpu().numpy()
+        probabilities[chosen] = activate(logits_NC).cpu().numpy()
         done += len(chosen)
         session.tick(done, len(tokens))
     return probabilities
@@ -98,8 +105,12 @@ def export_classifier(
     max_length: int,
     out: Path,
     shift: NDArray[np.float64] | None = None,
+    usage: Usage | None = None,
 ) -> None:
-    """Write a plain transformers folder. `shift` is added to the logits, to change the priors."""
+    """Write a plain transformers folder. `shift` is added to the logits, to change the priors.
+
+    `usage` is what the training texts were tokenized with.
+    """
     model = read(folder, weights)
     if len(labels) != model.config.num_labels:
         raise JobError(f"{weights} has {model.config.num_labels} classes, not {len(labels)}.")
@@ -112,6 +123,8 @@ def export_classifier(
     path = out / "tokenizer_config.json"
     settings = json.loads(path.read_bytes()) if path.exists() else {}
     settings["model_max_length"] = min(max_length, vocabulary(folder).max_length)
-    settings["split_special_tokens"] = True
-    settings["truncation_side"] = "right"
+    if usage is None:
+        settings |= {"split_special_tokens": True, "truncation_side": "right"}
+    elif "normalization" in settings:
+        settings["normalization"] = vocabulary(folder, usage).normalizes_tweets
     path.write_text(json.dumps(settings, indent=2), "utf-8")

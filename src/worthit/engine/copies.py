@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from worthit.engine import model_files
+from worthit.engine import model_files, usage
 
 
 def has_safetensors(folder: Path) -> bool:
@@ -19,6 +19,9 @@ def copy_model(folder: Path, out: Path) -> None:
     names = model_files.names_in(folder)
     pickled = [] if has_safetensors(folder) else model_files.weight_names(names)
     for name in set(model_files.model_names(names)).difference(pickled):
+        shutil.copyfile(folder / name, out / name)
+    for name in usage.module_names(usage.paths_in(folder)):
+        (out / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(folder / name, out / name)
     if pickled:
         from worthit.engine import models, tensors

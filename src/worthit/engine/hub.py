@@ -11,11 +11,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from worthit.engine import model_files
+from worthit.engine import model_files, usage
 from worthit.study.errors import InputError
+from worthit.tasks.downloads import cache_folder
 
 RETRY_SECONDS = (0.5, 2.0)
 _LONGEST_WAIT_SECONDS = 60
+_CONFIGS = (model_files.CONFIG, model_files.ADAPTER)
 
 _log = logging.getLogger(__name__)
 
@@ -26,9 +28,69 @@ class Located:
     revision: str
     """A Hub commit, or `sha256:` and the digest of a folder's model files."""
 
+    @property
+    def is_local(self) -> bool:
+        return self.revision.startswith("sha256:")
+
 
 def locate(source: str, revision: str | None = None, base: Path = Path()) -> Located:
     """Find a folder relative to `base`, or else a Hub model, downloading what is not cached."""
+    found = _locate(source, revision, base)
+    return (
+        _merged(found, base)
+        if model_files.is_adapter(model_files.names_in(found.folder))
+        else found
+    )
+
+
+def _merged(adapter: Located, base: Path) -> Located:
+    """Return the classifier that a PEFT adapter and its base make, which is kept in the cache."""
+    try:
+        settings = json.loads((adapter.folder / model_files.ADAPTER).read_bytes())
+        source, task = settings["base_model_name_or_path"], settings["task_type"]
+    except (ValueError, KeyError, TypeError):
+        source = task = None
+    if not source or task != "SEQ_CLS":
+        raise InputError(
+            f"The PEFT adapter in {adapter.folder} names no base model, or another task_type than "
+            "SEQ_CLS. Name a folder that its merge_and_unload().save_pretrained wrote."
+        )
+    try:
+        under = _locate(source, settings.get("revision"), base)
+    except InputError as error:
+        raise InputError(f"The base of the PEFT adapter in {adapter.folder}: {error}") from None
+    digest = model_files.digest(adapter.revision, under.revision)
+    if not (out := cache_folder().absolute() / "merged" / digest).exists():
+        from worthit.engine.adapters import merge
+
+        merge(adapter.folder, under.folder, out)
+    return Located(out, f"sha256:{digest}" if adapter.is_local else adapter.revision)
+
+
+def modules_of(source: str, located: Located) -> tuple[usage.Modules, bool]:
+    """Return a model's sentence-transformers modules, and whether none can have been missed."""
+    from huggingface_hub import hf_hub_download
+
+    names = usage.paths_in(located.folder)
+    sure = located.is_local or usage.MODULES in names
+    if not located.is_local:
+        with suppress(Exception):  # a machine without the Hub makes do with its cache
+            _, listed = _listing(source, located.revision, [] if sure else list(RETRY_SECONDS))
+            for name in usage.module_names(listed):
+                hf_hub_download(source, name, revision=located.revision)
+            names, sure = listed, True
+    return usage.read_modules(located.folder, names), sure
+
+
+def with_layers(source: str, located: Located, own: usage.Usage | None) -> Path:
+    """Return a model's folder, with the Dense layers of `own`, which `locate` does not download."""
+    layers = filter(None, own.layers if own else ())
+    if not all((located.folder / name / usage.DENSE_WEIGHTS).exists() for name in layers):
+        modules_of(source, located)
+    return located.folder
+
+
+def _locate(source: str, revision: str | None, base: Path) -> Located:
     folder = base / os.path.expanduser(source)
     if folder.is_dir():
         if lacking := _lacking(model_files.names_in(folder)):
@@ -54,6 +116,8 @@ def cached_folder(source: str, revision: str | None) -> Path | None:
 
 
 def _lacking(names: list[str]) -> str | None:
+    if model_files.is_adapter(names):
+        return None if model_files.ADAPTER_WEIGHTS in names else model_files.ADAPTER_WEIGHTS
     if model_files.CONFIG not in names:
         return model_files.CONFIG
     return None if model_files.weight_names(names) else "model.safetensors or pytorch_model.bin"
@@ -144,8 +208,8 @@ def _cached(source: str, revision: str | None) -> Path | None:
     """The snapshot, if it is complete."""
     from huggingface_hub import try_to_load_from_cache
 
-    config = try_to_load_from_cache(source, model_files.CONFIG, revision=revision)
-    if not isinstance(config, str):
+    found = (try_to_load_from_cache(source, name, revision=revision) for name in _CONFIGS)
+    if not (config := next((path for path in found if isinstance(path, str)), None)):
         return None
     snapshot = Path(config).parent
     names = model_files.names_in(snapshot)
@@ -157,6 +221,8 @@ def _cached(source: str, revision: str | None) -> Path | None:
     settings = try_to_load_from_cache(
         source, model_files.TOKENIZER_SETTINGS, revision=snapshot.name
     )
+    if model_files.is_adapter(names) and not _lacking(names) and settings is not None:
+        return snapshot
     if not weights or not vocabulary or settings is None:
         return None
     if weights[-1].endswith(".json"):
@@ -176,7 +242,7 @@ def _download(source: str, revision: str | None, waits: tuple[float, ...]) -> Pa
     if lacking := _lacking(names):
         raise InputError(f"The Hub model {source!r} has no {lacking}. Choose a PyTorch encoder.")
     # By the name given, so that the cache learns which commit that name means.
-    hf_hub_download(source, model_files.CONFIG, revision=revision)
+    hf_hub_download(source, next(name for name in _CONFIGS if name in names), revision=revision)
     # The rest by commit, since a branch may move meanwhile. The tokenizer's settings, or the note
     # that there are none, come last: a snapshot that has them is complete.
     wanted = sorted(

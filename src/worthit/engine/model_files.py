@@ -11,6 +11,7 @@ from worthit.engine.architectures import READ_PADDING
 from worthit.store.files import checksum
 
 CONFIG = "config.json"
+ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 TOKENIZER_SETTINGS = "tokenizer_config.json"
 TOKENIZER = (
     "tokenizer.json",
@@ -50,7 +51,13 @@ def weight_names(names: list[str]) -> list[str]:
 
 def model_names(names: list[str]) -> list[str]:
     """Return those files of a folder or repository that determine the model."""
-    return matching(names, (CONFIG, *TOKENIZER)) + weight_names(names)
+    adapter = matching(names, (ADAPTER, ADAPTER_WEIGHTS)) if is_adapter(names) else []
+    return matching(names, (CONFIG, *TOKENIZER)) + weight_names(names) + adapter
+
+
+def is_adapter(names: list[str]) -> bool:
+    """Tell whether these are the files of a PEFT adapter, which lack the weights of its base."""
+    return ADAPTER in names and not weight_names(names)
 
 
 def names_in(folder: Path) -> list[str]:

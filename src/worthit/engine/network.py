@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from worthit.engine import batches, layers, packed
-from worthit.engine.architectures import packs, reads_padding
+from worthit.engine.architectures import first_position, packs, reads_padding
 from worthit.engine.batches import FILLER, Batch, Examples
 from worthit.engine.devices import DTYPES, lacks_memory
 from worthit.engine.models import Model
@@ -55,7 +55,11 @@ class Network:
         if self.packed:
             pad_id = self.model.get_input_embeddings().padding_idx or 0
             # In rows of another length, softmax's gradient depends on the number of threads.
-            return batches.pack(examples, pad_id, unit=16 if self.model.training else 1)
+            unit = 16 if self.model.training else 1
+            # Masking may draw the padding token, but only a classifier or encoder is given one.
+            typed = self.model.get_output_embeddings() is None
+            skips_pad = typed and first_position(self.model.config) > 0
+            return batches.pack(examples, pad_id, unit, skips_pad)
         return batches.pad(examples, self.model.config.pad_token_id or 0)
 
     def logits(self, batch: Batch) -> Tensor:

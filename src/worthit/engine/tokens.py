@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from worthit.engine import model_files
 from worthit.engine.session import PLAIN, Session
+from worthit.engine.usage import Usage
 from worthit.engine.vocabulary import Vocabulary, quietly, vocabulary
 from worthit.store.files import replacing
 
@@ -84,21 +85,26 @@ def tokenize(
     texts: pa.Array | pa.ChunkedArray | Sequence[str],
     max_length: int,
     *,
+    usage: Usage | None = None,
     cache: Path | None = None,
     name: str | None = None,
     session: Session = PLAIN,
 ) -> Tokens:
-    """Tokenize, or read from the folder `cache` the texts whose content digest is `name`."""
-    words = vocabulary(folder)
+    """Tokenize, or read from the folder `cache` the texts whose content digest is `name`.
+
+    With a `usage`, texts are read as the model's own library reads them. Without, as in training.
+    """
+    words, prompt = vocabulary(folder, usage), usage.prompt if usage else ""
     max_length = min(max_length, words.max_length)
     if cache is None or name is None:
         buffer = io.BytesIO()
-        _write(buffer, words, texts, max_length, session)
+        _write(buffer, words, prompt, texts, max_length, session)
         return _read(np.frombuffer(buffer.getbuffer(), np.uint8))
-    path = cache / f"{model_files.digest(name, words.digest, max_length)}.tokens"
+    own = [prompt, words.cuts_left, words.tokenizer.split_special_tokens] if usage else []
+    path = cache / f"{model_files.digest(name, words.digest, max_length, *own)}.tokens"
     if not _is_whole(path):
         with replacing(path) as partial, partial.open("wb") as file:
-            _write(file, words, texts, max_length, session)
+            _write(file, words, prompt, texts, max_length, session)
     return _read(np.asarray(np.memmap(path, np.uint8, "r")))
 
 
@@ -144,15 +150,20 @@ def _chunks(texts: pa.Array | pa.ChunkedArray | Sequence[str]) -> Iterator[list[
 
 def _encode(words: Vocabulary, texts: list[str]) -> list[list[int]]:
     if words.tokenizer.is_fast:
-        return [text.ids for text in words.tokenizer.backend_tokenizer.encode_batch_fast(texts)]
-    end = TWEET_CHARACTERS if words.normalizes_tweets else None
+        backend = words.tokenizer.backend_tokenizer
+        backend.no_truncation()  # a call through transformers leaves its own behind
+        return [text.ids for text in backend.encode_batch_fast(texts)]
+    if words.normalizes_tweets:
+        kept = slice(-TWEET_CHARACTERS, None) if words.cuts_left else slice(TWEET_CHARACTERS)
+        texts = [text[kept] for text in texts]
     with quietly():
-        return [words.tokenizer.encode(text[:end]) for text in texts]
+        return [words.tokenizer.encode(text) for text in texts]
 
 
 def _write(
     file: BinaryIO,
     words: Vocabulary,
+    prompt: str,
     texts: pa.Array | pa.ChunkedArray | Sequence[str],
     max_length: int,
     session: Session,
@@ -160,11 +171,12 @@ def _write(
     lengths = np.zeros(len(texts), np.int32)
     done = checksum = 0
     for chunk in _chunks(texts):
-        rows = _encode(words, chunk)
+        rows = _encode(words, [prompt + text for text in chunk])
         lengths[done : done + len(rows)] = [len(row) for row in rows]
         for row in rows:
-            if len(row) > max_length:
-                del row[max_length - words.trailing : len(row) - words.trailing]
+            if (excess := len(row) - max_length) > 0:
+                start = words.leading if words.cuts_left else max_length - words.trailing
+                del row[start : start + excess]
         ids = np.fromiter(chain.from_iterable(rows), np.int32).tobytes()
         file.write(ids)
         checksum = zlib.crc32(ids, checksum)

@@ -11,9 +11,11 @@ from typing import Any
 
 import torch
 import transformers
+from tokenizers import normalizers
 
 from worthit.engine import model_files
 from worthit.engine.architectures import first_position, packs
+from worthit.engine.usage import Habits, Usage
 from worthit.study.errors import InputError
 
 
@@ -27,6 +29,7 @@ class Vocabulary:
     """The number of special tokens before a text, and `trailing` after it."""
     trailing: int
     normalizes_tweets: bool = False
+    cuts_left: bool = False
 
 
 @contextmanager
@@ -86,8 +89,41 @@ class _Source:
     folder: Path = field(compare=False)
 
 
-def vocabulary(folder: Path) -> Vocabulary:
-    return _vocabulary(_Source(_content(folder, model_files.stamp(folder)), folder))
+def vocabulary(folder: Path, usage: Usage | None = None) -> Vocabulary:
+    """Return a model's tokenizer, which follows the folder's settings if there is a `usage`.
+
+    Without one it is set up for training: it cuts from the right, and reads a "[SEP]" or "<mask>"
+    that someone typed as ordinary text.
+    """
+    source = _Source(_content(folder, model_files.stamp(folder)), folder)
+    return _vocabulary(source, usage is not None, usage is not None and usage.lower_case)
+
+
+def habits_of(folder: Path) -> Habits:
+    words = vocabulary(folder, Usage())
+    tokenizer = words.tokenizer
+    added = tokenizer.added_tokens_decoder.values()
+    # Only a fast tokenizer splits the special tokens alone.
+    special = [token.content for token in added if token.special or not tokenizer.is_fast]
+    return Habits(
+        max_length=min(words.max_length, int(tokenizer.model_max_length)),
+        positions=words.max_length,
+        cuts_left=words.cuts_left,
+        special=() if tokenizer.split_special_tokens else tuple(special),
+        raw_tweets=_normalizes(folder, tokenizer, own=False) != words.normalizes_tweets,
+        problem_type=read_config(folder).problem_type,
+    )
+
+
+def _normalizes(folder: Path, tokenizer: Any, own: bool) -> bool:
+    """BERTweet learned from normalized tweets, but its tokenizer does not normalize unasked.
+
+    So a classifier that someone else made of it has learnt from tweets as they come.
+    """
+    unasked = not (own and model_files.head_labels(folder))
+    return type(tokenizer).__name__ == "BertweetTokenizer" and bool(
+        model_files.tokenizer_settings(folder).get("normalization", unasked)
+    )
 
 
 @lru_cache(maxsize=256)
@@ -99,25 +135,21 @@ def _content(folder: Path, stamp: object) -> str:
 
 
 @lru_cache(maxsize=4)
-def _vocabulary(source: _Source) -> Vocabulary:
+def _vocabulary(source: _Source, own: bool, lower_case: bool) -> Vocabulary:
     folder = source.folder
     config = read_config(folder)
     names = model_files.matching(model_files.names_in(folder), model_files.TOKENIZER)
     with reading(folder, "tokenizer"):
-        # Splitting keeps a "[SEP]" or "<mask>" that someone typed as ordinary text.
+        changes = {} if own else {"split_special_tokens": True, "truncation_side": "right"}
         tokenizer = transformers.AutoTokenizer.from_pretrained(
-            folder, local_files_only=True, trust_remote_code=False, split_special_tokens=True
+            folder, local_files_only=True, trust_remote_code=False, **changes
         )
         # With no files, transformers makes up a tokenizer that knows only its special tokens.
         if not names or len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
             raise InputError(
                 f"The model in {folder} has no tokenizer files. Save its tokenizer there too."
             )
-        # BERTweet learned from normalized tweets, but its tokenizer does not do that unasked.
-        tweets = type(tokenizer).__name__ == "BertweetTokenizer" and bool(
-            model_files.tokenizer_settings(folder).get("normalization", True)
-        )
-        if tweets:
+        if tweets := _normalizes(folder, tokenizer, own):
             tokenizer.normalization = True
         special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
     # Some tokenizers list spare special tokens beyond the model's table. No text yields those.
@@ -131,7 +163,10 @@ def _vocabulary(source: _Source) -> Vocabulary:
         backend = tokenizer.backend_tokenizer
         backend.no_padding()
         backend.no_truncation()
-        backend.encode_special_tokens = True
+        backend.encode_special_tokens = tokenizer.split_special_tokens
+        if lower_case:
+            steps = [normalizers.Lowercase(), *filter(None, [backend.normalizer])]
+            backend.normalizer = normalizers.Sequence(steps)
         digest = model_files.digest(backend.to_str())
     else:
         digest = model_files.digest(
@@ -145,6 +180,7 @@ def _vocabulary(source: _Source) -> Vocabulary:
         leading=special.index(0),
         trailing=special[::-1].index(0),
         normalizes_tweets=tweets,
+        cuts_left=tokenizer.truncation_side == "left",
     )
 
 

@@ -8,15 +8,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from worthit.engine.session import Session
+from worthit.engine.usage import Usage
 from worthit.store.files import key_of
 from worthit.store.store import Store
 from worthit.study.recipe import Precision
 from worthit.tasks.parts import Part, read_part
 
 if TYPE_CHECKING:
+    from worthit.engine.checking import Checked
     from worthit.engine.tokens import Tokens
 
 CHARACTERS_PER_TOKEN = 4.5
@@ -90,18 +94,24 @@ class Context:
     def rows(self, texts: Texts) -> pa.Table:
         return read_part(self.inputs / texts.digest)
 
-    def tokens(self, texts: Texts, max_length: int) -> "Tokens":
+    def tokens(self, texts: Texts, max_length: int, usage: Usage | None = None) -> "Tokens":
         from worthit.engine.tokens import tokenize
 
         return tokenize(
             self.folder,
             self.rows(texts)["text"],
             max_length,
+            usage=usage,
             cache=self.store.cache("tokens"),
             name=texts.digest,
             # Texts tokenized are not the job's steps, and would mislead the time left.
             session=Session(tick=lambda done, total: self.session.tick(0, 0)),
         )
+
+    def run(self, model: "Checked", texts: Texts) -> tuple[NDArray[np.float32], Outputs]:
+        """Return a model's row for each text, and the facts of `reading`."""
+        tokens = self.tokens(texts, model.max_length, model.usage)
+        return model(self.rows(texts)["text"].to_pylist(), tokens), self.reading(tokens)
 
     def reading(self, tokens: "Tokens") -> Outputs:
         """How many texts were cut, and the share of tokens that the tokenizer does not know."""

@@ -1,14 +1,15 @@
 """A fine-tuned classifier, used as it is and never trained."""
 
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from worthit.engine.copies import copy_model
+from worthit.engine.usage import MULTI_LABEL, REGRESSION, Usage, setfit_advice
 from worthit.files.labels import unify
 from worthit.jobs.job import Checkpoint, Context, Needs, Outputs, Spec, Texts, Work
+from worthit.learners.conventions import own_spec
 from worthit.learners.exports import Export, Exported, Reader, Saved, open_transformer
 from worthit.learners.finetune import FineTuning
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
@@ -25,6 +26,9 @@ class AsIs(Learner):
     labels: tuple[str, ...]  # the task's name for each class of its head
     max_length: int = MAX_LENGTH
     recipe: Recipe = field(default_factory=Recipe)  # of its warm updates
+    own: bool = False  # whether its tokenizer's settings change the tokens of the task's texts
+    served_length: int = MAX_LENGTH  # of an export, which may meet longer texts than the task has
+    one_logit: bool = False
     traits = Traits(
         "as-is",
         'your model "{name}", run as it is',
@@ -40,7 +44,20 @@ class AsIs(Learner):
         assert setup.checkpoint is not None
         # A model that has never been opened has no known head, and no results either.
         names = () if setup.head is None else _matched(setup, setup.head)
-        return cls(setup.checkpoint, names, setup.entry.max_length or MAX_LENGTH, setup.recipe)
+        asked, conventions = setup.entry.max_length, setup.conventions
+        plain, habits = asked or MAX_LENGTH, conventions.habits
+        length = asked or (habits.max_length if habits else plain)
+        own, one_logit = (
+            conventions.change_tokens(setup.history, plain, length),
+            len(setup.head or ()) == 1,
+        )
+        return cls(
+            setup.checkpoint, names, length if own else plain, setup.recipe, own, length, one_logit
+        )
+
+    @property
+    def abilities(self) -> set[str]:
+        return set() if self.one_logit else super().abilities
 
     @property
     def facts(self) -> Outputs:
@@ -48,12 +65,13 @@ class AsIs(Learner):
 
     def spec(self) -> Spec:
         settings = {"labels": self.labels, "max_length": self.max_length}
+        settings |= own_spec(Usage(), self.own)
         return {"kind": "as-is", "version": 1, "model": self.model.identity, **settings}
 
     def resumed(self, key: str) -> Learner:
         """Its updates read as much of a text as it does, so that the two compare."""
         recipe = self.recipe.model_copy(update={"max_length": self.max_length})
-        return FineTuning(self.model, recipe, head=self.labels)
+        return FineTuning(self.model, recipe, head=self.labels, usage=Usage(), own=self.own)
 
     def needs(self, texts: tuple[Texts, ...]) -> Needs:
         return Needs(texts, self.model, self.max_length)
@@ -70,18 +88,17 @@ class AsIs(Learner):
         return self
 
     def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
-        from worthit.engine.as_is import predict
+        from worthit.engine.as_is import open_classifier
 
-        tokens, began = context.tokens(texts, self.max_length), time.perf_counter()
-        by_class = predict(context.folder, tokens, context.session)
+        classifier = open_classifier(context.folder, self.max_length, context.session)
+        by_class, facts = context.run(classifier, texts)
         # Several classes may have been given one name.
         merge = [[own == name for name in self.facts["labels"]] for own in self.labels]
-        facts = {"seconds": time.perf_counter() - began, **context.reading(tokens)}
-        return by_class @ np.array(merge, np.float32), facts
+        return by_class @ np.array(merge, np.float32), {"seconds": classifier.seconds, **facts}
 
     def export(self, export: Export) -> Exported:
         copy_model(export.model_folder(), export.out)
-        saved = Saved(labels=list(self.labels), max_length=self.max_length)
+        saved = Saved(labels=list(self.labels), max_length=self.served_length, usage=Usage())
         return Exported(saved, "An unchanged copy of the study's model", library="transformers")
 
     @classmethod
@@ -89,15 +106,58 @@ class AsIs(Learner):
         return open_transformer(folder, saved, device)
 
 
+def _obstacle(setup: Setup, head: list[str]) -> str | None:
+    """Return why a model's head cannot answer the task, and what to do."""
+    habits, labels = setup.conventions.habits, setup.history.labels
+    problem = habits.problem_type if habits else None
+    answers = "Give a column of its answers with --predictions"
+    if setup.conventions.modules.setfit:
+        return f"cannot be used as it is. {setfit_advice('It')}"
+    if not head:
+        return (
+            'has no classification head, so it cannot be used as it is. Remove learner = "as-is", '
+            "or name a folder that a fine-tuned classifier was saved to"
+        )
+    if problem == REGRESSION:
+        return f"gives numbers, not classes, since it was trained for regression. {answers}"
+    if problem == MULTI_LABEL and len(head) > 1:
+        return (
+            f"may give a text several labels or none, but each row of the task has one. {answers}"
+        )
+    if _is_inference(head) and not (setup.entry.labels or _is_inference(labels)):
+        return (
+            f"is an NLI model: its classes, {quoted(head, 20)}, say how one text bears on another. "
+            f"{answers}, or use it as an encoder with --learner linear"
+        )
+    return None
+
+
+def _is_inference(labels: list[str]) -> bool:
+    return any(label.lower().startswith("entail") for label in labels)
+
+
+def _two_sides(name: str, logit: str, yes: str, labels: list[str]) -> tuple[str, str]:
+    """Return the labels that a head with one logit answers below 0, and above."""
+    if len(labels) != 2:
+        raise InputError(
+            f"model {name!r} has one output, which decides between two labels, but the task has "
+            f"{len(labels)}: {quoted(labels, 20)}."
+        )
+    if yes == "LABEL_0" and sorted(labels) == ["0", "1"]:
+        yes = "1"
+    if yes not in labels:
+        raise InputError(
+            f"model {name!r} has one output. Say which of {quoted(labels, 20)} a high one means, "
+            f'as in labels = {{ "{logit}" = "{labels[1]}" }}.'
+        )
+    return labels[labels[0] == yes], yes
+
+
 def _matched(setup: Setup, head: list[str]) -> tuple[str, ...]:
     """Return the task's name for each class of a head, and warn of those that the task lacks."""
     name, renamed, labels = setup.name, setup.entry.labels or {}, setup.history.labels
-    if len(head) < 2:
-        raise InputError(
-            f"model {name!r} has no classification head, so it cannot be used as it is. Remove "
-            'learner = "as-is", '
-            "or name a folder that a fine-tuned classifier was saved to."
-        )
+    if obstacle := _obstacle(setup, head):
+        raise InputError(f"model {name!r} {obstacle}.")
     if stray := [key for key in renamed if key not in head]:
         raise InputError(
             f"model {name!r}: labels: it has no class {stray[0]!r}, only {quoted(head, 20)}."
@@ -105,6 +165,8 @@ def _matched(setup: Setup, head: list[str]) -> tuple[str, ...]:
     own = [renamed.get(label, label) for label in head]
     spelt = unify([*labels, *own])
     names = tuple(spelt[label] for label in own)
+    if len(head) == 1:
+        return _two_sides(name, head[0], names[0], labels)
     if not set(names) & set(labels):
         raise InputError(
             f"model {name!r} answers {quoted(own, 20)}, and none of these is a label of the task: "

@@ -1,19 +1,22 @@
 """The job that turns a period's texts into an encoder's frozen features, once for every fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
+from worthit.engine.usage import Usage
 from worthit.jobs.job import (
     Context,
     Job,
     Outputs,
     Pass,
     Sampler,
+    Spec,
     Work,
 )
+from worthit.learners.conventions import own_spec
 from worthit.store.files import naming
 from worthit.store.store import Store
 from worthit.study.errors import JobError
@@ -24,6 +27,12 @@ _FILE = "features.safetensors"
 @dataclass(frozen=True)
 class Encode(Pass):
     kind = "encode"
+    usage: Usage = field(default_factory=Usage)
+    own: bool = False  # whether `usage` gives other features than the mean over training's tokens
+
+    @property
+    def spec(self) -> Spec:
+        return super().spec | own_spec(self.usage, self.own)
 
     def work(self) -> Work:
         read = self.texts.characters(self.max_length)
@@ -33,15 +42,15 @@ class Encode(Pass):
         return [replace(self, texts=some(self.texts, 8 * rows))]
 
     def run(self, context: Context) -> Outputs:
-        from worthit.engine.embed import embed
+        from worthit.engine.embed import open_encoder
 
-        tokens = context.tokens(self.texts, self.max_length)
-        features = embed(context.folder, tokens, context.session)
+        encoder = open_encoder(context.folder, self.max_length, self.usage, context.session)
+        features, facts = context.run(encoder, self.texts)
         if not np.isfinite(features).all():
             raise JobError("the encoder gives NaN. Choose another `source`")
         with naming(context.draft / _FILE):
             (context.draft / _FILE).write_bytes(save({"features": features.astype(np.float16)}))
-        return {"texts": len(tokens), **context.reading(tokens)}
+        return {"texts": len(features), **facts}
 
     def read(self, store: Store) -> NDArray[np.float32]:
         return load_file(store.folder(self.key) / _FILE)["features"].astype(np.float32)

@@ -45,6 +45,7 @@ class ModelEntry(Table):
     learner: Annotated[str, AfterValidator(_learner)] = FineTuning.traits.name
     ngrams: bool = True
     max_length: Annotated[int, Field(ge=4)] | None = None
+    prompt: str | None = None
     labels: dict[str, str] | None = None
     predictions: str | None = None
     estimator: Annotated[Any, PlainValidator(_estimator)] = None

@@ -13,12 +13,11 @@ from pydantic import BaseModel
 from worthit.engine.copies import has_safetensors
 from worthit.engine.model_files import CONFIG, head_labels
 from worthit.engine.session import Session
+from worthit.engine.usage import Usage
 from worthit.stats.metrics import Floats
 from worthit.study.errors import InputError
 
 Reader = Callable[[list[str]], NDArray[np.float32]]  # gives a row of outputs for each text
-
-_MOST_TOKENS = 512  # where a folder sets no lower limit
 
 
 class Saved(BaseModel, frozen=True, strict=True):
@@ -28,6 +27,7 @@ class Saved(BaseModel, frozen=True, strict=True):
     max_length: int | None = None
     encoder: str | None = None  # a subfolder, or a Hub id if there is a revision
     revision: str | None = None
+    usage: Usage | None = None  # None: its head was trained on the mean over training's tokens
 
 
 @dataclass(frozen=True)
@@ -66,26 +66,25 @@ class Export(Protocol):
 
 def open_transformer(folder: Path, saved: Saved, device: str) -> Reader:
     """Open a transformers classifier."""
-    if len(head_labels(without_pickles(folder))) != len(saved.labels):
+    classes = len(head_labels(without_pickles(folder)))
+    if (2 if classes == 1 else classes) != len(saved.labels):  # one logit decides between two
         raise InputError(f"{folder}: its {CONFIG} does not fit its labels. Export it again.")
-    from worthit.engine.as_is import predict
+    from worthit.engine.as_is import open_classifier
+    from worthit.engine.vocabulary import habits_of
 
-    return on_tokens(predict, folder, saved, device)
+    own = habits_of(folder).max_length
+    length = saved.max_length or own
+    # Only a manifest with a `usage` can ask for more tokens than the tokenizer does.
+    length = length if saved.usage else min(length, own)
+    return opened(lambda session: open_classifier(folder, length, session), device)
 
 
-def on_tokens(
-    run: Callable[..., NDArray[np.float32]], folder: Path, saved: Saved, device: str
-) -> Reader:
-    """Return a reader that tokenizes texts, and hands them to a function of the engine."""
+def opened(open_model: Callable[[Session], Reader], device: str) -> Reader:
+    """Open a model on a device, and try it, so that a damaged folder is refused now."""
     from worthit.engine.devices import choose_device
-    from worthit.engine.tokens import tokenize
 
-    session, length = Session(choose_device(device)), saved.max_length or _MOST_TOKENS
-
-    def read(texts: list[str]) -> NDArray[np.float32]:
-        return run(folder, tokenize(folder, texts, length), session)
-
-    read(["a"])  # so that a damaged folder is refused now
+    read = open_model(Session(choose_device(device)))
+    read(["a"])
     return read
 
 

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from worthit.engine.usage import Usage
 from worthit.jobs.job import Checkpoint, Context, Needs, Outputs, Spec, Texts, Work
+from worthit.learners.conventions import own_spec
 from worthit.learners.exports import Export, Exported, Reader, Saved, open_transformer
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.store import weights
@@ -24,13 +26,14 @@ class FineTuned:
     facts: Outputs
     file: Path | None
     max_length: int
+    usage: Usage | None
 
     def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
         from worthit.engine.classifier import predict
 
         if self.file is None:
             raise JobError(_VANISHED)
-        tokens, began = context.tokens(texts, self.max_length), time.perf_counter()
+        tokens, began = context.tokens(texts, self.max_length, self.usage), time.perf_counter()
         probabilities = predict(context.folder, self.file, tokens, context.session)
         if not np.isfinite(probabilities).all():
             raise JobError("the classifier gives NaN. Lower `learning_rate`")
@@ -44,6 +47,9 @@ class FineTuning(Learner):
     # A warm start has one of these.
     start: str | None = None  # the job whose classifier it goes on from
     head: tuple[str, ...] = ()  # the classes of the model's own head, which it keeps
+    # One that goes on from an as-is model reads texts as that does.
+    usage: Usage | None = None
+    own: bool = False  # whether that gives the task's texts other tokens
     traits = Traits(
         "finetune",
         "{name}, fine-tuned on your labels",
@@ -71,7 +77,7 @@ class FineTuning(Learner):
     def spec(self) -> Spec:
         recipe, warm = self.recipe.model_dump(), self.start or self.head
         spec = {"kind": "finetune", "version": 1, "model": self.model.identity, "recipe": recipe}
-        return spec | ({"warm": warm} if warm else {})
+        return spec | ({"warm": warm} if warm else {}) | own_spec(Usage(), self.own)
 
     def resumed(self, key: str) -> Learner:
         return replace(self, start=key, head=())
@@ -116,7 +122,8 @@ class FineTuning(Learner):
         warm = Start(start, [*map(known.index, dict.fromkeys(known))]) if known else None
 
         def read(side: list[Labelled]) -> tuple[Tokens, np.ndarray]:
-            tokens = Tokens.join([context.tokens(s.texts, length).take(s.rows) for s in side])
+            parts = [context.tokens(s.texts, length, self.usage).take(s.rows) for s in side]
+            tokens = Tokens.join(parts)
             labels = np.array([codes.get(label, -1) for some in side for label in some.labels])
             # A label that the classifier does not have gives no loss to validate on.
             return tokens.take(np.flatnonzero(labels >= 0)), labels[labels >= 0]
@@ -134,19 +141,20 @@ class FineTuning(Learner):
             "cut": tokens.cut,
             "weights": weights.put(context.store, context.key, file),
         }
-        return FineTuned(facts, weights.path(context.store, context.key), length)
+        return FineTuned(facts, weights.path(context.store, context.key), length, self.usage)
 
     def load(self, key: str, context: Context) -> FineTuned:
         record = context.store.result(key)
         file = weights.path(context.store, key) if record else None
-        return FineTuned(record.outputs if record else {}, file, self.recipe.max_length)
+        return FineTuned(record.outputs if record else {}, file, self.recipe.max_length, self.usage)
 
     def export(self, export: Export) -> Exported:
         made, length = export.train(), self.recipe.max_length
         from worthit.engine.classifier import export_classifier
 
         shift = made.shift if made.shift.any() else None
-        export_classifier(export.model_folder(), made.file, made.labels, length, export.out, shift)
+        base = export.model_folder()
+        export_classifier(base, made.file, made.labels, length, export.out, shift, self.usage)
         saved = Saved(labels=made.labels, max_length=length)
         return Exported(saved, "Fine-tuned", library="transformers")
 

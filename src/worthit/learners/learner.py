@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Spec, Texts, Work
+from worthit.learners.conventions import Conventions
 from worthit.learners.exports import Export, Exported, Reader, Saved
 from worthit.stats.metrics import Floats
 from worthit.store.store import Store
@@ -52,6 +53,7 @@ class Setup:
     entry: "ModelEntry"
     checkpoint: Checkpoint | None
     head: list[str] | None  # the classes of the checkpoint's own head; None if unknown
+    conventions: Conventions
     recipe: Recipe
     history: History
     folder: Path  # of the study

@@ -1,6 +1,7 @@
 """A linear head on character n-grams, an encoder's frozen features, or both."""
 
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,13 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from worthit.engine.copies import copy_model
-from worthit.engine.hub import locate
+from worthit.engine.hub import locate, with_layers
+from worthit.engine.usage import Usage, setfit_advice
 from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Spec, Texts, Work
 from worthit.learners import ngrams, ridge
+from worthit.learners.conventions import own_spec
 from worthit.learners.encode import Encode
-from worthit.learners.exports import Export, Exported, Reader, Saved, on_tokens, without_pickles
+from worthit.learners.exports import Export, Exported, Reader, Saved, opened, without_pickles
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.learners.recent import Recent
 from worthit.stats.metrics import Floats
@@ -23,6 +26,8 @@ from worthit.stats.target import Target
 from worthit.study.errors import InputError
 
 MAX_LENGTH = 128
+# Their model cards ask for this prompt before a text that is classified. Their files do not.
+_E5, _E5_PROMPT = re.compile(r"intfloat/(multilingual-)?e5-(small|base|large)(-v2)?"), "query: "
 # For a character, in the parameters of a model that is fine-tuned as fast.
 _FIT_EFFORT, _PREDICT_EFFORT = 30_000, 5_000
 _LEAST_WEIGHT = 1e-12
@@ -54,24 +59,36 @@ class Linear(Learner):
     encoder: Checkpoint | None
     ngrams: bool = True
     max_length: int = MAX_LENGTH
+    usage: Usage = field(default_factory=Usage)
+    own: bool = False  # see `Encode.own`
+    served_length: int = MAX_LENGTH  # of an export, which may meet longer texts than the task has
     traits = Traits(
         "linear",
         "worthit's linear stand-in, not your own model "
         "(--predictions, --estimator or --model bring yours)",
-        keys=("learner", "source", "revision", "ngrams", "max_length"),
+        keys=("learner", "source", "revision", "ngrams", "max_length", "prompt"),
         stand_in=True,
     )
 
     @classmethod
     def set_up(cls, setup: Setup) -> Learner:
-        return cls(setup.checkpoint, setup.entry.ngrams, setup.entry.max_length or MAX_LENGTH)
+        entry, conventions = setup.entry, setup.conventions
+        asked = entry.max_length or MAX_LENGTH
+        if setup.checkpoint is None:
+            return cls(None, entry.ngrams, asked)
+        usage, length = _usage(setup), min(asked, conventions.max_length or asked)
+        own = usage != Usage() or conventions.change_tokens(setup.history, asked, length)
+        return cls(setup.checkpoint, entry.ngrams, length if own else asked, usage, own, length)
 
     def spec(self) -> Spec:
         encoder = [self.encoder.identity, self.max_length] if self.encoder else None
-        return {"kind": "linear", "version": 1, "encoder": encoder, "ngrams": self.ngrams}
+        spec = {"kind": "linear", "version": 1, "encoder": encoder, "ngrams": self.ngrams}
+        return spec | own_spec(self.usage, self.own)
 
     def _encode(self, texts: Texts) -> Encode | None:
-        return Encode(self.encoder, texts.whole or texts, self.max_length) if self.encoder else None
+        if self.encoder is None:
+            return None
+        return Encode(self.encoder, texts.whole or texts, self.max_length, self.usage, self.own)
 
     def prepare(self, texts: Texts) -> list[Job]:
         return [job] if (job := self._encode(texts)) else []
@@ -142,13 +159,14 @@ class Linear(Learner):
         head = ridge.read_head(made.file, len(made.labels))
         bias = (head.bias + made.shift).astype(np.float32)
         ridge.write_head(replace(head, bias=bias), export.out / _HEAD_FILE)
-        length = encoder = revision = None
+        saved = Saved(labels=made.labels)
         if self.encoder is not None:
-            length, encoder, revision = self.max_length, export.source, self.encoder.revision
-            if self.encoder.round or revision.startswith("sha256:"):  # it is not on the Hub
-                encoder, revision = _ENCODER_FOLDER, None
-                copy_model(export.model_folder(), export.out / encoder)
-        saved = Saved(labels=made.labels, max_length=length, encoder=encoder, revision=revision)
+            where = {"encoder": export.source, "revision": self.encoder.revision}
+            if self.encoder.round or self.encoder.revision.startswith("sha256:"):  # not on the Hub
+                where = {"encoder": _ENCODER_FOLDER}
+                copy_model(export.model_folder(), export.out / _ENCODER_FOLDER)
+            how = {"max_length": self.served_length, "usage": self.usage}
+            saved = saved.model_copy(update=where | how)
         return Exported(saved, "A linear head")
 
     @classmethod
@@ -167,10 +185,36 @@ class Linear(Learner):
         return read
 
 
+def _usage(setup: Setup) -> Usage:
+    """Return the steps around the encoder, or refuse one whose features worthit cannot give."""
+    modules, entry = setup.conventions.modules, setup.entry
+    if modules.unsupported:
+        raise InputError(
+            f"model {setup.name!r}: worthit cannot run this sentence-transformers model, since "
+            f"{modules.unsupported}. Name another `source`, or use it in an `estimator`."
+        )
+    if modules.usage.digest and setup.checkpoint and setup.checkpoint.round:
+        raise InputError(
+            f"{setup.name}: a chain cannot adapt an encoder with Dense layers. Change its base."
+        )
+    if modules.setfit:
+        setup.warnings.append(
+            f"{setfit_advice(f'Model {setup.name}')}. Here its encoder has a new head."
+        )
+    usual = modules.usage.prompt or (_E5_PROMPT if _E5.fullmatch(str(entry.source)) else "")
+    return modules.usage.model_copy(
+        update={"prompt": usual if entry.prompt is None else entry.prompt}
+    )
+
+
 def _open_encoder(folder: Path, saved: Saved, device: str) -> Reader:
-    from worthit.engine.embed import embed
+    from worthit.engine.embed import open_encoder
 
     if saved.encoder is None or saved.revision is None:
-        return on_tokens(embed, without_pickles(folder / _ENCODER_FOLDER), saved, device)
-    # From the exported folder, so that none in the working directory passes for the Hub's.
-    return on_tokens(embed, locate(saved.encoder, saved.revision, folder).folder, saved, device)
+        encoder = without_pickles(folder / _ENCODER_FOLDER)
+    else:
+        # From the exported folder, so that none in the working directory passes for the Hub's.
+        located = locate(saved.encoder, saved.revision, folder)
+        encoder = with_layers(saved.encoder, located, saved.usage)
+    length = saved.max_length or MAX_LENGTH
+    return opened(lambda session: open_encoder(encoder, length, saved.usage, session), device)

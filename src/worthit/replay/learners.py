@@ -1,5 +1,6 @@
 """Which learner a model has on a task, and which options it can follow."""
 
+from worthit.learners.conventions import Conventions
 from worthit.learners.entry import LEARNERS
 from worthit.learners.learner import Learner, Setup
 from worthit.policies.policy import Policy
@@ -38,7 +39,8 @@ class Learners:
         if model.traits.ready_made:
             self._check_train_until(model)
         head = model.origin.head if model.origin else None
-        own = model.name, model.entry, model.checkpoint, head
+        conventions = model.origin.conventions if model.origin else Conventions()
+        own = model.name, model.entry, model.checkpoint, head, conventions
         recipe = recipe_for(self._study.finetune, self._history, model)
         setup = Setup(*own, recipe, self._history, self._study.folder, store, self.warnings)
         return LEARNERS[model.traits.name].set_up(setup)

@@ -4,15 +4,21 @@ Once a store knows a model, planning and reporting need neither its files nor to
 commit on the Hub does not make the finished jobs look undone.
 """
 
+import logging
 import os
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from worthit.engine.hub import Located, cached_folder, locate
+from worthit.engine.hub import Located, cached_folder, locate, modules_of, with_layers
 from worthit.engine.model_files import correction, head_labels
+from worthit.engine.usage import Habits, Modules
+from worthit.learners.conventions import Conventions
 from worthit.learners.entry import ModelEntry
 from worthit.store.store import Store
 from worthit.study.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -26,10 +32,16 @@ class Origin:
     folder: Path | None = None
     head: list[str] | None = None  # the classes of a fine-tuned classifier; None if unknown
     correction: str | None = None  # see `engine.model_files.correction`
+    conventions: Conventions = field(default_factory=Conventions)
 
     def files(self) -> Path:
         """The model's folder, downloaded if need be."""
-        return self.folder or _locate(self.entry, self.revision, self.base).folder
+        return with_layers(str(self.entry.source), self.located(), self.conventions.modules.usage)
+
+    def located(self) -> Located:
+        if self.folder and self.revision:
+            return Located(self.folder, self.revision)
+        return _locate(self.entry, self.revision, self.base)
 
 
 def _locate(entry: ModelEntry, revision: str | None, base: Path) -> Located:
@@ -76,4 +88,33 @@ def resolve(entry: ModelEntry, base: Path, store: Store, may_load: bool) -> Orig
         store.remember(facts, "model", origin.revision)
     if head is not None:
         origin = replace(origin, head=head["head"], correction=head["correction"])
+    if not entry.traits.tuned:
+        origin = replace(origin, conventions=_conventions(origin, store, may_load))
     return replace(origin, **facts or {})
+
+
+def _conventions(origin: Origin, store: Store, may_load: bool) -> Conventions:
+    """Return how the model's own library runs it, from the store's notes or else from its files."""
+    habits, modules = (store.recall(note, origin.revision) for note in ("habits", "modules"))
+    source, located = str(origin.entry.source), None
+    if origin.folder or (may_load and not (habits and modules)):
+        # A finished study needs no model, and one that has jobs to run will say what it lacks.
+        with suppress(InputError):
+            located = origin.located()
+    if located and may_load and habits is None:
+        from worthit.engine.vocabulary import habits_of
+
+        store.remember(habits := habits_of(located.folder).model_dump(), "habits", origin.revision)
+    # A folder's revision does not cover its modules, so they are read each time.
+    if located and modules is None:
+        found, sure = modules_of(source, located)
+        modules = found.model_dump()
+        if sure and not located.is_local:
+            store.remember(modules, "modules", origin.revision)
+        elif not (sure or origin.entry.traits.ready_made):
+            _log.warning(
+                "The Hub did not say how %s pools its tokens, so their mean is taken. "
+                "`worthit fetch` settles that on a machine that reaches the Hub.",
+                source,
+            )
+    return Conventions(Habits(**habits) if habits else None, Modules(**modules or {}))

@@ -4,13 +4,14 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
+from worthit.engine.usage import Usage
 from worthit.learners.entry import LEARNERS
 from worthit.learners.exports import Saved
 from worthit.store.files import checksum
 from worthit.study.errors import InputError
 
 FILE = "worthit.json"
-FORMAT = 1
+FORMAT = 2  # format 1 has no `usage` but the default
 _DIGITS = 64  # a whole SHA-256, as other tools print it
 _CARD = "README.md"  # which users may edit
 
@@ -20,7 +21,7 @@ class _Versioned(BaseModel, frozen=True, strict=True):
 
 
 class Manifest(Saved, frozen=True):
-    format: int = FORMAT
+    format: int = 1
     learner: str
     text: list[str] = Field(default_factory=list)  # the columns that it was trained on
     trained_until: str | None = None  # the last period whose labels it learnt from
@@ -33,7 +34,10 @@ class Manifest(Saved, frozen=True):
         checksums = {
             name: checksum(folder / name, _DIGITS) for name in names if name not in (_CARD, FILE)
         }
-        text = self.model_copy(update={"checksums": checksums}).model_dump_json(indent=2)
+        # A release that would pass over the encoder's pooling must refuse the folder.
+        version = FORMAT if self.usage not in (None, Usage()) else self.format
+        written = self.model_copy(update={"checksums": checksums, "format": version})
+        text = written.model_dump_json(indent=2)
         (folder / FILE).write_text(f"{text}\n", "utf-8")
 
     def verify(self, folder: Path) -> None:
