@@ -242,7 +242,7 @@ def test_a_damaged_or_newer_folder_is_refused(export, tmp_path):
     out = export("keep")
     keys = json.loads((out / "worthit.json").read_text())
     for change, words in [
-        ({"format": 2}, "newer"),
+        ({"format": 3}, "newer"),
         ({"labels": 3}, "damaged"),
         ({"labels": ["a"]}, "damaged"),
     ]:
