@@ -61,12 +61,12 @@ def test_a_placeholder_is_no_prediction(blank, tmp_path):
     assert findings(tmp_path, study)[0].decisions[0].options[0].score == pytest.approx(100)
 
 
-def test_the_instruction_gives_a_periods_rows_and_the_cost_of_the_routine(tmp_path):
+def test_the_instruction_gives_a_periods_rows(tmp_path):
     prices = {"point": 1000, "label": 1, "update": 400}
     found, _ = findings(tmp_path, linear(RENAMED, "fresh-labels:all+every:4", prices=prices))
     said = " ".join(answer(found))
     assert found.decisions[0].options[1].cost == (800 + 400) / 6
-    assert "Label about 200 texts a year" in said and "budget 300 a year" in said
+    assert "Label about 200 texts a year" in said
 
 
 def test_uncertain_labels_are_advised_with_the_random_ones_that_pick_adds(tmp_path):

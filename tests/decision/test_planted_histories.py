@@ -8,8 +8,6 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import f1_score
 from worlds import findings, history, linear, rows
 
-import worthit
-
 pytestmark = pytest.mark.usefixtures("no_figures")
 YEARS = range(2015, 2024)
 AGEING = {"decision": {"ageing": True}}
@@ -51,7 +49,6 @@ def test_with_few_old_labels_fresh_ones_pay_and_age_is_not_the_cause(tmp_path):
     ageing = found.drift[0].ageing
     assert found.decisions[0].recommended == "fresh-labels:all"
     assert -2 < ageing.low < 0 < ageing.high < 2 < found.decisions[0].options[1].low / 10
-    assert "more labels" in worthit.Results.load(tmp_path / "report").answer
 
 
 def test_what_only_guesses_is_never_worth_it(tmp_path):

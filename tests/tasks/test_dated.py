@@ -43,10 +43,7 @@ def test_no_option_is_scored_on_a_text_that_it_trained_on(task, tmp_path):
 def test_all_scores_every_later_row_once_and_leaves_the_old_parts_alone():
     data = pd.concat([history(100), rows(2017, 7).assign(date="2019-01-01")], ignore_index=True)
     wide, narrow = load(data), load(data, decision={"score_on": "test"})
-    assert rows_in(wide.scored) == set(range(100, 400)) and rows_in(wide.fresh) == set(
-        range(100, 407)
-    )
-    assert "7 row(s) are not scored: their text stood in an earlier period." in wide.notes
+    assert rows_in(wide.scored) == rows_in(wide.fresh) == set(range(100, 407))
     for side in ("train", "validation", "test"):
         assert rows_in(getattr(wide, side)) == rows_in(getattr(narrow, side))
     assert rows_in(narrow.scored) == {row for row in rows_in(narrow.test) if row >= 100}

@@ -52,7 +52,8 @@ def dated_judge(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Judge
     settings = plan.study.decision.model_copy(
         update={"current": current_of(plan, choices.policies)}
     )
-    level = float(guessing(board, task, parts).mean()) if parts else None
+    weights = board.weights(task, "keep", periods)
+    level = fmean(guessing(board, task, parts), weights) if parts else None
     return Judge(
         [contender(policy) for policy in choices.policies],
         settings,
@@ -146,7 +147,8 @@ def _share(
 ) -> ChainShare:
     def following(lineage: Lineage) -> Measure | None:
         serving = [(lineage.at(when - 1), when) for when in periods]
-        return mean_of([board.measure(task, m.name, when) if m else None for m, when in serving])
+        measures = [board.measure(task, m.name, when) if m else None for m, when in serving]
+        return mean_of(measures, board.weights(task, baseline, periods))
 
     keep, first = (board.over(task, name, periods) for name in (baseline, chain.models[0].name))
     return ChainShare(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import compress
+from statistics import fmean
 
 import numpy as np
 
@@ -24,25 +25,41 @@ from worthit.tasks.returned import marked
 def drift(plan: Plan, task: History, board: Scoreboard, store: Store) -> Drift:
     baseline, served = plan.baseline.name, plan.choices[task.name].served
     old = [period for period in task.periods if not task.is_later(period)]
-    before = board.over(task.name, baseline, old)
+    answers = _before(plan, task, board) or board.joined([(task.name, p) for p in old], baseline)
+    before = measure.mean if (measure := board.over(task.name, baseline, old)) else None
+    if answers and task.name in plan.like_later:
+        metric = board.metric(task.name, answers.gold)
+        before = fmean(metric.score(answers.gold, said) for said in answers.by_seed.values())
     # Scores on test parts and on whole periods do not lie on one line: they are resampled apart.
     system, since = (
         ("keep", [*served])
         if task.scores_all
         else (baseline, old[-1:] + [p for p in task.periods if task.is_later(p)])
     )
-    points = [(p.index, m) for p in since if p and (m := board.measure(task.name, system, p))]
+    known = {p: m for p in since if p and (m := board.measure(task.name, system, p))}
+    line = [p.index for p in known], [*known.values()], board.weights(task.name, system, [*known])
     words = new_words(task) if plan.study.report.new_words else None
     return Drift(
         task=task.name,
-        keep_before=before.mean if before else None,
-        slope=gain_row(slope(*zip(*points, strict=True)) if len(points) > 1 else None),
+        keep_before=before,
+        slope=gain_row(slope(*line) if len(known) > 1 else None),
         shares=_shares(task),
-        labels=_labels(task, board, baseline, old, served[-1]) if served else [],
+        labels=_labels(task, board, answers, served[-1]) if served else [],
         new_words=words,
+        repeats=task.name in plan.like_later,
         ageing=ageing(plan, task.name, board),
         outlook=outlook(plan, task, store, words),
     )
+
+
+def _before(plan: Plan, task: History, board: Scoreboard) -> Answers | None:
+    """Return what `keep` said of the old rows that are like later ones, where texts recur."""
+    served = plan.like_later.get(task.name, {})
+    said = {seed: board.predictions.said(task.name, each) for seed, each in served.items()}
+    if not (known := {seed: codes for seed, codes in said.items() if codes is not None}):
+        return None
+    rows = next(iter(served.values())).rows
+    return Answers(board.predictions.gold(task.name, rows), rows.column("unit"), known, False)
 
 
 def _shares(task: History) -> dict[str, dict[str, float]]:
@@ -59,10 +76,9 @@ def _shares(task: History) -> dict[str, dict[str, float]]:
 
 
 def _labels(
-    task: History, board: Scoreboard, baseline: str, old: list[Period | None], last: Period
+    task: History, board: Scoreboard, before: Answers | None, last: Period
 ) -> list[LabelDrift]:
     labels = board.predictions.labels[task.name]
-    before = board.joined([(task.name, period) for period in old], baseline)
     after = board.joined([(task.name, last)], "keep")
 
     def f1(code: int, found: Answers | None) -> float | None:

@@ -10,9 +10,8 @@ from worthit.stats.metrics import Floats
 from worthit.stats.target import Target
 from worthit.stats.unlabelled import Guess, Known, guess_accuracy, labels_needed
 from worthit.store.store import Store
-from worthit.study.periods import Period, indexes
+from worthit.study.periods import Period
 from worthit.tasks.history import THIN_ROWS, History
-from worthit.tasks.parts import Part
 
 
 def outlook(plan: Plan, task: History, store: Store, words: list[NewWord] | None) -> list[Outlook]:
@@ -33,10 +32,9 @@ def outlook(plan: Plan, task: History, store: Store, words: list[NewWord] | None
             shares = dict(zip(target.labels, (counts / len(chances)).tolist(), strict=True))
             # A logged answer that is no label may be free text, which a report must not repeat.
             shares = {label: share for label, share in shares.items() if label in labels}
-            new = chances[_are_new(served.rows, period)]
             # A classifier without probabilities is sure of everything.
-            if len(new) >= THIN_ROWS and target.confidence(new).min() < 1:
-                guess = guess_accuracy(period.index, _confidence(target, new), past)
+            if len(chances) >= THIN_ROWS and target.confidence(chances).min() < 1:
+                guess = guess_accuracy(period.index, _confidence(target, chances), past)
         own = [each.word for each in words or () if each.period == str(period)]
         found.append(
             Outlook(
@@ -66,9 +64,3 @@ def _known(period: Period, served: Served, store: Store) -> Known | None:
         served.rows.column("label"), np.array(target.answers(chances), object)
     )
     return Known(period.index, len(right), _confidence(target, chances), 100 * float(right.mean()))
-
-
-def _are_new(rows: Part, period: Period) -> np.ndarray:
-    """Those whose text stood in no earlier period, since only such rows are ever scored."""
-    earlier = indexes(rows.table["day"].to_numpy(), period.unit) < period.index
-    return ~np.isin(rows.column("key"), rows.table["key"].to_numpy()[earlier])

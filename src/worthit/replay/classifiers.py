@@ -56,6 +56,7 @@ def with_seeds(plan: Plan, counts: dict[tuple[str | None, Policy], int]) -> Plan
         graph=plan.graph.copy(),
         served={key: dict(service) for key, service in plan.served.items()},
         turns={key: dict(service) for key, service in plan.turns.items()},
+        like_later={key: dict(service) for key, service in plan.like_later.items()},
         validated={key: dict(service) for key, service in plan.validated.items()},
     )
     for task in plan.tasks:
@@ -114,6 +115,8 @@ def _add_model(plan: Plan, replay: Replay, model: Model, seed: int) -> None:
         for period, part in task.test.items()
         if task.is_later(period) or not later_only
     }
+    if model is plan.baseline and model.traits.trainable and (rows := task.like_later):
+        plan.like_later.setdefault(task.name, {})[seed] = replay.serve(version, rows, "old rows")
     # Only the choice of the best static model needs scores on validation.
     contest = plan.study.scope == "paper" and plan.lineages and len(plan.static) > 1
     rivals = plan.static if contest else []

@@ -38,6 +38,8 @@ class Plan(Catalogue):
     turns: dict[tuple[str, str], dict[int, dict[Period, Turn]]] = field(default_factory=dict)
     ageing: dict[str, tuple[int, Ages]] = field(default_factory=dict)  # labels for each classifier
     watched: dict[str, Watched] = field(default_factory=dict)  # by task, for its outlook
+    # By task and seed: `keep` on `History.like_later`.
+    like_later: dict[str, dict[int, Served]] = field(default_factory=dict)
     learners: dict[str, Learners] = field(default_factory=dict)
     perplexities: dict[tuple[str, Period], Perplexity] = field(default_factory=dict)
 

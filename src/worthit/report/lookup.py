@@ -90,10 +90,12 @@ class Lookup:
     def kept(self, decision: Decision) -> dict[str, float]:
         """`keep`'s score by period, on the rows that the options are scored on."""
         task = self.tasks[decision.task]
+        drift = self.drift(task.name)
+        comparable = "" if drift and drift.repeats else task.train_until or ""
         scores = {
             period: mean
             for period in task.periods
-            if (task.score_on == "test" or period <= (task.train_until or ""))
+            if (task.score_on == "test" or period <= comparable)
             and (mean := self.mean(self.baseline.name, task.name, period)) is not None
         }
         scores |= {row.period: row.score for row in decision.options[0].by_period}

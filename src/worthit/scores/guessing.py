@@ -14,15 +14,15 @@ from worthit.tasks.history import History
 from worthit.tasks.parts import Part
 
 
-def guessing(board: Scoreboard, task: str, parts: Sequence[Part]) -> Floats:
-    """The score on each part of the one way of guessing that does best on them all.
+def guessing(board: Scoreboard, task: str, parts: Sequence[Part], accuracy: bool = False) -> Floats:
+    """Return the score on each part of the one way of guessing that does best on them all.
 
     The ways are each constant, and labels at random: evenly, or as often as each occurs there.
     """
     scores = []
     for part in parts:
         gold = board.predictions.gold(task, part)
-        metric = board.metric(task, gold)
+        metric = board.metric(task, gold, accuracy)
         counts = np.bincount(gold, minlength=metric.classes).astype(np.float64)
         chances = np.vstack(
             [np.eye(len(counts)), (counts > 0) / (counts > 0).sum(), counts / len(gold)]

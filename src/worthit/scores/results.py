@@ -356,6 +356,7 @@ class Drift(Row):
     shares: dict[str, dict[str, float]]  # period -> label -> share from 0 to 1
     labels: list[LabelDrift]  # largest loss first
     new_words: list[NewWord] | None  # None when [report] new_words = false
+    repeats: bool = False  # texts recur, so `keep_before` is not of the test parts alone
     ageing: Ageing | None = None
     outlook: list[Outlook] = []
 

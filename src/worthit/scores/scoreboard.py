@@ -91,9 +91,15 @@ class Scoreboard:
     ) -> Measure | None:
         known = self._accuracies if accuracy else self._measures
         measures = [known.get((task, system, period)) for period in periods]
+        weights = self.weights(task, system, periods)
         if (fits := self._pooled[task].get(system)) is None:
-            return mean_of(measures)
-        return poolable(measures, [fits.get(period, -1) for period in periods])
+            return mean_of(measures, weights)
+        return poolable(measures, [fits.get(period, -1) for period in periods], weights)
+
+    def weights(self, task: str, system: str, periods: Sequence[Period | None]) -> list[float]:
+        """Return each period's weight in a system's mean. Only options may score all rows."""
+        history = self.histories[task]
+        return history.weights(periods, history.scores_all and system not in self._plan.models)
 
     def is_whole(self, task: str, system: str) -> bool:
         """Whether every seed has predicted every period."""
@@ -127,8 +133,9 @@ class Scoreboard:
         )
         return joined if seeds else None
 
-    def metric(self, task: str, gold: Codes) -> Metric:
-        return Metric.of(self.histories[task].metric, self.predictions.labels[task], gold)
+    def metric(self, task: str, gold: Codes, accuracy: bool = False) -> Metric:
+        name = "accuracy" if accuracy else self.histories[task].metric
+        return Metric.of(name, self.predictions.labels[task], gold)
 
     def p_boostsa(
         self, task: str, period: Period | None, model: str, baseline: str

@@ -54,15 +54,19 @@ class Summary:
 Measure = Scores | Summary
 
 
-def mean_of(measures: Sequence[Measure | None]) -> Measure | None:
-    """The mean over periods or tasks, seed by seed. None if any of them is missing."""
+def mean_of(
+    measures: Sequence[Measure | None], weights: Sequence[float] | None = None
+) -> Measure | None:
+    """Return the mean over periods or tasks, seed by seed, or None if any of them is missing."""
     known = [measure for measure in measures if measure is not None]
     if not known or len(known) < len(measures):
         return None
     scores = [measure for measure in known if isinstance(measure, Scores)]
     if len(scores) == len(known):
         seeds = _shared_seeds(scores)
-        return _weighted([(1 / len(scores), s) for s in scores], seeds) if seeds else None
+        weights = weights or [1.0] * len(scores)
+        terms = [(weight / sum(weights), s) for weight, s in zip(weights, scores, strict=True)]
+        return _weighted(terms, seeds) if seeds else None
     # Summaries do not say how their seeds pair up, so the tasks are taken to be independent.
     count, mean = min(m.count for m in known), float(np.mean([m.mean for m in known]))
     variances = [m.sd**2 / m.count for m in known if m.sd is not None]
@@ -70,9 +74,13 @@ def mean_of(measures: Sequence[Measure | None]) -> Measure | None:
     return Summary(mean, sd, count)
 
 
-def poolable(periods: Sequence[Measure | None], classifiers: Sequence[int]) -> Measure | None:
-    """Their mean, from which `difference` may estimate seed noise across the classifiers."""
-    mean = mean_of(periods)
+def poolable(
+    periods: Sequence[Measure | None],
+    classifiers: Sequence[int],
+    weights: Sequence[float] | None = None,
+) -> Measure | None:
+    """Return the periods' mean, from which `difference` may estimate seed noise across fits."""
+    mean = mean_of(periods, weights)
     if not isinstance(mean, Scores):
         return mean
     each = [_weighted([(1, one)], mean.seeds).values for one in periods if isinstance(one, Scores)]
@@ -238,10 +246,13 @@ def _pooled(plain: Estimate, gains: Floats) -> Estimate:
     return replace(plain, seed_variance=variance, df=pooled_df)
 
 
-def slope(times: Sequence[int], measures: Sequence[Measure]) -> Estimate:
-    """Each seed's least-squares slope, treated as a gain."""
-    centred = np.array(times) - np.mean(times)
-    return contrast(list(zip((centred / (centred**2).sum()).tolist(), measures, strict=True)))
+def slope(
+    times: Sequence[int], measures: Sequence[Measure], weights: Sequence[float] | None = None
+) -> Estimate:
+    """Return each seed's least-squares slope, treated as a gain."""
+    centred = np.array(times) - np.average(times, weights=weights)
+    weighted = centred * (weights or 1)
+    return contrast(list(zip((weighted / (weighted @ centred)).tolist(), measures, strict=True)))
 
 
 def over_seeds(measure: Measure) -> tuple[float, float] | tuple[None, None]:

@@ -37,14 +37,11 @@ def load_dated(
     has_label = table["key"].filter(table["label"].is_valid()).to_numpy()
     table, periods, train_until = _in_span(table, entry, unit, notes)
     refuse_doubts(find_doubts(rows, source, table))
-    unseen = _first_in_its_period(table["key"].to_numpy(), periods)
+    # Whether a row's text stood in an earlier period, even in a row that the sample leaves out.
+    table = table.append_column("repeat", [_repeats(table["key"].to_numpy(), periods)])
     sampled = _sample(table, periods, entry.rows_per_period)
     if not sampled.all():
-        table, periods, unseen = (
-            table.filter(sampled).combine_chunks(),
-            periods[sampled],
-            unseen[sampled],
-        )
+        table, periods = table.filter(sampled).combine_chunks(), periods[sampled]
         notes.append(
             f"each period is sampled down to {entry.rows_per_period:,} rows, which leaves out "
             f"{int((~sampled).sum()):,}. Counts of labels are those of the sample."
@@ -63,16 +60,15 @@ def load_dated(
         notes.append(
             f"{count:,} labelled row(s) have no logged prediction, so they are not scored."
         )
-    if scores_all and (count := int((scorable & later & ~unseen).sum())):
-        notes.append(f"{count:,} row(s) are not scored: their text stood in an earlier period.")
     masks = {
         "train": kept & (sides == TRAIN),
         "validation": kept & (sides == VALIDATION),
         "test": kept & (sides == TEST) & scorable,
         "labelled": labelled,
+        "scorable": scorable,
     }
     masks["fresh"] = later & (labelled if scores_all else masks["train"])
-    masks["scored"] = later & (scorable & unseen if scores_all else masks["test"])
+    masks["scored"] = later & (scorable if scores_all else masks["test"])
 
     parts: dict[str, Parts] = {name: {} for name in (*masks, "pool", "unlabelled")}
     waiting = ~np.isin(keys, has_label)
@@ -121,6 +117,7 @@ def load_dated(
         None if sampled.all() else entry.rows_per_period,
         train_until=train_until,
         labelled=parts["labelled"],
+        scorable=parts["scorable"],
         unlabelled=parts["unlabelled"],
         source=source,
         columns=rows.columns,
@@ -152,13 +149,13 @@ def _in_span(
     return table, periods, train_until
 
 
-def _first_in_its_period(keys: splits.Hashes, periods: NDArray[Any]) -> Mask:
-    """The rows whose text stood in no earlier period."""
+def _repeats(keys: splits.Hashes, periods: NDArray[Any]) -> Mask:
+    """Mark the rows whose text stood in an earlier period."""
     order = np.argsort(periods, kind="stable")
     _, first, inverse = np.unique(keys[order], return_index=True, return_inverse=True)
-    unseen = np.empty(len(keys), bool)
-    unseen[order] = periods[order] == periods[order][first][inverse]
-    return unseen
+    repeats = np.empty(len(keys), bool)
+    repeats[order] = periods[order] > periods[order][first][inverse]
+    return repeats
 
 
 def _sample(table: pa.Table, periods: NDArray[Any], size: int | None) -> Mask:

@@ -1,10 +1,11 @@
 """A task's rows in time."""
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from worthit.files.sources import Source
 from worthit.study.periods import Period
@@ -13,6 +14,8 @@ from worthit.tasks.parts import Part
 
 THIN_ROWS = 30
 THIN_SHARE = 0.25
+FULL_ROWS = 200  # at which a period counts in full, however large the others are
+_FEW_REPEATS = 0.05
 
 Parts = dict[Period | None, Part]  # in order of time. None is the one period of an undated task.
 
@@ -39,6 +42,7 @@ class History:
     about: Period | None = None
     end: Period | None = None  # set by `before`
     labelled: Parts = field(default_factory=dict)  # a dated task's, of every side
+    scorable: Parts = field(default_factory=dict)  # those of them that are a fair test
     unlabelled: Parts = field(default_factory=dict)  # those that are no copy of a labelled text
     source: Source | None = None  # how a dated task's files are read
     columns: dict[str, str] = field(default_factory=dict)  # that were found in them, by role
@@ -88,13 +92,52 @@ class History:
     @cached_property
     def replayed(self) -> list[Period]:
         """The periods after `train_until` that have rows to score, and are not thin."""
-        thin = self.thin
-        if self.scores_all:
-            sizes: Counter[Period | None] = Counter()
-            for side in (self.train, self.validation, self.test):
-                sizes.update({p: len(part) for p, part in side.items() if not self.is_later(p)})
-            thin = thin_periods({**sizes, **{p: len(part) for p, part in self.scored.items()}})
+        thin = thin_periods(self._sizes(self.scores_all))
         return [period for period in self.scored if period is not None and period not in thin]
+
+    @cached_property
+    def measured(self) -> list[Period]:
+        """All periods that are not thin when every row is scored, as it is for the advice."""
+        thin = thin_periods(self._sizes(True))
+        return [period for period in self.scorable if period is not None and period not in thin]
+
+    def weights(self, periods: Sequence[Period | None], all_rows: bool) -> list[float]:
+        """Return each period's weight in a mean, by its test part or by all its scored rows."""
+        sizes = self._sizes(all_rows)
+        full = min(FULL_ROWS, _typical(sizes) / 2)
+        return [min(1.0, sizes.get(period, full) / full) for period in periods]
+
+    def _sizes(self, all_rows: bool) -> dict[Period | None, int]:
+        return {p: len(part) for p, part in (self.scorable if all_rows else self.test).items()}
+
+    @cached_property
+    def like_later(self) -> Part | None:
+        """Old rows that hold as many known texts as later ones do, or None if few texts recur.
+
+        A test part holds only texts that the classifier has not seen, while production meets
+        repeats too. So a score "before" must be of such a mix to compare with later scores.
+        """
+        if not (self.scores_all and self.replayed and (tests := self.old(self.test))):
+            return None
+        later = self.scored[self.replayed[0]]
+        if (share := later.column("repeat").mean()) < _FEW_REPEATS:
+            return None
+
+        def recurring(parts: list[Part], wanted: bool) -> NDArray[np.intp]:
+            keys = later.column("key")
+            return np.concatenate(
+                [p.index[np.isin(p.column("key"), keys) == wanted] for p in parts]
+            )
+
+        kinds = (
+            (recurring(self.old(self.scorable), True), share),
+            (recurring(tests, False), 1 - share),
+        )
+        size = min(len(rows) / part for rows, part in kinds if part)
+        chosen = [
+            rows[np.linspace(0, len(rows) - 1, int(size * part), dtype=int)] for rows, part in kinds
+        ]
+        return Part.of(later.table, np.concatenate(chosen)) or None
 
     @property
     def closing(self) -> list[Period]:
@@ -123,7 +166,7 @@ class History:
         return [period for period in self.periods if self.is_later(period)] or self.periods
 
 
-_MAPPINGS = ("train", "validation", "test", "pool", "fresh", "scored", "labelled", "unlabelled")
+_MAPPINGS = [each.name for each in fields(History) if each.type == Parts]
 
 
 def _known(parts: Parts, period: Period) -> Parts:
@@ -140,7 +183,12 @@ def fresh_rows(history: History, until: Period | None) -> float | None:
 
 
 def thin_periods(sizes: dict[Period | None, int]) -> list[Period | None]:
+    """Return the periods with so few rows, beside the others, that they enter no mean."""
+    least = min(THIN_ROWS, THIN_SHARE * _typical(sizes))
+    return [period for period, rows in sizes.items() if rows < least]
+
+
+def _typical(sizes: dict[Period | None, int]) -> int:
+    """Return the size of the median row's period, which a few stray periods cannot move."""
     ordered = np.sort(list(sizes.values()))
-    # The period of the median row, which a few stray ones cannot move.
-    typical = ordered[np.searchsorted(ordered.cumsum(), ordered.sum() / 2)] if sizes else 0
-    return [period for period, n in sizes.items() if n < min(THIN_ROWS, THIN_SHARE * typical)]
+    return int(ordered[np.searchsorted(ordered.cumsum(), ordered.sum() / 2)]) if sizes else 0
