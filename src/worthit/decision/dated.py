@@ -2,11 +2,14 @@
 
 from statistics import fmean
 
+from worthit.decision.advice.gathering import advice_for, period_rows
+from worthit.decision.fared import fared
 from worthit.decision.loss import Tariff
 from worthit.decision.options import current_of, decision_of
 from worthit.decision.verdicts import Contender, Judge
 from worthit.policies.policy import Policy
 from worthit.replay.choices import Choices
+from worthit.replay.curve import FEWEST_PERIODS
 from worthit.replay.lineage import Lineage
 from worthit.replay.plan import Plan
 from worthit.replay.study import looks_of
@@ -19,6 +22,7 @@ from worthit.scores.results import (
     OptionRow,
     PeriodGain,
 )
+from worthit.scores.rows import Fared
 from worthit.scores.scoreboard import Scoreboard
 from worthit.stats.gain import Measure, mean_of
 from worthit.study.periods import Period
@@ -64,9 +68,20 @@ def dated_judge(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Judge
 
 
 def _rows(plan: Plan, board: Scoreboard, task: str) -> float:
-    """Return the mean number of rows that a judged period is scored on."""
+    """Return the rows that stand for a volume: of a recent period, or of a mean judged one."""
+    if task in plan.trials:
+        return period_rows(board.histories[task])
     sizes = [len(board.histories[task].scored[period]) for period in plan.choices[task].judged]
     return fmean(sizes) if sizes else 0
+
+
+def _fared(plan: Plan, board: Scoreboard, task: str) -> Fared | None:
+    history, served = board.histories[task], plan.choices[task].served
+    scores = {p.index: m.mean for p in served if (m := board.measure(task, "keep", p))}
+    weights = dict(zip((p.index for p in served), board.weights(task, "keep", served), strict=True))
+    return fared(
+        scores, {p.index: len(history.scored[p]) for p in served}, weights, plan.study.period
+    )
 
 
 def dated_decision(
@@ -82,6 +97,7 @@ def dated_decision(
     ]
     parts = [history.scored.get(period) or history.test[period] for period in shown]
     levels = guessing(board, task, parts).tolist() if parts else []
+    advice = advice_for(plan, board, costs, task) if whole else None
     decision = decision_of(
         plan,
         judge,
@@ -93,6 +109,9 @@ def dated_decision(
         unlearnt=Commonest(history, board).shows_no_learning(plan.baseline.name),
         guessing_by_period=dict(zip(map(str, shown), levels, strict=True)),
         fresh_rows=fresh_rows(history, max(judged, default=None)),
+        advice=advice,
+        periods_lacking=max(0, FEWEST_PERIODS - len(history.measured)) * (task in plan.in_service),
+        fared=_fared(plan, board, task),
         recent_periods=[str(period) for period in recent],
         chains=[
             _share(

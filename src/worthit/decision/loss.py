@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from worthit.scores.costs import Effort
 from worthit.scores.scoreboard import Scoreboard
 from worthit.stats.gain import Measure
+from worthit.stats.metrics import Codes, Floats
 from worthit.study.entries import Prices
 from worthit.study.periods import Period
+
+Amount = float | Floats
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class Loss:
         """Return the mean points of a model or an option over some periods."""
         return board.over(task, system, periods, self.by_accuracy)
 
+    def points(self, board: Scoreboard, task: str, gold: Codes, said: Codes) -> float:
+        """Return the points of some answers."""
+        return board.metric(task, gold, self.by_accuracy).score(gold, said)
+
 
 @dataclass(frozen=True)
 class Tariff(Loss):
@@ -57,7 +64,10 @@ class Tariff(Loss):
         prices, carbon = self.prices, effort.carbon
         if carbon.kg is None and (prices.kg or prices.hour):
             return None
-        amounts = (effort.labels, effort.updates, carbon.hours, carbon.kg or 0)
-        each = (prices.label, prices.update, prices.hour, prices.kg)
-        total = sum(amount * (price or 0) for amount, price in zip(amounts, each, strict=True))
-        return total / max(1, self.periods)
+        return float(self.price(effort.labels, effort.updates, carbon.hours, carbon.kg or 0))
+
+    def price(self, labels: Amount, updates: Amount, hours: Amount, kg: Amount) -> Amount:
+        """Return the cost of these totals for each period. A missing price counts as 0."""
+        each = self.prices
+        total = labels * (each.label or 0) + updates * (each.update or 0)
+        return (total + hours * (each.hour or 0) + kg * (each.kg or 0)) / max(1, self.periods)

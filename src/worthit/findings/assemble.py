@@ -152,6 +152,7 @@ def _setup(plan: Plan, costs: Costs, store: Store) -> results.Setup:
         period=plan.study.period,
         seeds=list(plan.study.seeds),
         scope=plan.study.scope,
+        advises=plan.study.advice is not None,
         auto_seeds=len(looks_of(plan.study)) > 1,
         baseline=plan.baseline.name,
         comparisons=list(plan.study.comparisons),

@@ -64,6 +64,32 @@ class Policy:
         return Policy((Switch(model), *rest))
 
     @property
+    def plain(self) -> "Policy":
+        """The policy that retrains on the same labels with no further term."""
+        kinds = (Switch, FreshLabels, Every) if self.buys_labels else (Switch,)
+        return Policy(tuple(term for term in self.terms if isinstance(term, kinds)))
+
+    @property
+    def method(self) -> "Policy":
+        """The terms that say how an update is trained, apart from its model, labels and timing."""
+        timing = (Switch, FreshLabels, Every, When)
+        return Policy(tuple(term for term in self.terms if not isinstance(term, timing)))
+
+    def routine(self, model: str | None, labels: int | None, every: int = 1) -> "Policy":
+        """Return this policy's method on a model, with so many labels (None: all) so often."""
+        own = self.method.terms
+        moves = [term for term in own if term.slot == "model"] or ([Switch(model)] if model else [])
+        fresh = [FreshLabels(str(labels or "all"))] * (labels != 0)
+        later = [term for term in own if term.slot in ("choice", "forgetting")]
+        start = [term for term in own if term.slot == "start"]
+        return Policy((*moves, *fresh, *later, *[Every(str(every))] * (every > 1), *start))
+
+    @property
+    def window(self) -> int | None:
+        """The periods of labels that an update reads, if it forgets the older ones."""
+        return int(term.periods) if (term := self._find(Window)) else None
+
+    @property
     def asks(self) -> set[Ability]:
         """What its learner must be able to do."""
         asked = {ability for term in self.terms for ability in term.asks}
@@ -103,12 +129,6 @@ class Policy:
         """The fresh labels that it asks of each period, if that is a number."""
         return term.count if (term := self._find(FreshLabels)) else None
 
-    def routine_labels(self, rows: float) -> float:
-        """What it reads for each period in the long run, where a period offers so many rows."""
-        window = self._find(Window)
-        read = min(1.0, int(window.periods) / self.cadence) if window else 1.0
-        return min(rows, self.budget or rows) * self.buys_labels * read
-
     @property
     def retrains(self) -> bool:
         """Whether its classifier changes as periods pass."""
@@ -129,6 +149,7 @@ class Policy:
 
 
 KEEP = Policy()
+LAST_PERIOD_ONLY = Policy((FreshLabels("all"), Window("1")))
 
 
 def switch_to(model: str) -> Policy:

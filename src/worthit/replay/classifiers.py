@@ -5,11 +5,13 @@ from dataclasses import replace
 from worthit.jobs.graph import check_size
 from worthit.policies.policy import Policy
 from worthit.replay.ageing import ageing_jobs
-from worthit.replay.choices import choices_of
+from worthit.replay.choices import Choices, choices_of
 from worthit.replay.closing import closing_jobs
+from worthit.replay.curve import FEWEST_PERIODS, trials_of
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Model
 from worthit.replay.plan import Plan
+from worthit.replay.service import in_service
 from worthit.replay.study import asked_for
 from worthit.replay.triggers import turns
 from worthit.replay.versions import Replay
@@ -27,7 +29,7 @@ def add_classifiers(plan: Plan, store: Store) -> None:
         plan.warnings.extend(learners.warnings)
         replays.append(Replay(task, plan, learners, plan.graph))
         if task.train_until is not None:
-            plan.choices[task.name] = choices_of(task, *asked_for(study), plan, learners)
+            plan.choices[task.name] = _choices(plan, task, learners)
             plan.warnings.extend(plan.choices[task.name].warnings)
     tested = {task.name: _tested(plan, task, runnable) for task in plan.tasks}
     check_size(sum(_fewest_jobs(plan, task, tested[task.name]) for task in plan.tasks))
@@ -42,11 +44,50 @@ def add_classifiers(plan: Plan, store: Store) -> None:
         # Only where every row is scored, so that no study of the test parts gains a job.
         if replay.history.scores_all and replay.history.closing:
             plan.watched[replay.history.name] = closing_jobs(replay, plan.current, study.seeds[0])
+    for replay in replays:
+        if replay.history.name in plan.in_service:
+            _add_trials(plan, replay)
     for replay in replays if study.decision.ageing else ():
         name = replay.history.name
         able = [m for m in (plan.baseline, *runnable) if m.entry.runs and m.traits.trainable]
         if name in plan.choices and able:
             plan.ageing[name] = ageing_jobs(replay, able[0], study.seeds[0])
+
+
+def _choices(plan: Plan, task: History, learners: Learners) -> Choices:
+    """Choose the options. The advice also needs the plain counterpart of each that has terms."""
+    listed, current = asked_for(plan.study)
+    if listed is None and plan.study.scope == "advice":
+        listed = []
+    choices = choices_of(task, listed, current, plan, learners)
+    if plan.study.advice is None:
+        return choices
+    service = plan.in_service[task.name] = in_service(plan.study, task, plan)
+    needed = [*choices.weighed]
+    if service.trained_with.method.terms and learners.obstacle(service.trained_with) is None:
+        needed.append(service.trained_with)
+    needed += filter(None, [learners.counterpart(policy) for policy in needed])
+    return replace(
+        choices, yardsticks=[p for p in dict.fromkeys(needed) if p not in choices.policies]
+    )
+
+
+def _add_trials(plan: Plan, replay: Replay) -> None:
+    """Add the advice's jobs for each model that is no chain's checkpoint."""
+    task, service = replay.history, plan.in_service[replay.history.name]
+    if len(task.measured) < FEWEST_PERIODS:
+        return
+    models = dict.fromkeys([service.model, plan.baseline, *plan.outside_lineages])
+    plan.trials[task.name] = {
+        model.name: trials_of(
+            replay,
+            model,
+            service.last_trained if model is service.model else None,
+            plan.study.seeds[0],
+        )
+        for model in models
+        if model.entry.runs and (model is service.model or model.can_serve(task.measured[-1]))
+    }
 
 
 def with_seeds(plan: Plan, counts: dict[tuple[str | None, Policy], int]) -> Plan:

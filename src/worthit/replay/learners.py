@@ -75,6 +75,14 @@ class Learners:
                 return f"the model {model.name} {_LACKS[ability]}. {remedy}"
         return None
 
+    def counterpart(self, policy: Policy) -> Policy | None:
+        """Return the plain option at the same labels, on a model that can follow it."""
+        if (plain := policy.plain) == policy:
+            return None
+        if self.obstacle(plain) is None:
+            return plain
+        return plain.on(other) if (other := self.stand_in(plain)) else None
+
     def stand_in(self, policy: Policy) -> str | None:
         """The first other model that could follow an option."""
         others = [m for m in self._catalogue.outside_lineages if m is not self._catalogue.baseline]

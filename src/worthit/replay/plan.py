@@ -8,8 +8,10 @@ from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.replay.ageing import Ages
 from worthit.replay.choices import Choices
 from worthit.replay.closing import Watched
+from worthit.replay.curve import Trials
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Catalogue, Model
+from worthit.replay.service import InService
 from worthit.replay.study import Study, asked_for
 from worthit.replay.triggers import Turn
 from worthit.replay.versions import Served
@@ -40,6 +42,9 @@ class Plan(Catalogue):
     watched: dict[str, Watched] = field(default_factory=dict)  # by task, for its outlook
     # By task and seed: `keep` on `History.like_later`.
     like_later: dict[str, dict[int, Served]] = field(default_factory=dict)
+    # These two are by dated task, in a study with `[advice]`. Trials are also by model.
+    in_service: dict[str, InService] = field(default_factory=dict)
+    trials: dict[str, dict[str, Trials]] = field(default_factory=dict)
     learners: dict[str, Learners] = field(default_factory=dict)
     perplexities: dict[tuple[str, Period], Perplexity] = field(default_factory=dict)
 

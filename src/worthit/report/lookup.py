@@ -81,6 +81,10 @@ class Lookup:
     def carbon_matters(self) -> bool:
         return self.findings.carbon_matters
 
+    def advises(self, decision: Decision) -> bool:
+        """Whether a task's answer is the advice, so that its replay only stands as evidence."""
+        return self.findings.setup.advises and decision.task != AVERAGE
+
     def policy(self, option: str) -> Policy:
         return parse(option, [*self.models, *(line.name for line in self.findings.lines)])
 
@@ -140,8 +144,9 @@ def left_alone(option: OptionRow) -> float | None:
 
 
 def advised(decision: Decision) -> OptionRow | None:
-    """The recommended option, unless there is no ground to advise it."""
-    grounded = decision.learnt and decision.reason != "missing"
+    """Return the replay's best option, unless it has no ground or the advice is the answer."""
+    replaced = decision.advice or decision.periods_lacking
+    grounded = decision.learnt and decision.reason != "missing" and not replaced
     return decision.option(decision.recommended) if grounded else None
 
 

@@ -1,12 +1,14 @@
 """Line charts, laid out once. The page draws them by a template, and the figures by matplotlib."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from worthit.report import units
 from worthit.report.lookup import Lookup, advised
+from worthit.scores.advice import Advice, Step
 from worthit.scores.results import Decision
+from worthit.study.periods import Period
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 34, 408, 10, 196  # within the template's box of 440 by 222
 _LETTER = 7  # the width of a digit, with room to spare
@@ -29,13 +31,15 @@ class Plot:
     series: list[Series]
     x_ticks: dict[float, str]
     shaded_until: float | None = None
+    from_zero: bool = True
 
     @cached_property
     def y_ticks(self) -> list[float]:
         values = [y for each in self.series for _, y in each.points]
         values += [end for each in self.series for _, *ends in each.band for end in ends]
-        # From 0, so that noise does not look like a collapse.
-        low, high = min(0, *values), max(1, *values)
+        # From 0 or over 25 points, so that noise does not look like a collapse.
+        high = max(1, *values)
+        low = min(*values, 0 if self.from_zero else max(0, high - 25))
         step = rungs((high - low) / 7, high - low)[0]
         return [at * step for at in range(math.floor(low / step), math.ceil(high / step) + 1)]
 
@@ -81,9 +85,12 @@ def over_time(decision: Decision, lookup: Lookup) -> Plot | None:
     if (option := decision.option(decision.featured)) and decision.reason != "missing":
         chosen = option is advised(decision)
         name = f"{'the advice' if chosen else 'not advised'}: {option.name}"
+        name = option.name if lookup.advises(decision) else name
         scores = {row.period: row.score for row in option.by_period}
         series.append(line(name, "advice" if chosen else "other", scores))
-    series.append(line("left alone (keep)", "keep", kept))
+    series.append(
+        line("as logged (keep)" if lookup.baseline.logged else "left alone (keep)", "keep", kept)
+    )
     trained = [place[period] for period in kept if period <= (task.train_until or "")]
     metric = lookup.metric(task.name).removeprefix("the ")
     caption = f"Each {lookup.unit} is scored before its labels are used."
@@ -97,4 +104,41 @@ def over_time(decision: Decision, lookup: Lookup) -> Plot | None:
         [each for each in series if each.points],
         {place[period]: period for period in kept},
         min(max(trained) + 0.5, place[max(kept)]) if trained else None,
+    )
+
+
+def plan_ahead(advice: Advice, lookup: Lookup) -> Plot:
+    """Return the score so far, and then the horizon with and without the plan."""
+    past, ahead = advice.past[-2 * max(advice.horizon, 6) :], advice.forecast
+
+    def place(step: Step) -> int:
+        return Period.parse(step.period).index
+
+    def line(name: str, style: str, steps: list[Step], updated: bool) -> Series:
+        scores = ((place(step), step.updated if updated else step.unchanged) for step in steps)
+        return Series(name, style, [(x, y) for x, y in scores if y is not None])
+
+    now = "as you do now" if advice.against == "current" else "with no update"
+    series = [
+        line(f"so far, if retrained every {lookup.unit}", "guess", past, True),
+        line("your model so far", "keep", past, False),
+        line(f"forecast, {now}", "other", ahead, False),
+    ]
+    if not advice.unchanged:
+        ranged = [step for step in ahead if step.low is not None]
+        band = tuple((place(step), step.low or 0, step.high or 0) for step in ranged)
+        series.append(replace(line("forecast, with the plan", "advice", ahead, True), band=band))
+    what = "Texts answered rightly, in percent"
+    if advice.metric != "accuracy":
+        what = f"The score ({units.metric_name(advice.metric)}), out of 100"
+    caption = "Shaded: the past."
+    if series[-1].band:
+        caption += " Four times in five, the plan's lead falls within the blue band."
+    return Plot(
+        what,
+        caption,
+        [each for each in series if each.points],
+        {place(step): step.period for step in (*past, *ahead)},
+        place(ahead[0]) - 0.5,
+        from_zero=False,
     )

@@ -142,7 +142,7 @@ class Costs:
             return Effort(UNKNOWN)
         # The rounds that the study trains are among the jobs above.
         declared = self._new_steps(models, True)
-        extra = declared + carbon.mean(amounts) + self._inference(models[-1], [task]) * len(periods)
+        extra = declared + carbon.mean(amounts) + self.inference(models[-1], [task]) * len(periods)
         shares = {period: updated[period] / len(service) for period in sorted(updated)}
         return Effort(extra, labels, fmean(updates), (declared.kg, fmean(work)), shares)
 
@@ -150,7 +150,7 @@ class Costs:
         """Return what a switch to a model takes on the undated tasks, over one period."""
         tasks = [t.name for t in self._plan.tasks if t.in_average and t.train_until is None]
         tuning, declared = self._finetuning(model, tasks), self._new_steps([model], True)
-        extra = self._new_steps([model]) + tuning + self._inference(model, tasks)
+        extra = self._new_steps([model]) + tuning + self.inference(model, tasks)
         work = 0.0
         if not model.entry.runs or "declared" in tuning.methods:
             declared += tuning
@@ -178,7 +178,7 @@ class Costs:
         steps = [m for model in models for m in model.ancestry() if m not in paid]
         return self.adaptation(m for m in steps if not (only_declared and m.round))
 
-    def _inference(self, model: Model, tasks: list[str]) -> Carbon:
+    def inference(self, model: Model, tasks: list[str]) -> Carbon:
         """What one period's predictions cost beyond the baseline's."""
         count, baseline = self._plan.study.decision.predictions_per_period, self._plan.baseline
         # A checkpoint is as large as its root, and metering the two would only add noise.

@@ -6,35 +6,20 @@ default, so that every file of this schema keeps opening.
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field, model_validator
+from pydantic import Field, computed_field, model_validator
 
 from worthit.energy.carbon import Method as Method
 from worthit.learners.entry import LEARNERS
+from worthit.scores.advice import Advice
+from worthit.scores.rows import Fared
+from worthit.scores.rows import Gain as Gain
+from worthit.scores.rows import Row as Row
 
 AVERAGE = "average"
 _NOTABLE_KG = 0.1
 
 Verdict = Literal["worth it", "not worth it", "inconclusive"]
 Reason = Literal["gain", "finding", "saving", "evidence", "history", "missing"]
-
-
-class Row(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, serialize_by_alias=True)
-
-
-class Gain(Row):
-    """A difference in points, with its interval."""
-
-    gain: float | None = None
-    low: float | None = None
-    high: float | None = None
-
-    @property
-    def direction(self) -> int:
-        """1 or -1 where the whole interval is on that side of 0, and 0 otherwise."""
-        if self.low is None or self.high is None:
-            return 0
-        return (self.low > 0) - (self.high < 0)
 
 
 class Footprint(Row):
@@ -269,6 +254,9 @@ class Decision(Row):
     prices: PricesRow | None = None  # None if the study has none
     volume: float | None = None  # predictions for each period
     volume_assumed: bool = True  # it is the mean of the scored rows, not the user's figure
+    advice: Advice | None = None
+    periods_lacking: int = 0  # labelled ones, before a study with `[advice]` can have any
+    fared: Fared | None = None  # `keep` in the replay
     changed: Change | None = None
     fresh_rows: float | None = None  # that `fresh-labels:all` reads of a period, on average
 
@@ -400,6 +388,7 @@ class Setup(Row):
     hardware: list[str]
     precisions: list[str]
     scope: str = "paper"
+    advises: bool = False  # the study has an `[advice]` table
     auto_seeds: bool = False  # `seeds` are the first, and open options had more
 
 

@@ -1,8 +1,9 @@
 """A task's rows in time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ THIN_SHARE = 0.25
 FULL_ROWS = 200  # at which a period counts in full, however large the others are
 _FEW_REPEATS = 0.05
 
+Key = TypeVar("Key")
 Parts = dict[Period | None, Part]  # in order of time. None is the one period of an undated task.
 
 
@@ -103,9 +105,8 @@ class History:
 
     def weights(self, periods: Sequence[Period | None], all_rows: bool) -> list[float]:
         """Return each period's weight in a mean, by its test part or by all its scored rows."""
-        sizes = self._sizes(all_rows)
-        full = min(FULL_ROWS, _typical(sizes) / 2)
-        return [min(1.0, sizes.get(period, full) / full) for period in periods]
+        weights = period_weights(self._sizes(all_rows))
+        return [weights.get(period, 1.0) for period in periods]
 
     def _sizes(self, all_rows: bool) -> dict[Period | None, int]:
         return {p: len(part) for p, part in (self.scorable if all_rows else self.test).items()}
@@ -188,7 +189,13 @@ def thin_periods(sizes: dict[Period | None, int]) -> list[Period | None]:
     return [period for period, rows in sizes.items() if rows < least]
 
 
-def _typical(sizes: dict[Period | None, int]) -> int:
+def period_weights(sizes: Mapping[Key, int]) -> dict[Key, float]:
+    """Return each period's weight in a mean, which is under 1 only for a small one."""
+    full = min(FULL_ROWS, _typical(sizes) / 2)
+    return {period: min(1.0, rows / full) for period, rows in sizes.items()}
+
+
+def _typical(sizes: Mapping[Key, int]) -> int:
     """Return the size of the median row's period, which a few stray periods cannot move."""
     ordered = np.sort(list(sizes.values()))
     return int(ordered[np.searchsorted(ordered.cumsum(), ordered.sum() / 2)]) if sizes else 0

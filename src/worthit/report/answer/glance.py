@@ -23,6 +23,8 @@ class Glance:
 
 def glances(findings: Findings) -> list[Glance]:
     lookup = Lookup(findings)
+    if findings.setup.advises:
+        return []
     decided = [
         _options(decision, lookup)
         for decision in findings.decisions

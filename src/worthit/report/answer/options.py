@@ -46,7 +46,7 @@ def instruction(name: str, decision: Decision, lookup: Lookup) -> str:
         return f"recalibrate {often} to the latest shares of the labels"
     steps = []
     if policy.model:
-        steps.append(move(policy.model, lookup))
+        steps.append(move(policy.model, lookup.baseline.name, lookup))
     elif policy.lineage:
         once = policy.yardstick is None
         text = "once to your text" if once else f"to each {unit}'s text"
@@ -68,8 +68,8 @@ def _has_moved(decision: Decision, lookup: Lookup) -> bool:
     return bool(now.model or now.lineage)
 
 
-def move(name: str, lookup: Lookup) -> str:
-    old, new = lookup.baseline, lookup.models.get(name)
+def move(name: str, replaced: str, lookup: Lookup) -> str:
+    old, new = lookup.models[replaced], lookup.models.get(name)
     if new and new.stand_in and not old.stand_in:
         return f'replace "{old.name}" with a plain linear model' + f" ({name})" * (name != "linear")
     return f'replace "{old.name}" with "{name}"'

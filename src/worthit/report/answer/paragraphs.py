@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from worthit.report.answer import money, replay
+from worthit.report.answer import advice, money, replay
 from worthit.report.answer.options import cost, how_to_know, instruction, named_action
 from worthit.report.answer.replay import RUN_IT, Paragraph, unfinished
 from worthit.report.lookup import Lookup
@@ -25,20 +25,32 @@ def paragraphs(findings: Findings) -> list[Paragraph]:
     decisions = choices(findings)
     if not decisions:
         found = [*map(Paragraph, _without_a_choice(lookup))]
+    elif len(decisions) > 1 and findings.setup.advises:
+        found = [Paragraph(f"Each of the {len(decisions)} tasks has its own answer.")]
+        found += [Paragraph(_advice_in_brief(each, lookup), each.task) for each in decisions]
     elif len(decisions) > 1:
         found = [*map(Paragraph, _several(decisions, lookup))]
     elif decisions[0].task == AVERAGE:
         found = _undated(decisions[0], lookup)
     else:
-        found = replay.dated(decisions[0], lookup)
-    if findings.missing and any(decision.reason != "missing" for decision in decisions):
+        found = dated(decisions[0], lookup)
+    answered = (row.advice if lookup.advises(row) else row.reason != "missing" for row in decisions)
+    if findings.missing and any(answered):
         found.insert(1, Paragraph(f"This may change, with {unfinished(findings)}."))
     return [replace(each, text=printable(each.text)) for each in found]
 
 
+def dated(decision: Decision, lookup: Lookup) -> list[Paragraph]:
+    """Word a dated task's answer: the advice, or in an experiment the replay's verdict."""
+    return (advice.advised if lookup.advises(decision) else replay.dated)(decision, lookup)
+
+
 def choices(findings: Findings) -> list[Decision]:
     """The decisions that have something to decide."""
-    return [row for row in findings.decisions if row.updates or row.reason == "history"]
+    advises = Lookup(findings).advises
+    return [
+        row for row in findings.decisions if row.updates or row.reason == "history" or advises(row)
+    ]
 
 
 def _undated(decision: Decision, lookup: Lookup) -> list[Paragraph]:
@@ -108,6 +120,13 @@ def _tally(decisions: list[Decision]) -> str:
     if all(decision.reason == "missing" for decision in decisions):
         return "There is no answer yet."
     return f"No further update is shown to be worth it in any of {len(decisions)} cases."
+
+
+def _advice_in_brief(decision: Decision, lookup: Lookup) -> str:
+    if not lookup.advises(decision):
+        return _in_brief(decision, lookup)
+    said = [each.text for each in advice.advised(decision, lookup) if not each.aside]
+    return f"For {decision.task}: {' '.join(said)}"
 
 
 def _in_brief(decision: Decision, lookup: Lookup) -> str:

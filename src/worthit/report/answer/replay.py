@@ -67,13 +67,20 @@ def dated(decision: Decision, lookup: Lookup) -> list[Paragraph]:
         # An option that is gone may name a model that is gone, and then it cannot be read.
         was = f"to {instruction(was, decision, lookup)}" if decision.option(was) else was
         add("Changed", f"The last run's advice was {was}; {decision.changed.why}.")
-    drift, task = lookup.drift(decision.task), lookup.tasks.get(decision.task)
-    if drift and drift.outlook:
+    return found + closing(decision, lookup)
+
+
+def closing(decision: Decision, lookup: Lookup, with_outlook: bool = True) -> list[Paragraph]:
+    """Return the lines on periods without labels, and on a sample."""
+    drift, task, found = lookup.drift(decision.task), lookup.tasks.get(decision.task), []
+    if with_outlook and drift and drift.outlook:
         latest = max(reversed(drift.outlook), key=lambda row: row.rows >= THIN_ROWS)
-        add("Outlook", outlook(latest), aside=True)
+        found.append(Paragraph(outlook(latest), "Outlook", aside=True))
     if task and task.rows_per_period:
         rows = f"{count(task.rows_per_period, 'row')} a {lookup.unit}"
-        add("Sample", f"All of this rests on a sample of at most {rows}.", aside=True)
+        found.append(
+            Paragraph(f"All of this rests on a sample of at most {rows}.", "Sample", aside=True)
+        )
     return found
 
 
@@ -135,10 +142,17 @@ def _fared(decision: Decision, lookup: Lookup) -> str | None:
     ]
     if not later:
         return None
+    if fared := decision.fared:
+        later[-1] = f"{points(fared.score)} in {when(fared.period)}"
+        if fared.low is not None:
+            later[-1] += (
+                f" (few texts: 95% interval {points(fared.low)} to {points(fared.high or 0)})"
+            )
     if drift and drift.keep_before is not None:
         later[:-1] = [f"{points(drift.keep_before)} on texts up to {when(task.train_until)}"]
     scores = " and ".join(dict.fromkeys([later[0], later[-1]]))
-    text = f"Left alone, it scored {scores} ({lookup.metric(task.name)}, out of 100)."
+    who = "It" if lookup.baseline.logged else "Left alone, it"
+    text = f"{who} scored {scores} ({lookup.metric(task.name)}, out of 100)."
     if lookup.baseline.logged and drift and drift.keep_before is not None:
         text += " The first figure flatters it if it was trained on those texts."
     if decision.learnt and decision.options[0].beats_guessing is False:
@@ -191,9 +205,10 @@ def _figures(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
     who, kept = introduce(option, decision, lookup), left_alone(option)
     if who == "it":
         who = f"that ({option.name})"
-    scores = "against the model left alone"
+    rival = "your logged model" if lookup.baseline.logged else "the model left alone"
+    scores = f"against {rival}"
     if option.score is not None and kept is not None:
-        scores = f"{points(option.score)} against {points(kept)} for the model left alone"
+        scores = f"{points(option.score)} against {points(kept)} for {rival}"
     return (
         f"{where}, {who} scored {scores}: {change(option, points_of(decision, lookup))}, "
         f"for {cost(option, lookup)}."
@@ -255,6 +270,6 @@ def outlook(row: Outlook) -> str:
         return f"{opening} Their accuracy cannot be estimated without labels; {needed}."
     last = "" if row.last_accuracy is None else f" (last measured: {row.last_accuracy:.0f}%)"
     return (
-        f"{opening} The accuracy of {row.option} there is estimated at {row.estimate:.0f}%{last}, "
+        f"{opening} The model's accuracy there is estimated at {row.estimate:.0f}%{last}, "
         f"by a method that has missed by up to {points(row.error)} points; {needed}."
     )

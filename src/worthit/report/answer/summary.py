@@ -19,7 +19,9 @@ def markdown(findings: Findings) -> str:
     for glance in glances(findings):
         blocks += _table(glance)
     if listed := cautions(findings):
-        blocks.append(f"The report lists {listed}.")
+        blocks.append(f"The report lists {listed}{':' if findings.warnings else '.'}")
+    if findings.warnings:
+        blocks.append("\n".join(f"- {markdown_text(warning)}" for warning in findings.warnings))
     # In a pull request or a chat, a name such as @all or #12 would call on people or on an issue.
     return re.sub(r"(?<![\w&])[@#](?=\w)", r"\g<0>&#8203;", "\n\n".join(blocks)) + "\n"
 

@@ -4,8 +4,8 @@ import re
 
 from markupsafe import Markup
 
-from worthit.report.answer import glance, money, options, replay
-from worthit.report.answer.paragraphs import paragraphs
+from worthit.report.answer import glance, money, options
+from worthit.report.answer.paragraphs import dated, paragraphs
 from worthit.report.formats import Table
 from worthit.report.lookup import Lookup, advised
 from worthit.report.page import heat
@@ -42,7 +42,7 @@ def page(lookup: Lookup, tables: list[Table], figures: list[Drawn]) -> str:
         setup=findings.setup,
         lookup=lookup,
         answer=paragraphs(findings),
-        answer_for=replay.dated,
+        answer_for=dated,
         spending=glance.spending(findings),
         cautions=glance.cautions(findings),
         sections=[section(decision, lookup) for decision in decisions],

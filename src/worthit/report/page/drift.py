@@ -83,9 +83,7 @@ def _trend(drift: Drift, lookup: Lookup) -> list[str]:
     reading = {1: "rises", 0: "shows no clear trend", -1: "falls"}[drift.slope.direction]
     reading = "changes" if drift.slope.low is None else reading
     change = units.change(drift.slope, f"points a {lookup.unit}")
-    return [
-        f"After its training labels end, the score of the model left alone {reading}: {change}."
-    ]
+    return [f"After the replay begins, the score of keep {reading}: {change}."]
 
 
 def _ageing(drift: Drift, lookup: Lookup) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from worthit.report import plots, units
 from worthit.report.answer import money
+from worthit.report.answer.advice import steps
 from worthit.report.answer.options import STANDINGS, standing
 from worthit.report.lookup import Lookup, advised, folded, left_alone
 from worthit.report.page import heat
@@ -38,7 +39,9 @@ class Section:
     decision: Decision
     title: str
     tiles: list[tuple[str, str, str]]  # a heading, a figure and its small print
-    over_time: plots.Plot | None
+    picture: plots.Plot | None  # beside the answer
+    over_time: plots.Plot | None  # of the replay, where the picture is of the advice
+    plans: list[str]  # of the map of prices
     ruler: Ruler
     groups: list[Group]  # the options on show, by verdict
     folds: list[Group]
@@ -50,11 +53,19 @@ class Section:
 def section(decision: Decision, lookup: Lookup) -> Section:
     groups, folds = _grouped(decision)
     shown = [option for _, options in groups for option in options]
+    advice, replayed = decision.advice, plots.over_time(decision, lookup)
     return Section(
         decision=decision,
         title=lookup.title(decision),
         tiles=_tiles(decision, lookup),
-        over_time=plots.over_time(decision, lookup),
+        picture=plots.plan_ahead(advice, lookup) if advice else replayed,
+        over_time=replayed if advice else None,
+        plans=[
+            " ".join(filter(None, steps(plan, advice.in_service, lookup)))
+            for plan in (advice.price_map.plans if advice.price_map else ())
+        ]
+        if advice
+        else [],
         ruler=_options_ruler(decision),
         groups=groups,
         folds=folds,

@@ -1,0 +1,82 @@
+"""The one rule that chooses a plan."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from worthit.decision.advice.plans import Course, Planner
+from worthit.decision.loss import Tariff
+from worthit.policies.policy import Policy
+from worthit.scores.advice import Ground
+from worthit.stats.metrics import Floats
+from worthit.study.entries import DecisionEntry, Prices
+
+_STEADY = 0.1  # of its cost, by which a plan must beat the routine of today
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What the user has said: the prices, the rules, the routine of today and the horizon."""
+
+    prices: Prices
+    rules: DecisionEntry
+    horizon: int
+    current: Policy | None = None
+
+    def priced(self, **figures: float) -> "Brief":
+        """Return the brief with other prices, or another `volume`."""
+        volume = figures.pop("volume", self.rules.predictions_per_period)
+        rules = self.rules.model_copy(update={"predictions_per_period": volume})
+        return replace(self, prices=self.prices.model_copy(update=figures), rules=rules)
+
+    def tariff(self, rows: int) -> Tariff:
+        """Return the tariff over the horizon. Without a volume, a period's rows stand for it."""
+        volume = self.rules.predictions_per_period
+        return Tariff(self.prices, rows if volume is None else volume, self.horizon)
+
+
+class Field:
+    """Every plan for one model in service. The first is to go on unchanged."""
+
+    def __init__(self, planner: Planner, current: Policy | None) -> None:
+        self.planner, self.rows = planner, planner.evidence.period_rows
+        self.unchanged = planner.unchanged(current)
+        self.courses = [self.unchanged, *map(planner.follow, planner.candidates())]
+        self.gains = np.array([course.score - self.unchanged.score for course in self.courses])
+        efforts = [course.effort for course in self.courses]
+        self.labels = np.array([effort.labels for effort in efforts], float)
+        self.updates = np.array([effort.updates for effort in efforts], float)
+
+    @cached_property
+    def _carbon(self) -> tuple[Floats, Floats]:
+        """The hours and kilograms of each plan, as far as they are known."""
+        amounts = [course.effort.carbon for course in self.courses]
+        return np.array([a.hours for a in amounts]), np.array([a.kg or 0 for a in amounts])
+
+    def costs(self, brief: Brief) -> Floats:
+        """Return each plan's own cost for a period."""
+        return np.asarray(brief.tariff(self.rows).price(self.labels, self.updates, *self._carbon))
+
+    def choose(self, brief: Brief) -> tuple[Course, Ground]:
+        """Take the highest net or, where gains have no price, the least effort near the best."""
+        point, costs = brief.tariff(self.rows).point, self.costs(brief)
+        if point is not None:
+            nets = np.round(self.gains * point - (costs - costs[0]), 9)
+            best = np.lexsort((self.updates, self.labels, -nets))[0]
+            better, enough = nets[best] > 0, nets[best] > _STEADY * costs[0] * self._is_routine
+        else:
+            gains, kg = self.gains.copy(), self._carbon[1]
+            if dearest := brief.rules.max_kg_per_point:
+                gains[(kg - kg[0] > dearest * np.maximum(gains, 0))] = -np.inf
+            far = gains < gains.max() - brief.rules.min_gain - 1e-9
+            best = np.lexsort((-np.round(gains, 9), self.updates, self.labels, far))[0]
+            saves = (each[best] < (1 - _STEADY) * each[0] for each in (self.labels, self.updates))
+            better, enough = bool(best), far[0] or any(saves)
+        if better and enough:
+            return self.courses[best], "cheapest" if point is None else "net"
+        return self.unchanged, "steady" if better and self._is_routine else "unbeaten"
+
+    @property
+    def _is_routine(self) -> bool:
+        return self.unchanged.plan.first is not None

@@ -1,0 +1,166 @@
+"""What the advice is made from: scores through time, which can be cut at any past period.
+
+Periods are their indexes here, and scores are the points of the study's loss.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from statistics import fmean, median
+from typing import TypeVar
+
+from worthit.decision.advice.curve import Pair
+from worthit.energy.carbon import Carbon
+from worthit.policies.policy import KEEP, Policy
+from worthit.study.periods import Unit
+from worthit.tasks.history import period_weights
+
+Value = TypeVar("Value")
+
+_RECENT = 3  # periods
+_DISAGREEMENT = 0.2  # a usual share of rows on which only one of two classifiers is right
+_BREAK = 2.5  # standard errors
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A measured difference in points, with its standard error."""
+
+    gain: float
+    error: float
+
+    @property
+    def least(self) -> float:
+        return self.gain - 2 * self.error
+
+
+@dataclass(frozen=True)
+class Track:
+    """A model that can be retrained."""
+
+    pairs: list[Pair]
+    # By period: the labels in half of it, and what adding them gained on the other half.
+    halves: dict[int, tuple[int, Lead]] = field(default_factory=dict)
+    per_label: Carbon = field(default_factory=Carbon)  # of a fit
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A model that is never retrained: logged, used as it is, or a constant answer."""
+
+    scores: dict[int, float]
+    last_trained: int | None = None  # None if it does not age
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """An option with terms that the curve cannot express, beside the plain one at its labels."""
+
+    policy: Policy
+    model: str  # that it serves with
+    basis: str  # the track of the plain option
+    leads: dict[int, Lead]
+    updates: float = 1  # for each period of the replay
+    carbon: Carbon = field(default_factory=Carbon)  # for each update, beyond a plain one
+
+
+@dataclass(frozen=True)
+class Service:
+    """The model in service. Without `scores`, its track or its standing gives them."""
+
+    model: str
+    last_trained: int
+    scores: dict[int, float] | None = None
+    method: Policy = KEEP  # the terms that it was trained with
+    ages: bool = True
+
+
+@dataclass(frozen=True)
+class Evidence:
+    unit: Unit
+    baseline: str
+    labels: dict[int, int]  # of every labelled period
+    rows: dict[int, int]  # labelled or not, of every period that is not thin
+    scored: dict[int, int]  # the rows that a period is scored on
+    weights: dict[int, float]  # of those periods
+    tracks: dict[str, Track]
+    standing: dict[str, Standing] = field(default_factory=dict)
+    variants: list[Variant] = field(default_factory=list)
+    serving: dict[str, Carbon] = field(default_factory=dict)  # a period, beyond the baseline's
+    guessing: dict[int, float] = field(default_factory=dict)  # the best guess's score
+
+    @property
+    def last(self) -> int:
+        """The last labelled period that is not thin."""
+        return max(self.scored)
+
+    @property
+    def start(self) -> int:
+        """The period after which the horizon starts."""
+        return max(self.rows) if max(self.rows) > self.last + 1 else self.last
+
+    @property
+    def period_rows(self) -> int:
+        """The rows that a recent period holds."""
+        return recent_rows(self.rows)
+
+    def in_hand(self, until: int) -> dict[int, int]:
+        """Return the labels up to a period. Before the file, they are taken to be as its first."""
+        known = {period: count for period, count in self.labels.items() if period <= until}
+        first = min(self.scored)
+        return known if until >= first else {until: self.labels[first]}
+
+    def until(self, last: int) -> "Evidence":
+        """Return what was known at the end of a period."""
+
+        def cut(by_period: Mapping[int, Value]) -> dict[int, Value]:
+            return {period: value for period, value in by_period.items() if period <= last}
+
+        tracks = {
+            name: Track([p for p in t.pairs if p.tested <= last], cut(t.halves), t.per_label)
+            for name, t in self.tracks.items()
+        }
+        return replace(
+            self,
+            labels=cut(self.labels),
+            rows=cut(self.rows),
+            scored=cut(self.scored),
+            weights=period_weights(cut(self.scored)),
+            guessing=cut(self.guessing),
+            tracks=tracks,
+            standing={n: replace(s, scores=cut(s.scores)) for n, s in self.standing.items()},
+            variants=[replace(each, leads=cut(each.leads)) for each in self.variants],
+        )
+
+    def recent(self, differences: Mapping[int, float | Lead]) -> Lead:
+        """Return the mean of the latest differences, back to the last clear break among them.
+
+        Each period weighs half as much as the next. So a model that was mended, or has just
+        collapsed, is judged by what it does now.
+        """
+        leads: list[Lead] = []
+        weights: list[float] = []
+        for period in sorted(differences.keys() & self.scored.keys())[::-1][:_RECENT]:
+            noise = 100 * math.sqrt(_DISAGREEMENT / self.scored[period])
+            lead = differences[period]
+            lead = lead if isinstance(lead, Lead) else Lead(lead, noise)
+            if leads:
+                so_far = _mean(leads, weights)
+                spread = math.hypot(max(lead.error, noise), so_far.error)
+                if abs(lead.gain - so_far.gain) > _BREAK * spread:
+                    break
+            weights.append(self.weights[period] / 2 ** len(leads))
+            leads.append(lead)
+        return _mean(leads, weights) if leads else Lead(0, math.inf)
+
+
+def recent_rows(rows: Mapping[int, int]) -> int:
+    """Return the median size of the latest periods, less a last one that is only begun."""
+    sizes = [*rows.values()]
+    begun = len(sizes) > 1 and sizes[-1] < sizes[-2] / 2
+    return int(median((sizes[:-1] if begun else sizes)[-_RECENT:]))
+
+
+def _mean(leads: list[Lead], weights: list[float]) -> Lead:
+    errors = (weight * lead.error for weight, lead in zip(weights, leads, strict=True))
+    return Lead(fmean([lead.gain for lead in leads], weights), math.hypot(*errors) / sum(weights))

@@ -1,0 +1,132 @@
+"""What each model will score in the periods to come, by its curve and its measured leads."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from worthit.decision.advice.curve import Curve, Pair, fit_curve
+from worthit.decision.advice.evidence import Evidence, Service, Standing
+from worthit.stats.metrics import Floats
+
+
+class Forecast:
+    """Scores are on one scale for all models: that of the latest periods."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.curves = {
+            name: fit_curve(track.pairs, evidence.weights)
+            for name, track in evidence.tracks.items()
+        }
+        self.reference = next(iter(evidence.tracks))
+        self._fits: dict[str, dict[int, list[Pair]]] = {name: {} for name in evidence.tracks}
+        for name, track in evidence.tracks.items():
+            for pair in sorted((p for p in track.pairs if p.whole), key=lambda p: p.made):
+                self._fits[name].setdefault(pair.tested, []).append(pair)
+
+    def curve(self, model: str) -> Curve:
+        """Return a model's curve. One that is never retrained ages by the reference's."""
+        return self.curves.get(model, self.curves[self.reference])
+
+    def fresh(self, model: str) -> dict[int, float]:
+        """Return each period's measured score of a model's newest fit."""
+        return {period: fits[-1].points for period, fits in self._fits[model].items()}
+
+    def measured(self, model: str, made: int, period: int) -> float | None:
+        """Return the score of the fit on all labels until `made`, by the scored fits near it."""
+        fits = self._fits[model].get(period, [])
+        made = max(made, min(self.evidence.scored))
+        if not fits or not fits[0].made <= made <= fits[-1].made:
+            return None
+        if exact := [fit.points for fit in fits if fit.made == made]:
+            return exact[0]
+        curve = self.curves[model]
+        misses = [fit.points - curve.at(fit.labels, period) for fit in fits]
+        miss = np.interp(made, [fit.made for fit in fits], misses)
+        return float(miss + curve.at(self.evidence.in_hand(made), period))
+
+    def scores_of(self, service: Service) -> dict[int, float]:
+        """Return the scores of the model in service on the periods that it has not learnt from."""
+        evidence, since = self.evidence, service.last_trained
+        if standing := evidence.standing.get(service.model):
+            return {p: s for p, s in standing.scores.items() if p > since or not service.ages}
+        if service.scores is not None:
+            return service.scores
+        later = [period for period in evidence.scored if period > since]
+        found = {period: self.measured(service.model, since, period) for period in later[-3:]}
+        return {period: score for period, score in found.items() if score is not None}
+
+    def retrained(self, model: str, labels: int, horizon: int) -> Floats:
+        """Return the scores after an update, as [periods of bought labels, period of horizon]."""
+        evidence, curve = self.evidence, self.curves[model]
+        steps = np.arange(horizon)
+        in_hand = curve.effective(evidence.in_hand(evidence.last), evidence.start + 1 + steps)
+        bought = labels * curve.worth(1 + steps - steps[:, None]) * (steps > 0)[:, None]
+        return np.asarray(curve.points(in_hand + bought.cumsum(axis=0)) + self._heights[model])
+
+    def alone(self, service: Service, horizon: int) -> Floats:
+        """Return the scores over the horizon of the model in service, if it is left alone."""
+        evidence, model, since = self.evidence, service.model, service.last_trained
+        if model in evidence.standing:
+            standing = Standing(self.scores_of(service), since if service.ages else None)
+            return self.standing(standing, horizon)
+        since = min(since, evidence.last)
+        ahead = self.curves[model].at(evidence.in_hand(since), self._horizon(horizon))
+        if since == evidence.last:
+            return ahead + self._heights[model]
+        # A model from before the file is measured by the file's first fit.
+        labels = evidence.in_hand(max(since, min(evidence.scored)))
+        scores = self.scores_of(service)
+        misses = {p: s - self.curves[model].at(labels, p) for p, s in scores.items()}
+        return ahead + self._levels_now[model] + self._lead(misses, model)
+
+    def standing(self, model: Standing, horizon: int) -> Floats:
+        """Return the scores over the horizon of a model that is never retrained."""
+        level = self._levels_now[self.reference]
+        if model.last_trained is None:
+            return np.full(horizon, level + self._lead(model.scores, self.reference))
+        curve, labels = self.curves[self.reference], self.evidence.in_hand(model.last_trained)
+        misses = {period: s - curve.at(labels, period) for period, s in model.scores.items()}
+        return curve.at(labels, self._horizon(horizon)) + level + self._lead(misses, self.reference)
+
+    def _horizon(self, horizon: int) -> Floats:
+        return self.evidence.start + 1.0 + np.arange(horizon)
+
+    def _lead(self, scores: Mapping[int, float | Floats], model: str) -> float:
+        """Return how far these scores have lately been above the levels of a model's periods."""
+        levels = self._levels[model]
+        shared = scores.keys() & levels.keys()
+        return self.evidence.recent({p: float(scores[p] - levels[p]) for p in shared}).gain
+
+    @cached_property
+    def _levels(self) -> dict[str, dict[int, float]]:
+        """Each period's level for each model, from its newest fit."""
+        return {
+            name: {
+                period: float(fits[-1].points - self.curves[name].at(fits[-1].labels, period))
+                for period, fits in by_period.items()
+            }
+            for name, by_period in self._fits.items()
+        }
+
+    @cached_property
+    def _levels_now(self) -> dict[str, float]:
+        level = self.evidence.recent(self._levels[self.reference]).gain
+        return {name: level + self._lead(own, self.reference) for name, own in self._levels.items()}
+
+    @cached_property
+    def _heights(self) -> dict[str, float]:
+        """The level of each model once it has read the last period.
+
+        No replay has seen an update follow that period. So where half of it gained clearly more
+        on the other half than the curve says, the excess is added.
+        """
+        evidence, heights = self.evidence, dict(self._levels_now)
+        last, before = evidence.last, evidence.in_hand(evidence.last - 1)
+        for name, track in evidence.tracks.items():
+            if last in track.halves:
+                curve, (labels, lead) = self.curves[name], track.halves[last]
+                expected = curve.at(before | {last: labels}, last) - curve.at(before, last)
+                heights[name] += max(0.0, lead.least - float(expected))
+        return heights

@@ -1,0 +1,229 @@
+"""Gathers the evidence for a dated task's advice from stored results."""
+
+import math
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worthit.decision.advice.advise import advise
+from worthit.decision.advice.choice import Brief
+from worthit.decision.advice.curve import Pair
+from worthit.decision.advice.evidence import (
+    Evidence,
+    Lead,
+    Service,
+    Standing,
+    Track,
+    Variant,
+    recent_rows,
+)
+from worthit.decision.loss import Loss
+from worthit.energy import carbon
+from worthit.policies.policy import LAST_PERIOD_ONLY, Policy
+from worthit.replay.curve import Trials
+from worthit.replay.plan import Plan
+from worthit.replay.versions import Served
+from worthit.scores.advice import ALWAYS, Advice
+from worthit.scores.costs import Costs
+from worthit.scores.gains import between
+from worthit.scores.guessing import guessing
+from worthit.scores.scoreboard import Scoreboard
+from worthit.stats.metrics import Codes
+from worthit.study.periods import Period
+from worthit.tasks.history import History, period_weights, thin_periods
+
+_BLOCKS = 20  # of rows, for the jackknife
+_CONSTANTS = 3  # the commonest labels of the latest periods, which are weighed as answers
+
+
+class _Missing(Exception):
+    """A job that the advice needs has not run."""
+
+
+def advice_for(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Advice | None:
+    """Return the advice, or None where the study asks for none or cannot have any yet."""
+    if task not in plan.trials:
+        return None
+    gatherer = Gatherer(plan, board, costs, task)
+    try:
+        evidence, service = gatherer.evidence(), gatherer.service()
+    except _Missing:
+        return None
+    metric = "accuracy" if gatherer.loss.by_accuracy else board.histories[task].metric
+    return advise(evidence, service, brief_of(plan), plan.in_service[task].assumed, metric)
+
+
+def brief_of(plan: Plan) -> Brief:
+    study = plan.study
+    assert study.advice is not None
+    return Brief(study.prices, study.decision, study.advice.horizon_in(study.period), plan.current)
+
+
+def period_rows(history: History) -> int:
+    """Return the rows that a recent period holds, labelled or not."""
+    return recent_rows(_rows(history))
+
+
+def _rows(history: History) -> dict[int, int]:
+    rows: Counter[Period | None] = Counter()
+    for parts in (history.labelled, history.unlabelled):
+        rows.update({period: len(part) for period, part in parts.items()})
+    rows |= {period: len(part) for period, part in history.pool.items()}
+    solid = {*rows.keys() - thin_periods(rows), *history.measured}
+    return {period.index: rows[period] for period in sorted(filter(None, solid))}
+
+
+class Gatherer:
+    def __init__(self, plan: Plan, board: Scoreboard, costs: Costs, task: str) -> None:
+        self._plan, self._board, self._costs, self._task = plan, board, costs, task
+        self._history, self._trials = board.histories[task], plan.trials[task]
+        self.loss = Loss(plan.study.prices)
+
+    def service(self) -> Service:
+        given = self._plan.in_service[self._task]
+        # Logged answers come from whatever served at the time, which may have been retrained.
+        ages = not (given.model.traits.logged and given.assumed)
+        scores = self._scores(self._trials[given.model.name].standing)
+        method = given.trained_with.method
+        return Service(given.model.name, given.last_trained.index, scores, method, ages)
+
+    def evidence(self) -> Evidence:
+        history, plan = self._history, self._plan
+        tracks, standing, variants = {}, self._constants(), self._variants()
+        for name, trials in self._trials.items():
+            traits = plan.models[name].traits
+            if not traits.trainable:
+                ages = (
+                    history.train_until.index if traits.ready_made and history.train_until else None
+                )
+                standing[name] = Standing(self._scores(trials.standing), ages)
+            elif trials.trials:
+                tracks[name] = self._track(trials)
+                variants += self._forgetting(name, trials)
+        if not tracks:
+            raise _Missing
+        parts_scored = [history.scorable[period] for period in history.measured]
+        scored = {
+            p.index: len(part) for p, part in zip(history.measured, parts_scored, strict=True)
+        }
+        levels = guessing(self._board, self._task, parts_scored, self.loss.by_accuracy).tolist()
+        return Evidence(
+            unit=plan.study.period,
+            baseline=plan.baseline.name,
+            labels={p.index: len(part) for p, part in history.labelled.items() if p},
+            rows=_rows(history),
+            scored=scored,
+            weights=period_weights(scored),
+            tracks=tracks,
+            standing=standing,
+            variants=[variant for variant in variants if variant.basis in tracks],
+            serving={n: self._costs.inference(plan.models[n], [self._task]) for n in self._trials},
+            guessing=dict(zip(scored, levels, strict=True)),
+        )
+
+    def _answers(self, served: Served) -> tuple[Codes, Codes]:
+        if (said := self._board.predictions.said(self._task, served)) is None:
+            raise _Missing
+        return self._board.predictions.gold(self._task, served.rows), said
+
+    def points(self, served: Served) -> float:
+        return self.loss.points(self._board, self._task, *self._answers(served))
+
+    def _scores(self, by_period: dict[Period, Served]) -> dict[int, float]:
+        return {period.index: self.points(served) for period, served in by_period.items()}
+
+    def _track(self, trials: Trials) -> Track:
+        pairs = [
+            Pair(
+                {period.index: count for period, count in trial.labels.items()},
+                trial.made.index,
+                trial.tested.index,
+                self.points(trial.served),
+                trial.whole,
+            )
+            for trial in trials.trials
+        ]
+        newest = {trial.tested: trial for trial in trials.trials if trial.whole}
+        halves = {
+            period.index: (each.labels, self._lead(each.added, newest[period].served, each.held))
+            for period, each in trials.halves.items()
+        }
+        last = newest[max(newest)]
+        fit = self._costs.job(last.served.version.fit.key)
+        return Track(pairs, halves, fit * (1 / sum(last.labels.values())))
+
+    def _lead(self, ours: Served, theirs: Served, rows: NDArray[np.bool_]) -> Lead:
+        """Compare two classifiers on some rows, with a jackknife that keeps copies together."""
+        (gold, said), (_, rival) = self._answers(ours), self._answers(theirs)
+        blocks = ours.rows.column("unit") % np.uint64(_BLOCKS)
+
+        def gain(among: NDArray[np.bool_]) -> float:
+            scores = (
+                self.loss.points(self._board, self._task, gold[among], s[among])
+                for s in (said, rival)
+            )
+            return next(scores) - next(scores)
+
+        left = [gain(rest) for b in np.unique(blocks[rows]) if (rest := rows & (blocks != b)).any()]
+        return Lead(gain(rows), math.sqrt((len(left) - 1) * np.var(left)) if left else 100)
+
+    def _forgetting(self, model: str, trials: Trials) -> list[Variant]:
+        """Return what dropping all older labels gained within each period's halves."""
+        leads = {
+            period.index: self._lead(each.alone, each.added, each.held)
+            for period, each in trials.halves.items()
+            if each.alone
+        }
+        return [Variant(LAST_PERIOD_ONLY, model, model, leads)] * bool(leads)
+
+    def _variants(self) -> list[Variant]:
+        plan, task, found = self._plan, self._task, []
+        choices = plan.choices[task]
+        for policy in choices.weighed:
+            if (plain := plan.learners[task].counterpart(policy)) and choices.judged:
+                ours, theirs = (
+                    self._costs.following(
+                        task, self._board.predictions.served[task, str(p)], choices.judged
+                    )
+                    for p in (policy, plain)
+                )
+                # The fits of a plain option are counted from the curve's, but not a chain's rounds.
+                extra = ours.carbon + theirs.carbon * -1 if policy.lineage else carbon.Carbon()
+                model, basis = (each.model or plan.baseline.name for each in (policy, plain))
+                leads, rate = self._leads(policy, plain), ours.updates / len(choices.judged)
+                found.append(
+                    Variant(policy, model, basis, leads, rate, extra * (1 / max(1, ours.updates)))
+                )
+        return found
+
+    def _leads(self, policy: Policy, plain: Policy) -> dict[int, Lead]:
+        leads = {}
+        for period in self._plan.choices[self._task].served:
+            sides = (
+                self.loss.measure(self._board, self._task, str(p), [period])
+                for p in (policy, plain)
+            )
+            if estimate := between(*sides):
+                variance = (estimate.seed_variance or 0) + (estimate.example_variance or 0)
+                leads[period.index] = Lead(estimate.gain, math.sqrt(variance))
+        return leads
+
+    def _constants(self) -> dict[str, Standing]:
+        """Return the constant answers, which are weighed only where errors are priced."""
+        if not self.loss.by_accuracy:
+            return {}
+        board, task, history = self._board, self._task, self._history
+        golds = {
+            p.index: board.predictions.gold(task, history.scorable[p]) for p in history.measured
+        }
+        latest = Counter(np.concatenate([*golds.values()][-3:]).tolist())
+        return {
+            ALWAYS + board.predictions.labels[task][code]: Standing(
+                {
+                    p: self.loss.points(board, task, g, np.full_like(g, code))
+                    for p, g in golds.items()
+                }
+            )
+            for code, _ in latest.most_common(_CONSTANTS)
+        }

@@ -1,0 +1,176 @@
+"""The plans that are weighed: what each would score over the horizon, and what it would take."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worthit.decision.advice.evidence import Evidence, Service, Variant
+from worthit.decision.advice.forecast import Forecast
+from worthit.energy.carbon import Carbon
+from worthit.policies.policy import KEEP, Policy
+from worthit.scores.costs import Effort
+from worthit.stats.metrics import Floats
+from worthit.study.periods import Unit
+
+_CADENCES: dict[Unit, tuple[int, ...]] = {
+    "week": (1, 2, 4, 8, 13, 26, 52),
+    "month": (1, 2, 3, 4, 6, 12, 24),
+}
+_LONG_CADENCES = (1, 2, 3, 4, 6, 8, 12)
+_BUDGETS = (50, 100, 200, 400, 800, 1500, 3000, 6000, 12_000, 25_000, 50_000)
+_FURTHEST = 4  # times the most labels that any period has had, which bounds the curve's reach
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A model, its labels and its updates. The plan without `first` leaves the model alone."""
+
+    model: str
+    first: int | None = None  # periods from now to the end of the one with the first update
+    every: int | None = None  # None: there is only that update
+    labels: int = 0
+    variant: Variant | None = field(default=None, compare=False)
+
+    def updates(self, horizon: int) -> range:
+        if self.first is None:
+            return range(0)
+        return range(self.first, horizon, self.every or horizon)
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """What following a plan brings."""
+
+    plan: Plan
+    scores: Floats  # for each period of the horizon
+    effort: Effort
+
+    @cached_property
+    def score(self) -> float:
+        return float(self.scores.mean())
+
+
+class Planner:
+    """Follows plans through one horizon, for one model in service."""
+
+    def __init__(self, forecast: Forecast, service: Service, horizon: int) -> None:
+        self.forecast, self.service, self.horizon = forecast, service, horizon
+        self.evidence: Evidence = forecast.evidence
+        self._tables: dict[tuple[str, int], Floats] = {}
+        self._leads: dict[int, float] = {}
+        self._in_hand = sum(self.evidence.in_hand(self.evidence.last).values())
+        self._alone = forecast.alone(service, horizon) + self._own_lead()
+
+    def _own_lead(self) -> float:
+        """Return what the terms that the model in service was trained with added at that time."""
+        service, evidence = self.service, self.evidence
+        leads = [
+            evidence.recent({p: x for p, x in each.leads.items() if p <= service.last_trained}).gain
+            for each in evidence.variants
+            if (each.model, each.policy.method) == (service.model, service.method)
+            and not each.policy.picks_hard_rows
+            and service.model in evidence.tracks
+            and service.method.terms
+        ]
+        return max(leads, default=0.0)
+
+    def follow(self, plan: Plan) -> Course:
+        evidence, horizon, variant = self.evidence, self.horizon, plan.variant
+        made, basis = plan.updates(horizon), variant.basis if variant else plan.model
+        serving = evidence.serving.get(plan.model, Carbon()) * horizon
+        if not made:
+            return Course(plan, self._alone, Effort(serving))
+        if basis in evidence.standing:
+            scores = self.forecast.standing(evidence.standing[basis], horizon)
+            return Course(plan, scores, Effort(serving, 0, 1))
+        if (basis, plan.labels) not in self._tables:
+            self._tables[basis, plan.labels] = self.forecast.retrained(basis, plan.labels, horizon)
+        newest = _newest(made, horizon)
+        scores = self._tables[basis, plan.labels][newest, np.arange(horizon)]
+        count, read = float(len(made)), made[-1]
+        fits = evidence.tracks[basis].per_label * (self._in_hand * count + plan.labels * sum(made))
+        if variant:
+            scores = scores + self.lead(variant) * _phased_in(variant, newest)
+            if window := variant.policy.window:
+                read = min(made[0], window) + (len(made) - 1) * min(made.step, window)
+            if variant.policy.trigger:
+                count = min(count, variant.updates * horizon)
+            fits += variant.carbon * count
+        scores = np.where(newest >= 0, scores, self._alone)
+        return Course(plan, scores, Effort(serving + fits, plan.labels * read, count))
+
+    def lead(self, variant: Variant) -> float:
+        if id(variant) not in self._leads:
+            self._leads[id(variant)] = self.evidence.recent(variant.leads).gain
+        return self._leads[id(variant)]
+
+    def unchanged(self, current: Policy | None) -> Course:
+        """Follow the routine of today. Its next update is due a cadence after the last one."""
+        evidence, service = self.evidence, self.service
+        if current is None or not current.retrains:
+            return self.follow(Plan(service.model))
+        variant = next((each for each in evidence.variants if each.policy == current), None)
+        rows, model = evidence.period_rows, current.model or evidence.baseline
+        labels = min(rows, current.budget or rows) * current.buys_labels
+        first = max(0, min(service.last_trained, evidence.last) + current.cadence - evidence.start)
+        course = self.follow(Plan(model, first, current.cadence, labels, variant))
+        if variant and not labels:  # it learns from no new label, so it ages as the model does
+            return replace(course, scores=self._alone + self.lead(variant))
+        return course
+
+    def candidates(self) -> Iterator[Plan]:
+        """Yield every plan, the simplest first."""
+        evidence, service = self.evidence, self.service
+        yield Plan(service.model)
+        yield from (Plan(name, 0) for name in evidence.standing if name != service.model)
+        rows = evidence.period_rows
+        most = min(rows, _FURTHEST * max(evidence.labels.values()))
+        budgets = [0, *(budget for budget in _BUDGETS if budget < 0.8 * most), most]
+        recipes: list[tuple[str, Variant | None, list[int]]] = [
+            (name, None, budgets) for name in evidence.tracks
+        ]
+        for variant in evidence.variants:
+            policy = variant.policy
+            joins = (policy.buys_labels or policy.lineage) and not policy.trigger
+            if joins and evidence.recent(variant.leads).least > 0:
+                # Its lead holds at its own labels. One update reads all those in hand.
+                own = [min(most, policy.budget or most)] * policy.buys_labels
+                recipes.append((variant.model, variant, [0] * (not policy.picks_hard_rows) + own))
+        for model, joined, amounts in recipes:
+            for labels in amounts:
+                for first, every in (
+                    _timings(evidence.unit, self.horizon) if labels else [(0, None)]
+                ):
+                    if first == 0 or model == service.model:
+                        yield Plan(model, first, every, labels, joined)
+
+    def policy_of(self, plan: Plan, labels: int | None, every: int = 1) -> Policy:
+        """Name a plan's model and terms as an option, with so many labels (None: all)."""
+        model = None if plan.model == self.evidence.baseline else plan.model
+        return (plan.variant.policy if plan.variant else KEEP).routine(model, labels, every)
+
+
+def _phased_in(variant: Variant, newest: NDArray[np.intp]) -> Floats | float:
+    """Return the share of a variant's lead that each period has. Picked rows take time to buy."""
+    if not variant.policy.picks_hard_rows:
+        return 1.0
+    return np.clip(newest / max(1, len(variant.leads) - 1), 0, 1)
+
+
+@cache
+def _newest(updates: range, horizon: int) -> NDArray[np.intp]:
+    """Return the update that serves each period of the horizon, or -1 before the first."""
+    return np.array([-1, *updates])[np.searchsorted(updates, np.arange(horizon), side="right")]
+
+
+@cache
+def _timings(unit: Unit, horizon: int) -> list[tuple[int, int | None]]:
+    """Return each distinct first update and cadence that reads some new labels in the horizon."""
+    found: dict[tuple[int, ...], tuple[int, int | None]] = {}
+    for every in _CADENCES.get(unit, _LONG_CADENCES):
+        for first in range(min(every + 1, horizon)):
+            found.setdefault(tuple(range(first, horizon, every)), (first, every))
+    return [timing for updates, timing in found.items() if updates[-1]]

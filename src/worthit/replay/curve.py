@@ -1,0 +1,145 @@
+"""The jobs behind the advice: plain fits through time, each scored on some later periods.
+
+A period adds four fits and a bounded number of predictions, so the jobs grow linearly.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worthit.policies.policy import KEEP
+from worthit.policies.term import Labels, Update
+from worthit.replay.lineage import Model
+from worthit.replay.versions import Replay, Served, Version
+from worthit.study.periods import Period
+from worthit.tasks import splits
+from worthit.tasks.history import History
+from worthit.tasks.parts import Part
+
+FEWEST_PERIODS = 4
+_MOST_PERIODS = 48  # that are scored, the latest ones
+_MOST_TUNED = 12  # the same for a model that is fine-tuned
+_OLDEST = 64  # periods between a fit and a period that it is scored on
+_FEWEST_LABELS = 40  # of a fit on part of the labels
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A plain fit's predictions on all the rows of a later period."""
+
+    labels: dict[Period, int]  # that the fit read
+    whole: bool  # those are all that were known at the end of `made`
+    made: Period
+    tested: Period
+    served: Served
+
+
+@dataclass(frozen=True)
+class Halves:
+    """Fits that read half of a period, to be scored on the other half."""
+
+    held: NDArray[np.bool_]  # the other half, among the period's scorable rows
+    labels: int  # in the first half
+    added: Served  # also read all earlier labels
+    alone: Served | None
+
+
+@dataclass(frozen=True)
+class Trials:
+    """All that is run to learn how one model's score follows from its labels."""
+
+    trials: list[Trial] = field(default_factory=list)
+    halves: dict[Period, Halves] = field(default_factory=dict)
+    # By period: the model in service, or a model that is never trained.
+    standing: dict[Period, Served] = field(default_factory=dict)
+
+
+def trials_of(replay: Replay, model: Model, last_trained: Period | None, seed: int) -> Trials:
+    """Add a model's jobs. `last_trained` is given for the model that is in service."""
+    history, found = replay.history, Trials()
+    periods = history.measured
+    tests = periods[1:][-(_MOST_TUNED if model.traits.tuned else _MOST_PERIODS) :]
+
+    def serve(version: Version, period: Period) -> Served:
+        return replay.serve(version, history.scorable[period], f"test of {period}")
+
+    def all_until(made: Period) -> Update:
+        return KEEP.routine(model.name, None).update(history.before(made + 1), seed)
+
+    def add(update: Update, whole: bool, made: Period, later: list[Period]) -> None:
+        if later and _can_train(update, 0 if whole else _FEWEST_LABELS):
+            version = replay.train(update, f" from {'all' if whole else 'some'} labels to {made}")
+            counts = _counts(update)
+            found.trials.extend(Trial(counts, whole, made, p, serve(version, p)) for p in later)
+
+    if not model.traits.trainable:
+        version = replay.on_old_labels(model, seed)
+        fair = [p for p in tests if history.is_later(p) or not model.traits.ready_made]
+        return Trials(standing={period: serve(version, period) for period in fair})
+    for at, made in enumerate(periods[:-1]):
+        update, following = all_until(made), periods[at + 1]
+        later = [(age, p) for age, p in enumerate(periods[at + 1 :], 1) if p >= tests[0]]
+        latest = following == periods[-1]
+        if not model.traits.tuned:
+            add(update, True, made, [p for age, p in later if _is_scored(at, age)])
+        elif latest or (at % 4 == 0 and made >= tests[0] - 1) or made == history.train_until:
+            add(update, True, made, [p for _, p in later])
+        if latest or (following >= tests[0] and not model.traits.tuned):
+            # At an equal age, a quarter of the labels tells their number from their age.
+            add(_a_quarter(update), False, made, [following])
+            half, held = _halved(history, following)
+            added = replace(update, labels=(*update.labels, Labels(following, half, fresh=True)))
+            alone = replace(update, labels=added.labels[-1:])
+            if at + 2 >= FEWEST_PERIODS and half and held.any() and _can_train(update, 0):
+                first, second = (
+                    serve(replay.train(each, f" from half of {following}{how}"), following)
+                    if _can_train(each, _FEWEST_LABELS * (each is alone))
+                    else None
+                    for each, how in ((added, ""), (alone, " alone"))
+                )
+                assert first is not None
+                found.halves[following] = Halves(held, len(half), first, second)
+    if last_trained is not None and (later_tests := [p for p in tests if p > last_trained]):
+        update = all_until(max(last_trained, periods[0]))
+        if _can_train(update, 0):
+            version = replay.train(update, f" from all labels to {max(last_trained, periods[0])}")
+            found.standing.update({period: serve(version, period) for period in later_tests})
+    return found
+
+
+def _is_scored(at: int, age: int) -> bool:
+    """Choose the four newest fits, the first, and two more for each doubling of the age."""
+    step = 1 << max(0, (age - 1).bit_length() - 2)
+    return at == 0 or (age <= _OLDEST and at % step == 0)
+
+
+def _counts(update: Update) -> dict[Period, int]:
+    sizes = (
+        (each.period, len(each.rows or ()) + len(each.validation or ())) for each in update.labels
+    )
+    return {period: size for period, size in sizes if period and size}
+
+
+def _can_train(update: Update, fewest: int) -> bool:
+    classes = {label for each in update.labels if each.rows for label in set(each.rows.labels)}
+    return len(classes) > 1 and sum(_counts(update).values()) >= fewest
+
+
+def _a_quarter(update: Update) -> Update:
+    def some(part: Part | None) -> Part | None:
+        return splits.draw(part, -(-len(part) // 4), update.seed) if part else None
+
+    labels = (replace(e, rows=some(e.rows), validation=some(e.validation)) for e in update.labels)
+    return replace(update, labels=tuple(labels))
+
+
+def _halved(history: History, period: Period) -> tuple[Part | None, NDArray[np.bool_]]:
+    """Return half of a period's known labels, and a mask of its other scorable rows.
+
+    A new text's copies stay together. A text that recurs will recur again, so its copies do not.
+    """
+    rows = history.scorable[period]
+    by_unit = splits.position(rows.column("unit"), seed=2**32 + 3) < 0.5
+    first = np.where(rows.column("repeat"), np.arange(len(rows)) % 2 == 0, by_unit)
+    return rows.where(first).known_before(period.index + 1) or None, ~first
