@@ -58,6 +58,11 @@ class Results:
         return " ".join(words.answer(self._findings))
 
     @property
+    def advice(self) -> dict[str, Any] | None:
+        """The first dated task's advice, with the fields of `decisions[].advice`, or None."""
+        return next((d.advice.model_dump() for d in self._findings.decisions if d.advice), None)
+
+    @property
     def report(self) -> Path:
         """The path of `report.html`: a copy in a temporary folder, once a run has replaced it."""
         from worthit.report.write import write_report

@@ -18,7 +18,7 @@ from worthit.cli.options import (
 )
 
 _Task = Annotated[str | None, typer.Option(metavar="T", help="Needed if the study has several.")]
-_Option = Annotated[str | None, typer.Option(metavar="O", help="Default: the recommended one.")]
+_Option = Annotated[str | None, typer.Option(metavar="O", help="Default: what is advised.")]
 _Out = Annotated[Path, typer.Option(metavar="FILE", help=".jsonl, .csv, .tsv or .parquet.")]
 
 
@@ -28,7 +28,7 @@ def pick(
     task: _Task = None,
     option: _Option = None,
     count: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Default: what the option asks for.")
+        int | None, typer.Option(metavar="N", min=1, help="Default: what is advised.")
     ] = None,
     period: Annotated[
         str | None, typer.Option(metavar="P", help="Default: the latest with enough rows.")
@@ -49,7 +49,7 @@ def pick(
         return
     how = f"{done.uncertain:,} uncertain and {done.random:,} random" if done.uncertain else "random"
     for line in [
-        f"Wrote {done.rows:,} rows of {done.period} ({how}) to {out}, for {done.option}.",
+        f"Wrote {done.rows:,} rows of {done.period} ({how}) to {out}.",
         *done.notes,
         f"Fill in {done.label_column!r}, and add the file to the task's `file`, or to the glob "
         "that you give to `ask`.",
@@ -72,9 +72,8 @@ def export(
     from worthit.report.units import printable
     from worthit.updating.export import export_from
 
-    print(
-        printable(f"Wrote {export_from(study, store, out, model, task, option, device)} to {out}")
-    )
+    for line in export_from(study, store, out, model, task, option, device):
+        print(printable(line))
 
 
 def predict(

@@ -28,7 +28,8 @@ Workers = Annotated[
     typer.Option(metavar="N", help="Worker processes. Default: one a core for long CPU training."),
 ]
 FailOn = Annotated[
-    Literal["update"] | None, typer.Option(help="Exit 4 if the advice is to change what you do.")
+    Literal["retrain", "update"] | None,
+    typer.Option(help="Exit 4 if the advice is to retrain now, or to change anything."),
 ]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace files that are your own, or that you changed.")

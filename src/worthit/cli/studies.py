@@ -73,7 +73,9 @@ def conclude(done: "Reported", as_json: bool, fail_on: str | None) -> None:
     _show(done, as_json)
     findings = done.findings
     unfinished = findings.jobs.failed or findings.jobs.missing
-    change = any(d.recommended != (d.current or "keep") for d in findings.decisions)
+    change = any(
+        map(findings.retrains if fail_on == "retrain" else findings.changes, findings.decisions)
+    )
     raise typer.Exit(3 if done.over_budget else 1 if unfinished else 4 if fail_on and change else 0)
 
 

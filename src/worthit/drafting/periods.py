@@ -66,6 +66,8 @@ def put_periods(
         file.put("task.train_until", str(deployment(times, until, as_is)), guessed=until is None)
     if learnt:
         _put_last_trained(file, learnt, option, times)
+        if traits(file.get("models")[0]).logged and not options.last_trained:
+            file.put("advice.assumed", True, why="a logged model ages only without this")
     elif unadvised:
         _assume_last_trained(file, times)
     elif afresh and (learnt := _given(file, "advice.last_trained")):

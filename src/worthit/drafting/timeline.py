@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from worthit.files.inspection import Inspection
+from worthit.replay.curve import FEWEST_PERIODS
 from worthit.study.errors import InputError
 from worthit.study.periods import UNITS, Period, Unit, finer, indexes
 
@@ -92,7 +93,8 @@ def deployment(times: Timeline, given: Period | None, as_is: bool) -> Period:
     if len(periods) < _FEWEST_PERIODS:
         raise InputError(
             f"The history is too short for a verdict: {len(periods)} {unit}(s) have {_ENOUGH} "
-            f"labels or more, and it takes {_FEWEST_PERIODS}. Add labelled rows from other dates, "
+            f"labels or more. A replay takes {_FEWEST_PERIODS}, and advice takes {FEWEST_PERIODS}. "
+            "Add labelled rows from other dates, "
             "or check the column of dates (--date) and the --period."
         )
     return given or periods[round(len(periods) / 3) - 1]

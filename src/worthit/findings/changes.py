@@ -42,6 +42,7 @@ class Changes:
             "prices": [study.prices.model_dump(), study.decision.predictions_per_period],
             "rules": study.decision.model_dump(mode="json", exclude={"predictions_per_period"}),
             "seeds": list(study.seeds),
+            "service": study.advice and repr(study.advice),
         }
 
     def reruns(self) -> list[str]:
@@ -70,11 +71,15 @@ class Changes:
 
     def noted(self, findings: Findings) -> Findings:
         """Mark each change of advice in the findings, and store them as the last run."""
-        advice = {d.task: d.recommended for d in findings.decisions if d.reason != "missing"}
+        advice = {
+            d.task: (d.advice.option or "keep") if d.advice else d.recommended
+            for d in findings.decisions
+            if (d.advice if findings.advises(d) else d.reason != "missing")
+        }
         earlier = self._before["advice"] if self._before else {}
         decisions = [
             d.model_copy(update={"changed": Change(was=earlier[d.task], why=self._causes(d))})
-            if d.task in advice and earlier.get(d.task, d.recommended) != d.recommended
+            if d.task in advice and earlier.get(d.task, advice[d.task]) != advice[d.task]
             else d
             for d in findings.decisions
         ]
@@ -97,9 +102,12 @@ class Changes:
             "prices": "the prices or the volume",
             "rules": "the options or their rules",
             "seeds": "the seeds",
+            "service": "the model in service or the horizon",
         }
         causes += [
-            f"{what} changed" for key, what in named.items() if self._now[key] != self._before[key]
+            f"{what} changed"
+            for key, what in named.items()
+            if self._now[key] != self._before.get(key)
         ]
         return listing(causes, _MOST_CAUSES) or "the metric, the grid or the data changed"
 

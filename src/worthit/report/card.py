@@ -9,6 +9,7 @@ from worthit.energy.carbon import Carbon
 from worthit.learners.exports import Exported
 from worthit.report import units
 from worthit.report.formats import markdown_text
+from worthit.scores.advice import Advice
 from worthit.scores.results import Findings, ModelRow
 
 
@@ -25,6 +26,22 @@ class Card:
     periods: list[str] = field(default_factory=list)  # of those rows
     seed: int | None = None  # None if every seed gives the same
     least_loss: bool = False  # errors are priced
+    notes: list[str] = field(default_factory=list)  # on how it stands to the model in service
+
+
+def export_notes(advice: Advice) -> list[str]:
+    """Say how the advice's model compares with the one in service, and whether it was due."""
+    lead = "The model in service has met no later labels, so no lead over it can be measured."
+    if advice.lead is not None:
+        lead = (
+            f"In the latest periods, such a model scored {units.signed(advice.lead)} points of "
+            f"{units.metric_name(advice.metric)} against the one in service."
+        )
+    notes = [lead]
+    if not advice.retrain_now:
+        later = f"is at the end of {advice.next_update}" if advice.next_update else "is not planned"
+        notes.append(f"No update was due: the next one {later}.")
+    return notes
 
 
 def model_card(card: Card, findings: Findings) -> str:
@@ -61,6 +78,7 @@ def model_card(card: Card, findings: Findings) -> str:
         f"---\n{_metadata(card, base).to_yaml()}\n---\n",
         f"# {markdown_text(units.sentence(card.title))}\n",
         *(f"- {markdown_text(fact)}" for fact in facts),
+        *(f"- {markdown_text(note)}" for note in card.notes),
         *([f"\n## Use\n\n{exported.usage}"] if exported else []),
         *_scores(card, findings),
     ]

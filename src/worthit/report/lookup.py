@@ -82,8 +82,7 @@ class Lookup:
         return self.findings.carbon_matters
 
     def advises(self, decision: Decision) -> bool:
-        """Whether a task's answer is the advice, so that its replay only stands as evidence."""
-        return self.findings.setup.advises and decision.task != AVERAGE
+        return self.findings.advises(decision)
 
     def policy(self, option: str) -> Policy:
         return parse(option, [*self.models, *(line.name for line in self.findings.lines)])

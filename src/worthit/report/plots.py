@@ -128,7 +128,7 @@ def plan_ahead(advice: Advice, lookup: Lookup) -> Plot:
         ranged = [step for step in ahead if step.low is not None]
         band = tuple((place(step), step.low or 0, step.high or 0) for step in ranged)
         series.append(replace(line("forecast, with the plan", "advice", ahead, True), band=band))
-    what = "Texts answered rightly, in percent"
+    what = "Right answers, in percent"
     if advice.metric != "accuracy":
         what = f"The score ({units.metric_name(advice.metric)}), out of 100"
     caption = "Shaded: the past."

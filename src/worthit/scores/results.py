@@ -423,3 +423,19 @@ class Findings(Row):
             or any(abs(option.extra_kg or 0) >= _NOTABLE_KG for option in decision.options)
             for decision in self.decisions
         )
+
+    def advises(self, decision: Decision) -> bool:
+        """Whether a task's answer is the advice, so that its replay only stands as evidence."""
+        return self.setup.advises and decision.task != AVERAGE
+
+    def changes(self, decision: Decision) -> bool:
+        """Whether a task's answer is anything but to go on unchanged."""
+        if self.advises(decision):
+            return decision.advice is not None and not decision.advice.unchanged
+        return decision.recommended != (decision.current or "keep")
+
+    def retrains(self, decision: Decision) -> bool:
+        """Whether a task's advice is to update now. An experiment has only its verdict."""
+        if self.advises(decision):
+            return decision.advice is not None and decision.advice.retrain_now
+        return decision.recommended != "keep"

@@ -5,12 +5,13 @@ from dataclasses import replace
 from worthit.findings.assemble import assemble
 from worthit.findings.seeds import as_stored
 from worthit.policies.parse import parse
-from worthit.policies.policy import KEEP, Policy, switch_to
+from worthit.policies.policy import Policy
+from worthit.replay.choices import check_names
 from worthit.replay.plan import Plan
 from worthit.replay.versions import Replay
 from worthit.runner.resources import RunFlags
 from worthit.runner.run import Tally, run_jobs
-from worthit.scores.results import AVERAGE, Findings
+from worthit.scores.results import AVERAGE, Decision, Findings
 from worthit.store.store import Store
 from worthit.study.errors import InputError, JobError, suggestion
 from worthit.tasks.history import History
@@ -33,31 +34,32 @@ def findings_of(plan: Plan, store: Store) -> Findings:
     return assemble(as_stored(plan, store), store, Tally())[0]
 
 
-def recommended(findings: Findings, task: History) -> str:
-    """Return the name of the option that the findings recommend for the task."""
+def decision_on(findings: Findings, task: History) -> Decision | None:
+    """Return the decision that `pick` and `export` follow. Refuse one that lacks jobs."""
     about = task.name if task.train_until else AVERAGE
     decision = next((d for d in findings.decisions if d.task == about), None)
-    if decision is not None and decision.reason == "missing":
+    if decision is None:
+        return None
+    advises = findings.setup.advises and task.train_until and not decision.periods_lacking
+    if decision.advice is None if advises else decision.reason == "missing":
         raise InputError(
-            "No option is recommended yet, since jobs are missing. `worthit run` runs them; "
+            "Nothing is advised yet, since jobs are missing. `worthit run` runs them; "
             "or name an --option."
         )
-    return decision.recommended if decision else str(KEEP)
+    return decision
 
 
 def option_named(plan: Plan, task: History, name: str) -> Policy:
     """Return the policy that --option names, if a classifier can be trained under it."""
-    option = parse(name, plan.models)
-    if task.train_until:
-        options = plan.choices[task.name].policies
-    else:
-        options = [KEEP, *map(switch_to, plan.models)]
-    if option not in options:
-        hint = suggestion(name, map(str, options))
-        raise InputError(f"--option: the study does not weigh {name!r} for {task.name}. {hint}")
+    option = parse(name, [*plan.models, *plan.lineages])
+    check_names([option], plan)
+    if option.needs_dates and not task.train_until:
+        raise InputError(f"--option: {name!r} needs a dated task, and {task.name} has no dates.")
     model = plan.models.get(str(option.model), plan.baseline)
     if not model.entry.runs:
         raise InputError(f"{model.name!r} has imported scores only. Give it a `source`.")
+    if cause := plan.learners[task.name].obstacle(option):
+        raise InputError(f"--option: {option} cannot be followed: {cause}.")
     return option
 
 

@@ -15,7 +15,7 @@ from worthit.files.sources import text_columns
 from worthit.jobs.job import Context
 from worthit.learners.exports import Trained
 from worthit.learners.jobs import Keep
-from worthit.policies.policy import Policy
+from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.replay.expand import make_plan
 from worthit.replay.lineage import Model
 from worthit.replay.opening import Place, folder_of, open_for_jobs
@@ -23,9 +23,10 @@ from worthit.replay.plan import Plan, named
 from worthit.replay.release import release
 from worthit.replay.versions import Version
 from worthit.report import units
-from worthit.report.card import Card, model_card
+from worthit.report.card import Card, export_notes, model_card
 from worthit.scores.chances import ratios_of
 from worthit.scores.costs import Costs
+from worthit.scores.results import Findings
 from worthit.serving.manifest import Manifest
 from worthit.store import weights
 from worthit.store.overwriting import check_folder, writing_folder
@@ -33,10 +34,10 @@ from worthit.store.store import Store
 from worthit.study.errors import InputError, JobError, suggestion
 from worthit.tasks.history import History
 from worthit.updating.acting import (
+    decision_on,
     extended,
     findings_of,
     option_named,
-    recommended,
     run_only,
     task_named,
 )
@@ -50,7 +51,7 @@ def export_from(
     task: str | None,
     option: str | None,
     device: str,
-) -> str:
+) -> list[str]:
     """Write the folder, which appears whole or not at all, and say what is in it."""
     if model is not None and (task, option) != (None, None):
         raise InputError("Give either --model M for a checkpoint, or [--task T] [--option O].")
@@ -65,14 +66,38 @@ def export_from(
         if history is None:
             card = _checkpoint(plan, store, str(model), draft)
         else:
-            policy = option_named(plan, history, option or recommended(findings, history))
-            card = _classifier(plan, store, history, policy, device, draft)
+            name, notes = (option, []) if option else _to_train(plan, history, findings)
+            policy = option_named(plan, history, name)
+            card = replace(_classifier(plan, store, history, policy, device, draft), notes=notes)
         (draft / "README.md").write_text(model_card(card, findings), encoding="utf-8")
         for path in (draft, *draft.rglob("*")):
             path.chmod(mode if path.is_dir() else mode & 0o666)
     span = f" of {units.span(card.periods)}" if card.periods else ""
     rows = f" ({units.count(card.rows, 'training row')}{span})" if card.rows else ""
-    return card.title + rows
+    remind = f"Once it is in service, say so: add --last-trained {out} to `worthit ask`."
+    return [f"Wrote {card.title}{rows} to {out}", *card.notes, *[remind] * bool(card.notes)]
+
+
+def _to_train(plan: Plan, task: History, findings: Findings) -> tuple[str, list[str]]:
+    """Return the option that the advice or the verdict calls for, and what to say of it."""
+    decision = decision_on(findings, task)
+    if decision is None or task.name not in plan.in_service:
+        return decision.recommended if decision else str(KEEP), []
+    if (advice := decision.advice) is None:  # the history is too short, so no label is left out
+        model = plan.in_service[task.name].model
+        if not model.traits.trainable:
+            raise InputError("There is no advice yet. Name what to train with --option.")
+        return str(KEEP.routine(None if model is plan.baseline else model.name, None)), []
+    if advice.train_with is not None:
+        return advice.train_with, export_notes(advice)
+    if advice.model not in plan.models or plan.models[advice.model].traits.logged:
+        trainable = next(m for m in plan.models.values() if m.entry.runs and m.traits.trainable)
+        other = KEEP.routine(None if trainable is plan.baseline else trainable.name, None)
+        raise InputError(
+            f"The advice is to serve with {advice.model}, so there is nothing to train. To have "
+            f"another model, name an option, as in --option {other}."
+        )
+    return str(KEEP if advice.model == plan.baseline.name else switch_to(advice.model)), []
 
 
 def _checkpoint(plan: Plan, store: Store, name: str, draft: Path) -> Card:
@@ -95,7 +120,7 @@ def _classifier(
         others = [str(p) for p in plan.choices[task.name].policies if p.model and p != option]
         raise InputError(
             f"{option} means the model that is in production, of which worthit has only the "
-            "logged predictions. Leave it in service: there is nothing to export."
+            "logged predictions. Leave it in service: there is nothing to train or export."
             + (f" For another, name an option, as in --option {others[0]}." if others else "")
         )
     export = _Export(plan, store, version, device, draft, version.model.entry.source)

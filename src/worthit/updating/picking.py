@@ -16,12 +16,13 @@ from worthit.files.formats.documents import flattened
 from worthit.files.rows import Reading, Source
 from worthit.files.writers import Writer
 from worthit.jobs.outputs import read_probabilities
-from worthit.policies.policy import Policy
+from worthit.policies.policy import KEEP, Policy
 from worthit.replay.closing import serve_unlabelled
 from worthit.replay.expand import make_plan
 from worthit.replay.opening import Place, inputs_of, open_for_jobs
 from worthit.replay.plan import Plan
 from worthit.scores.chances import chances_of
+from worthit.scores.results import Decision
 from worthit.stats.unlabelled import labels_needed
 from worthit.store.overwriting import is_unchanged
 from worthit.store.store import Store
@@ -100,7 +101,8 @@ def _pick(
             f"labelled texts. Add new rows to {source}, with {task.columns['label']!r} empty."
         )
     period, thin_notes = _period_to_pick(task, period_name)
-    name = option or acting.recommended(acting.findings_of(plan, store), task)
+    decision = None if option else acting.decision_on(acting.findings_of(plan, store), task)
+    name = option or _advised(plan, task, decision)
     policy, rows = acting.option_named(plan, task, name), _candidates(task, period)
     count, notes = _how_many(task, policy, period, len(rows), count)
 
@@ -109,7 +111,9 @@ def _pick(
     places = splits.position(rows.column("text_hash"), study.seeds[0] + 2) + picked_before
     drawn = splits.lowest(places, picks.RANDOM_BESIDE if policy.picks_hard_rows else count)
     read = rows if policy.picks_hard_rows else rows.where(drawn)
-    suggested, least_sure = _suggestions(plan, store, task, policy, period, read, device)
+    suggested, least_sure = _suggestions(
+        plan, store, task, _suggesting(plan, task, policy, decision), period, read, device
+    )
     marks = dict.fromkeys(rows.column("row")[drawn].tolist(), picks.RANDOM)
     if policy.picks_hard_rows:
         last = set(rows.column("row")[picked_before].tolist())
@@ -222,6 +226,20 @@ def _candidates(task: History, period: Period) -> Part:
     return whole.where(np.isin(whole.index, waiting.index[first]))
 
 
+def _advised(plan: Plan, task: History, decision: Decision | None) -> str:
+    """Return the routine whose labels are picked. Without one, they are those of a check."""
+    if decision is None or task.name not in plan.in_service:
+        return decision.recommended if decision else str(KEEP)
+    return (decision.advice and decision.advice.option) or str(KEEP)
+
+
+def _suggesting(plan: Plan, task: History, policy: Policy, decision: Decision | None) -> Policy:
+    """Return the option whose classifier suggests labels: under advice, one on all in hand."""
+    if not (decision and decision.advice and decision.advice.train_with):
+        return policy
+    return acting.option_named(plan, task, decision.advice.train_with)
+
+
 def _how_many(
     task: History, policy: Policy, period: Period, candidates: int, asked: int | None
 ) -> tuple[int, list[str]]:
@@ -229,9 +247,7 @@ def _how_many(
     if not policy.buys_labels:
         count = asked or labels_needed(candidates)
         within = "" if asked else ", to within 5 points of accuracy"
-        notes.append(
-            f"The option {policy} needs no labels. These tell how the model fares{within}."
-        )
+        notes.append(f"No labels are needed for training. These tell how the model fares{within}.")
         if not task.scores_all:
             notes.append(
                 'For that, set score_on = "all". As it is, only a fifth of them is scored.'

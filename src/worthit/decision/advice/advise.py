@@ -43,6 +43,8 @@ def advise(
         once = field.planner.follow(replace(plan, every=None, labels=0))
         first_gain = once.score - base.score
         first_net = net(first_gain, (tariff.cost(once.effort) or 0) - float(costs[0]))
+        if (first_gain if first_net is None else first_net) <= 0:  # it pays only with the rest
+            first_gain = first_net = None
     missing = depends_on(field, brief)
     trained = next(m for m in (plan.model, service.model, *evidence.tracks) if m in evidence.tracks)
     own, fresh = forecast.scores_of(service), forecast.fresh(trained)

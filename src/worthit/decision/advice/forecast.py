@@ -88,7 +88,8 @@ class Forecast:
             return np.full(horizon, level + self._lead(model.scores, self.reference))
         curve, labels = self.curves[self.reference], self.evidence.in_hand(model.last_trained)
         misses = {period: s - curve.at(labels, period) for period, s in model.scores.items()}
-        return curve.at(labels, self._horizon(horizon)) + level + self._lead(misses, self.reference)
+        level += self._lead(misses, self.reference)
+        return np.asarray(curve.at(labels, self._horizon(horizon)) + level)
 
     def _horizon(self, horizon: int) -> Floats:
         return self.evidence.start + 1.0 + np.arange(horizon)

@@ -1,13 +1,22 @@
 """The advice in words: one instruction, one sum, and a line for each thing that they rest on."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from worthit.report.answer import money, replay
 from worthit.report.answer.options import how_often, move
 from worthit.report.answer.replay import Paragraph
 from worthit.report.lookup import Lookup
-from worthit.report.units import count, listing, metric_name, points, roughly, sentence, when
+from worthit.report.units import (
+    count,
+    listing,
+    metric_name,
+    points,
+    roughly,
+    sentence,
+    signed,
+    when,
+)
 from worthit.scores.advice import ALWAYS, Advice, Routine
 from worthit.scores.results import Decision
 from worthit.study.units import figure, mass
@@ -40,10 +49,10 @@ def advised(decision: Decision, lookup: Lookup) -> list[Paragraph]:
     add("Sum", *_sum(advice, decision, lookup), _record(advice, decision, lookup), aside=False)
     add("Check", _check(advice, decision, lookup), aside=False)
     add("Model", _subject(advice, lookup))
-    add("So far", _fared(advice, lookup), _CAUSES.get(advice.cause or ""))
+    add("So far", _fared(advice), _CAUSES.get(advice.cause or ""))
     add("Prices", *_prices(advice, decision, lookup))
     if decision.changed:
-        add("Changed", f"The last run advised otherwise; {decision.changed.why}.")
+        add("Changed", f"The last run advised another routine; {decision.changed.why}.")
     # The outlook is of `current` or `keep`, and so may be of another model than the one in service.
     watched = advice.against == "current" or not lookup.models[advice.in_service].trainable
     return found + replay.closing(decision, lookup, watched)
@@ -148,59 +157,74 @@ def _about(amount: float, decision: Decision) -> str:
 
 
 def _sum(advice: Advice, decision: Decision, lookup: Lookup) -> Iterator[str]:
-    ends = f"{when(advice.forecast[0].period)} to {when(advice.forecast[-1].period)}"
-    span = f"Over the next {count(advice.horizon, lookup.unit)} ({ends})"
-    if advice.horizon == 1:
-        span = f"In {when(advice.forecast[0].period)}"
+    first, last = (when(advice.forecast[at].period) for at in (0, -1))
+    span = f"Over the next {count(advice.horizon, lookup.unit)} ({first} to {last})"
+    span = span if advice.horizon > 1 else f"In {first}"
     if not advice.learnt:
         return
     if advice.unchanged:
         yield f"{span}, {_why_unchanged(advice, decision)}."
-        yield f"{_scored(advice, advice.forecast[-1].unchanged or 0, 'The model should then')} at the end."
+        score = _score(advice, advice.forecast[-1].unchanged or 0)
+        verb = "be" if advice.metric == "accuracy" else "score"
+        yield f"By {last}, the model should {verb} {score}."
         return
     rival = "leaving the model as it is" if advice.against == "keep" else "what you do now"
-    emitted = (
-        "an unknown amount of CO₂e" if advice.kg is None else f"{mass(abs(advice.kg))} of CO₂e"
-    )
-    emitted += " less" * ((advice.kg or 0) < 0)
     if advice.benefit is None:
-        taken = [
-            _more_or_fewer(advice.bought, "new label"),
-            _more_or_fewer(advice.updates, "update"),
-        ]
-        moves = f"{'raise' if (advice.gain or 0) >= 0 else 'lower'} the score by {points(abs(advice.gain or 0))}"
-        ends = "" if advice.low is None else _range(points(advice.low), points(advice.high or 0))
-        yield (
-            f"{span} that takes {listing([*taken, emitted])}, and should {moves} points out of "
-            f"100{ends} against {rival}."
-        )
+        yield f"{span} that {_in_points(advice)} against {rival}."
     else:
-        total = _rounding(advice)
-        cost, benefit = total(advice.cost or 0), total(advice.benefit)
-        spent = money.cash(abs(cost), decision) + " less" * (cost < 0)
-        brings = (
-            f"{'save' if benefit >= 0 else 'add'} {money.cash(abs(benefit), decision)} in errors"
-        )
-        if not decision.by_accuracy:
-            brings = f"{'earn' if benefit >= 0 else 'lose'} {money.cash(abs(benefit), decision)} by its score"
-        ends = ""
-        if advice.net_low is not None:
-            ends = _range(
-                *(money.number(total(end or 0)) for end in (advice.net_low, advice.net_high))
-            )
-        yield (
-            f"{span} that costs {spent} and {emitted}, and should {brings}: a net of "
-            f"{money.cash(benefit - cost, decision)}{ends} over {rival}."
-        )
-        if advice.first_net is not None and advice.first_net > 0:
-            yield f"Of that, {money.cash(total(advice.first_net), decision)} comes from the first update."
+        yield f"{span} that {_in_money(advice, decision)} over {rival}."
+        if advice.first_net is not None:
+            share = money.cash(_total(advice, advice.first_net), decision)
+            yield f"Of that, {share} comes from the first update."
         if advice.sure is False:
             yield "So it may not pay."
     if advice.low is None:
-        yield "The history is too short to say how far off that may be."
-    if advice.model_gain and advice.train_with:
-        rest = points((advice.gain or 0) - advice.model_gain)
-        yield f"The change of model brings {points(advice.model_gain)} points, and updating it {rest}."
+        yield "The history is too short to give a range."
+    if advice.model != advice.in_service and advice.train_with:
+        parts = advice.model_gain, (advice.gain or 0) - advice.model_gain
+        yield "The change of model brings {} points, and updating it {}.".format(
+            *map(points, parts)
+        )
+
+
+def tiles(advice: Advice, decision: Decision) -> list[tuple[str, str, str]]:
+    """Return the sum's main figures, each with a heading and its small print."""
+    if advice.unchanged or advice.benefit is None or not advice.learnt:
+        return []
+    cost, benefit = (_total(advice, each or 0) for each in (advice.cost, advice.benefit))
+    ends = [_total(advice, end) for end in (advice.net_low, advice.net_high) if end is not None]
+    return [
+        ("Costs", money.cash(cost, decision), _emitted(advice)),
+        ("Brings", money.cash(benefit, decision), f"{signed(advice.gain or 0)} points"),
+        ("Net", money.cash(benefit - cost, decision), " to ".join(map(money.number, ends))),
+    ]
+
+
+def _in_points(advice: Advice) -> str:
+    amounts = ((advice.bought, "new label"), (advice.updates, "update"))
+    taken = [count(abs(round(n, 1)), noun) + " fewer" * (n < 0) for n, noun in amounts if n]
+    ends = _range(*(None if end is None else signed(end) for end in (advice.low, advice.high)))
+    moves = f"change the score by {signed(advice.gain or 0)} points out of 100"
+    return f"takes {listing([*taken, _emitted(advice)])}, and should {moves}{ends}"
+
+
+def _in_money(advice: Advice, decision: Decision) -> str:
+    cost, benefit = (_total(advice, each or 0) for each in (advice.cost, advice.benefit))
+    spent = money.cash(abs(cost), decision) + " less" * (cost < 0)
+    gains, loses, source = ("earn", "lose", "by its score")
+    if decision.by_accuracy:
+        gains, loses, source = ("save", "add", "in errors")
+    brings = f"{gains if benefit >= 0 else loses} {money.cash(abs(benefit), decision)} {source}"
+    nets = (advice.net_low, advice.net_high)
+    ends = _range(*(None if end is None else money.number(_total(advice, end)) for end in nets))
+    net = money.cash(benefit - cost, decision)
+    return f"costs {spent} and {_emitted(advice)}, and should {brings}: a net of {net}{ends}"
+
+
+def _emitted(advice: Advice) -> str:
+    if advice.kg is None:
+        return "an unknown amount of CO₂e"
+    return f"{mass(abs(advice.kg))} {'less' if advice.kg < 0 else 'of'} CO₂e"
 
 
 def _why_unchanged(advice: Advice, decision: Decision) -> str:
@@ -216,20 +240,17 @@ def _why_unchanged(advice: Advice, decision: Decision) -> str:
     return f"no {'update' if advice.against == 'keep' else 'other plan'} would gain over {more}"
 
 
-def _rounding(advice: Advice) -> Callable[[float], float]:
-    """Return a function from money a period to a total, in which all totals end at one digit."""
-    largest = advice.horizon * max(abs(advice.cost or 0), abs(advice.benefit or 0))
-    digits = 2 - math.floor(math.log10(largest)) if largest else 0
-    return lambda amount: round(amount * advice.horizon, digits)
+def _total(advice: Advice, amount: float) -> float:
+    """Return money for a period as a total over the horizon. All totals end at the same digit."""
+    sums = [advice.horizon * abs(each or 0) for each in (advice.cost, advice.benefit)]
+    digits = min((2 - math.floor(math.log10(each)) for each in sums if each), default=0)
+    # A small cost beside a large benefit keeps two digits of its own.
+    digits = max([digits, *(min(1 - math.floor(math.log10(e)), digits + 2) for e in sums if e)])
+    return round(amount * advice.horizon, digits)
 
 
-def _range(low: str, high: str) -> str:
-    return f" (four times in five, between {low} and {high})"
-
-
-def _more_or_fewer(number: float, noun: str) -> str:
-    text = count(abs(number) if isinstance(number, int) else abs(round(number, 1)), noun)
-    return f"{text} fewer" if number < 0 else text
+def _range(low: str | None, high: str | None) -> str:
+    return "" if low is None else f" (four times in five, between {low} and {high})"
 
 
 def _record(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
@@ -273,29 +294,30 @@ def _subject(advice: Advice, lookup: Lookup) -> str:
     elif advice.assumed:
         learnt = f"It is assumed to have last learnt in {last}; --last-trained corrects that."
     if advice.older_than_file:
-        learnt += f" That is before your file, so its labels are assumed to be like those of the first {lookup.unit}."
+        learnt += " That is before your file, so it is assumed to have had as many labels as the "
+        learnt += f"file's first {lookup.unit}."
     return f"This is about {about}. {learnt}"
 
 
-def _scored(advice: Advice, score: float, who: str) -> str:
-    future = who.endswith("then")
+def _score(advice: Advice, score: float) -> str:
     if advice.metric == "accuracy":
-        return f"{who} {'be' if future else 'was'} right on {score:.0f}% of texts"
-    return f"{who} {'score' if future else 'scored'} {score:.0f} out of 100 ({metric_name(advice.metric)})"
+        return f"right on {score:.0f}% of texts"
+    return f"{score:.0f} out of 100 ({metric_name(advice.metric)})"
 
 
-def _fared(advice: Advice, lookup: Lookup) -> str | None:
+def _fared(advice: Advice) -> str | None:
     if (fared := advice.fared) is None:
         return None
     met = any(step.unchanged is not None for step in advice.past)
     who = "It" if met else "Freshly trained, such a model"
-    text = f"{_scored(advice, fared.score, who)} in {when(fared.period)}"
+    verb = "was" if advice.metric == "accuracy" else "scored"
+    text = f"{who} {verb} {_score(advice, fared.score)} in {when(fared.period)}"
     if fared.low is not None:
         text += f" (few texts, so anywhere from {fared.low:.0f} to {fared.high:.0f})"
     if advice.lead is None:
         return f"{text}."
-    other = "a freshly trained model" if advice.train_with else "the advised answer"
-    other = other if advice.train_with or advice.next_update else "a freshly trained linear model"
+    untrained = advice.train_with is None and advice.next_update is not None
+    other = "the advised replacement" if untrained else "a freshly trained model"
     side = "more" if advice.lead >= 0 else "less"
     return f"{text}. Of late, {other} scored {points(abs(advice.lead))} points {side}."
 

@@ -47,7 +47,7 @@ def dated(decision: Decision, lookup: Lookup) -> list[Paragraph]:
 
 def choices(findings: Findings) -> list[Decision]:
     """The decisions that have something to decide."""
-    advises = Lookup(findings).advises
+    advises = findings.advises
     return [
         row for row in findings.decisions if row.updates or row.reason == "history" or advises(row)
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from worthit.report import plots, units
 from worthit.report.answer import money
-from worthit.report.answer.advice import steps
+from worthit.report.answer.advice import steps, tiles
 from worthit.report.answer.options import STANDINGS, standing
 from worthit.report.lookup import Lookup, advised, folded, left_alone
 from worthit.report.page import heat
@@ -57,7 +57,7 @@ def section(decision: Decision, lookup: Lookup) -> Section:
     return Section(
         decision=decision,
         title=lookup.title(decision),
-        tiles=_tiles(decision, lookup),
+        tiles=tiles(advice, decision) if advice else _tiles(decision, lookup),
         picture=plots.plan_ahead(advice, lookup) if advice else replayed,
         over_time=replayed if advice else None,
         plans=[

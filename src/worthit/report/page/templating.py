@@ -42,5 +42,9 @@ def _flagged(text: str) -> Markup:
     """Sets --flags as code, so that no line ends between their dashes."""
     escaped = str(escape(units.printable(text)))
     return Markup(
-        re.sub(r"(?<![\w-])--[a-z]{1,12}( N| [a-z]+=X)?\b", r"<code>\g<0></code>", escaped)
+        re.sub(
+            r"(?<![\w-])--[a-z]{1,12}(-[a-z]{1,12})?( N| [a-z]+=X)?\b",
+            r"<code>\g<0></code>",
+            escaped,
+        )
     )
