@@ -153,7 +153,7 @@ def test_keep_gets_the_rows_that_tell_how_it_fares(cli, tmp_path, no_figures):
     worthit.run(study)
     ended = cli("pick", study, "--out", tmp_path / "p.csv")
     rows = read(tmp_path / "p.csv")
-    assert "needs no labels" in ended.out and len(rows) == 109  # 385 among many
+    assert "No labels are needed" in ended.out and len(rows) == 109  # 385 among many
     assert rows.suggested.equals(rows.said.rename("suggested"))
 
 

@@ -6,7 +6,7 @@ import pytest
 from worlds import findings, history, keys, linear, planned, write_toml
 
 from worthit.decision.loss import Tariff
-from worthit.decision.verdicts import Evidence, Judge
+from worthit.decision.verdicts import Contender, Judge
 from worthit.replay.study import LOOKS
 from worthit.report.lookup import left_alone
 from worthit.runner.workers import ThisProcess
@@ -43,7 +43,7 @@ def looked_at(measure, options):
     counts, wanted = [LOOKS[0]] * options, [LOOKS[0]]
     while any(wanted):
         sides = enumerate([max(counts), *counts])
-        evidence = [Evidence(str(n), measure(n, count), Effort()) for n, count in sides]
+        evidence = [Contender(str(n), measure(n, count), Effort()) for n, count in sides]
         judge = Judge(evidence, settings, tariff, looks=LOOKS)
         wanted = [judge.seeds_wanted(option) for option in evidence[1:]]
         counts = [more or count for more, count in zip(wanted, counts, strict=True)]

@@ -16,7 +16,7 @@ def rows_in(parts):
 
 
 @pytest.mark.parametrize("task", [{}, {"group": "author"}])
-def test_no_option_is_scored_on_a_text_that_it_trained_on(task, tmp_path):
+def test_no_option_is_scored_on_a_row_that_it_trained_on(task, tmp_path):
     """Texts come back in later years, in capitals, by other authors, and some without a label."""
     data = history(120, range(2016, 2021))
     again = data.assign(
@@ -36,8 +36,13 @@ def test_no_option_is_scored_on_a_text_that_it_trained_on(task, tmp_path):
     assert len(served) > 30
     for each in served:
         parts = [plan.graph.parts[portion.texts.digest] for portion in each.version.fit.train]
+        trained = {row for part in parts for row in part.column("row")}
+        assert trained and not trained & set(each.rows.column("row"))
+    # A test part shares not even a text with training, since production's repeats are not in it.
+    for each in plan.served["topic", "linear"][1].values():
+        parts = [plan.graph.parts[portion.texts.digest] for portion in each.version.fit.train]
         trained = {text.lower() for part in parts for text in part.column("text")}
-        assert trained and not trained & {text.lower() for text in each.rows.column("text")}
+        assert not trained & {text.lower() for text in each.rows.column("text")}
 
 
 def test_all_scores_every_later_row_once_and_leaves_the_old_parts_alone():

@@ -89,7 +89,7 @@ class Forecast:
         curve, labels = self.curves[self.reference], self.evidence.in_hand(model.last_trained)
         misses = {period: s - curve.at(labels, period) for period, s in model.scores.items()}
         level += self._lead(misses, self.reference)
-        return np.asarray(curve.at(labels, self._horizon(horizon)) + level)
+        return np.asarray(curve.at(labels, self._horizon(horizon)) + level, np.float64)
 
     def _horizon(self, horizon: int) -> Floats:
         return self.evidence.start + 1.0 + np.arange(horizon)
