@@ -54,6 +54,12 @@ def test_only_the_columns_that_are_read_are_saved():
     assert row.keys() == {"date", "text", "meta.queue", "kind"}
 
 
+def test_a_frames_id_is_read_so_that_repeated_rows_count_once():
+    frame = FIRST.assign(id=range(len(FIRST)))
+    worthit.ask(frame, model="none", out="answer")
+    assert worthit.ask(pd.concat([frame, frame[:70]]), out="answer").jobs["ran"] == 0
+
+
 def test_a_refused_frame_is_not_left_on_the_disk():
     with pytest.raises(worthit.InputError, match="too short"):
         worthit.ask(FIRST[:40].assign(date="2016-01-01"), model="none", out="new/answer")

@@ -50,7 +50,7 @@ def main() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     resumes = sys.argv[1:2] in (["ask"], ["demo"], ["run"], ["pick"], ["export"])
     try:
-        app(prog_name="worthit")
+        app(prog_name="worthit", windows_expand_args=False)  # a quoted glob stays one argument
     except SystemExit as ended:  # typer turns Ctrl-C into one
         if ended.code not in (128 + signal.SIGINT, 128 + signal.SIGTERM):
             raise

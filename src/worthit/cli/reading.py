@@ -130,6 +130,7 @@ def inspect(
     """Show how a file is read. Columns that are not named are guessed."""
     from worthit.doubts.checks import find_doubts
     from worthit.files import inspection
+    from worthit.files.guessing import guess_columns
 
     source = source_of(
         file,
@@ -146,7 +147,10 @@ def inspect(
         accept=accept,
         wants=frozenset({"label", "date"}),
     )
-    found = inspection.inspect(source, period)
+    guess = guess_columns(source)
+    found = inspection.inspect(guess.named_in(source), period)
+    found.warnings[:0] = guess.warnings
+    found.guessed.extend(guess.keys)
     size = len(found.sample.table)
     scope = f"In a sample of {size:,} rows: " if size < found.rows else ""
     found.warnings.extend(f"{scope}{doubt}" for doubt in find_doubts(found.sample, source))

@@ -1,9 +1,12 @@
 """The commands that start from a data file: `ask`, and `init`, which only writes the study."""
 
 import inspect
+import shlex
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -15,6 +18,8 @@ from worthit.study.periods import Unit
 
 if TYPE_CHECKING:
     from worthit.drafting.options import AskOptions
+
+_Done = TypeVar("_Done")
 
 
 def _flag(kind: Any, metavar: str | None, meaning: str) -> Any:
@@ -65,6 +70,52 @@ def _options(flags: dict[str, Any]) -> "AskOptions":
     return AskOptions.of(**flags | {name: getattr(source, name, given[name]) for name in given})
 
 
+def _with_columns(start: Callable[["AskOptions"], _Done], flags: dict[str, Any]) -> _Done:
+    """Start a command. If columns are open, ask at a terminal, or else print a whole command."""
+    from worthit.files.guessing import OpenColumns
+    from worthit.report.units import printable
+
+    try:
+        return start(_options(flags))
+    except OpenColumns as error:
+        if "no_header" in error.keys or not (
+            sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
+        ):
+            raise InputError(
+                f"{error}\nWith the likeliest, that is:\n{_command(error.keys)}"
+            ) from None
+        keys = error.keys | {role: _chosen(role, ranked) for role, ranked in error.choices.items()}
+    print(f"Without these questions, that is:\n{printable(_command(keys))}", file=sys.stderr)
+    keys |= {"text": [text]} if isinstance(text := keys.get("text"), str) else {}
+    return start(_options(flags | keys))
+
+
+def _chosen(role: str, ranked: list[Any]) -> Any:
+    from worthit.report.units import printable
+
+    print(f"Which column is the {role}?", file=sys.stderr)
+    numbered = {str(number): each for number, each in enumerate(ranked, 1)}
+    for number, each in numbered.items():
+        name = " + ".join(each) if isinstance(each, list) else each
+        print(f"  {number}  {printable(name)}", file=sys.stderr)
+    while (answer := typer.prompt("Its number", "1", err=True).strip()) not in numbered:
+        print(f"Type a number from 1 to {len(numbered)}.", file=sys.stderr)
+    return numbered[answer]
+
+
+def _command(keys: dict[str, Any]) -> str:
+    """Return the command that was typed, with these flags added."""
+    added: list[str] = []
+    for key, values in keys.items():
+        flag = f"--{key.replace('_', '-')}"
+        for value in values if isinstance(values, list) else [values]:
+            added += [flag] if value is True else [flag, value]
+    typed = sys.argv[1:]
+    end = typed.index("--") if "--" in typed else len(typed)
+    words = ["worthit", *typed[:end], *added, *typed[end:]]
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
 @_with_shared_flags
 def ask(
     file: reading.DataFile,
@@ -86,8 +137,9 @@ def ask(
     from worthit.api.asking import answer
     from worthit.runner.resources import RunFlags
 
-    options, running = _options(flags | {"forget": forget}), RunFlags(device, workers, spreads=True)
-    conclude(answer(file, options, out, running, force), as_json, fail_on)
+    running, flags = RunFlags(device, workers, spreads=True), flags | {"forget": forget}
+    done = _with_columns(lambda options: answer(file, options, out, running, force), flags)
+    conclude(done, as_json, fail_on)
 
 
 @_with_shared_flags
@@ -109,7 +161,7 @@ def init(
     if example is not None and file is None:
         write_example(example, out)
     elif file is not None and example is None:
-        draft = asking.init(file, _options(flags), out)
+        draft = _with_columns(lambda options: asking.init(file, options, out), flags)
         print_warnings(draft.warnings)
         print(*map(printable, draft.told), sep="\n")
     else:

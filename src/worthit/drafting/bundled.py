@@ -3,13 +3,16 @@
 import csv
 import io
 import re
+import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import zipfile
 from collections import Counter
 from datetime import UTC, datetime
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 
 from worthit.store.files import checksum, replacing
@@ -54,7 +57,8 @@ def _wheel() -> Path:
     flags = ["--quiet", "--no-deps", "--only-binary=:all:", "--disable-pip-version-check"]
     remedy = f"Put the file from `pip download --no-deps {_WHEEL}` in {path.parent}."
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "pip", "download", *flags, "--dest", scratch, _WHEEL]
+        command = [_with_pip(Path(scratch)), "-m", "pip", "download", *flags]
+        command += ["--dest", scratch, _WHEEL]
         ended = subprocess.run(command, capture_output=True, text=True, check=False)
         found = Path(scratch) / _WHEEL_FILE
         if not found.is_file():
@@ -65,6 +69,15 @@ def _wheel() -> Path:
         with replacing(path) as draft:
             draft.write_bytes(found.read_bytes())
     return path
+
+
+def _with_pip(scratch: Path) -> str:
+    """Return a Python that has pip. An environment that uv made has none, but can make one."""
+    if find_spec("pip") is not None:
+        return sys.executable
+    subprocess.run([sys.executable, "-m", "venv", scratch], capture_output=True, check=False)
+    scripts = sysconfig.get_path("scripts", "venv", {"base": str(scratch)})
+    return shutil.which("python", path=scripts) or sys.executable
 
 
 def health_tweets(wheel: Path) -> str:

@@ -11,6 +11,7 @@ from worthit.drafting.document import StudyFile
 from worthit.drafting.folder import point_at, save_frame
 from worthit.drafting.options import MODEL_FLAGS, AskOptions, key_of, listed
 from worthit.drafting.periods import put_periods
+from worthit.files.guessing import Guess, settled_columns
 from worthit.files.inspection import Inspection, inspect
 from worthit.files.rows import Source, read_rows
 from worthit.files.sources import task_source
@@ -49,11 +50,13 @@ def draft_study(
     were = file.get("models")
     changed = learner != "finetune" and models.put_own_models(file, options, named)
     source = _source(file, data, needs_labels=learner != "finetune")
+    guessing = not earlier or bool({"text", "label", "date", "table"} & set(options.forget))
+    guess = settled_columns(source, group=not earlier) if guessing else Guess()
+    source = guess.named_in(source)
     found = inspect(source, None)
+    found.warnings[:0] = guess.warnings
     try:
-        _put_columns(
-            file, found, data, task.get("label"), guess=not earlier or bool(options.forget)
-        )
+        _put_columns(file, found, data, task.get("label"), guessing)
         if not isinstance(data, Path):
             save_frame(file, _source(file, data, bool(found.labels)))
         if not found.labels and learner != "finetune":

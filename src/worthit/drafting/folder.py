@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from worthit.drafting.document import StudyFile
 from worthit.drafting.options import listed
-from worthit.files.rows import Source
+from worthit.files.rows import Source, id_column
 from worthit.files.sources import find_columns
 from worthit.replay.study import Study
 from worthit.store.files import replacing
@@ -92,6 +92,8 @@ def save_frame(file: StudyFile, source: Source) -> None:
     [blocks], lines = source.openers(print), []
     for block in blocks():
         found = find_columns(source, block, blocks)
+        if name := id_column(block.names):  # by which repeated rows count once
+            found["id"] = name
         cells = {source.named().get(use, name): block.cells(name) for use, name in found.items()}
         rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
         lines += [json.dumps(row, default=str) for row in rows]

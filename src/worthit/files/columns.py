@@ -1,6 +1,7 @@
 """Which column holds the text, the label and the date."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -44,8 +45,14 @@ _UNLIKELY = {
     "date": "updated update modified edited changed last closed close resolved solved completed "
     "finished end due annotated annotation labeled labelled reviewed exported export scraped "
     "crawled fetched retrieved ingested loaded inserted imported extracted downloaded synced",
-    "label": "pred preds predicted prediction predictions hat yhat suggested",
+    "label": "pred preds predicted prediction predictions hat yhat suggested status state stage "
+    "resolution",
 }
+# Words in the names of columns that sort rows into kinds, however many.
+CATEGORIES = frozenset(
+    "category component queue team type kind class topic product department area group module "  # noqa: SIM905
+    "intent tag label".split()
+)
 _BOOKKEEPING = {"by", "annotator", "assignee", "requester", "reporter", "reviewer", "worker"}
 _BOOKKEEPING |= {"user", "author", "owner", "count", "total", "comments", "cancelled"}
 
@@ -64,9 +71,25 @@ def is_usual(role: str, name: str) -> bool:
     return folded(name.rpartition(".")[2]) in " ".join(_USUAL[role]).split()
 
 
+def tier(role: str, name: str) -> int | None:
+    """Return how usual a name is for a role, from 0 for the most usual, or None."""
+    return _places(role).get(folded(name), (None,))[0]
+
+
+@functools.cache
+def _places(role: str) -> dict[str, tuple[int, int]]:
+    """Return each usual name's tier, and its place in that tier."""
+    tiers = itertools.product(("", *_ENVELOPES), _USUAL[role])
+    return {
+        prefix + word: (at, place)
+        for at, (prefix, names) in enumerate(tiers)
+        for place, word in enumerate(names.split())
+    }
+
+
 @functools.lru_cache(maxsize=1024)
 def words(name: str) -> frozenset[str]:
-    """Those of `sys_updated_on` or `updatedAt`."""
+    """Return the words of a name such as `sys_updated_on` or `updatedAt`."""
     return frozenset(map(str.lower, re.findall("[A-Z]?[a-z]+|[A-Z]+", name[:200])))
 
 
@@ -76,7 +99,7 @@ def is_bookkeeping(name: str) -> bool:
 
 
 def is_unlikely(role: str, name: str, values: Sequence[str]) -> bool:
-    """Such as a date of annotation, or a prediction."""
+    """Tell whether a column rarely plays the role, as a status or a date of annotation does."""
     if role == "label" and (is_bookkeeping(name) or (name == "answer" and "accept" in values)):
         return True
     return bool(words(name).intersection(_UNLIKELY[role].split()))
@@ -119,16 +142,13 @@ def guess_by_name(
     """The column of `names` with a usual name for the role. `among` are all of the file's."""
     # An object is no column: `user` stands aside for `user.id`, and `tweet` for `tweet.text`.
     objects = {name.rpartition(".")[0] for name in names}
-    by_fold = [(folded(name), name) for name in names if name not in objects or name == "text"]
-    for prefix in ("", *_ENVELOPES):
-        for tier in _USUAL[role]:
-            wanted = [prefix + word for word in tier.split()]
-            matches = [name for fold, name in by_fold if fold in wanted]
-            if matches and role == "author":  # any of them tells authors apart
-                return min(matches, key=lambda name: wanted.index(folded(name)))
-            if matches:
-                return _the_one(matches, role, among or names, origin)
-    return None
+    tiers = [(tier(role, name), name) for name in names if name not in objects or name == "text"]
+    if (best := min((at for at, _ in tiers if at is not None), default=None)) is None:
+        return None
+    matches = [name for at, name in tiers if at == best]
+    if role == "author":  # any of them tells authors apart
+        return min(matches, key=lambda name: _places(role)[folded(name)])
+    return _the_one(matches, role, among or names, origin)
 
 
 def are_dates(values: Sequence[str]) -> bool:
@@ -139,8 +159,8 @@ def are_dates(values: Sequence[str]) -> bool:
         return False
 
 
-def fits(role: str, name: str, values: list[str]) -> bool:
-    """Whether a column with a name of its own holds what the role needs."""
+def fits(role: str, name: str, values: list[str], most_classes: int = 50) -> bool:
+    """Tell whether a column with a name of its own holds what the role needs."""
     if not name or not values:
         return False
     if role == "text":
@@ -160,7 +180,7 @@ def fits(role: str, name: str, values: list[str]) -> bool:
         plain
         and "." not in name
         and not name.endswith("count")
-        and 2 <= kinds <= min(50, len(values) / 3)
+        and 2 <= kinds <= min(most_classes, len(values) / 3)
     )
 
 

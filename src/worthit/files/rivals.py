@@ -18,6 +18,7 @@ _OTHERS_DATES = {"user", "author", "account", "birth", "dob", "joined"}
 # Label Studio's and Prodigy's own columns, and the dates that they stamp on a task.
 _TOOLS = {"annotations", "annotation_id", "annotator", "lead_time", "_input_hash", "_task_hash"}
 _STAMPS = {"created_at", "updated_at", "_timestamp"}
+_MOST_CLASSES = 2000
 _MOST = 300  # columns to look at
 
 
@@ -33,13 +34,28 @@ def _flag(role: str, name: str) -> str:
     return f"`{role}` (as in --{role} {shlex.quote(name)})"
 
 
+def guessed(origin: str, role: str, taken: str, others: Sequence[str], why: str = "") -> str:
+    """Say which column was taken for a role, why that may be wrong, and how to choose."""
+    message = f"{origin}: the {role} was guessed to be {taken!r}{f', which {why}' * bool(why)}."
+    if not others:
+        return f"{message} If it is right, name it with {_flag(role, taken)}."
+    joins = " Repeat --text to join several." if role == "text" else ""
+    choice = f"To choose, set {_flag(role, others[0])}.{joins}"
+    return f"{message} It could also be {quoted(others, 6, 'or')}. {choice}"
+
+
+def _is_nested(cell: object) -> bool:
+    cell = paths.unwrapped(paths.parsed(cell) if str(cell)[:2] == "[{" else cell)
+    return isinstance(cell[0] if isinstance(cell, list) else cell, dict)
+
+
 def _bare(name: str) -> str:
     """A name without MongoDB's wrappers."""
     return name.partition(".$")[0]
 
 
 class Rivals:
-    """Judges from an even sample of a file's first block."""
+    """The columns that could play each role, judged on a sample of a file's first block."""
 
     def __init__(self, block: Block, found: Mapping[str, str], free: Sequence[str]) -> None:
         self._block, self._found, self._free = block, found, set(free)
@@ -47,7 +63,7 @@ class Rivals:
     def _sample(self, name: str) -> list[object]:
         return columns.sampled(self._block.glimpse(name))
 
-    def _values(self, name: str) -> list[str]:
+    def values(self, name: str) -> list[str]:
         return list(filter(None, (as_string(paths.unwrapped(c)) for c in self._sample(name))))
 
     def _names(self) -> Iterator[str]:
@@ -68,7 +84,7 @@ class Rivals:
     def _samples(self) -> dict[str, list[str]]:
         samples: dict[str, tuple[str, list[str]]] = {}
         for name in self._names():
-            if values := self._values(name):
+            if values := self.values(name):
                 samples.setdefault(_bare(name), (name, values))
         return dict(samples.values())
 
@@ -85,19 +101,41 @@ class Rivals:
         if usual or _LABEL_WORDS & words:
             return 1 < len(set(values)) < len(values)
         # Beside a column called `label`, being few in kind is no claim.
-        plain = folded(self._found.get("label", "")) == "label"
+        plain = folded(taken := self._found.get("label", "")) == "label"
         key = name.rpartition(".")[2]
-        return not plain and not columns.is_bookkeeping(name) and columns.fits(role, key, values)
+        if plain or columns.is_bookkeeping(name):
+            return False
+        if (few := columns.fits(role, key, values)) or columns.is_usual(role, taken):
+            return few
+        # Many classes show only in more rows. Numbers are more often amounts or ids.
+        cells = list(filter(None, map(as_string, self._block.glimpse(address))))
+        named = bool(columns.CATEGORIES & words) or any(map(str.isalpha, "".join(values[:20])))
+        return named and columns.fits(role, key, cells, _MOST_CLASSES)
+
+    def named(self, role: str) -> list[str]:
+        """List the columns that have a usual name for the role, and hold no objects."""
+        pairs = zip(self._block.names, self._block.addresses(), strict=True)
+        usual = [a for n, a in pairs if n in self._free and columns.tier(role, n) is not None]
+        return [a for a in usual if not any(map(_is_nested, self._sample(a)))]
+
+    def phrases(self) -> list[str]:
+        """List the columns of varied phrases, which may be too short to pass for texts."""
+        return [
+            name
+            for name, values in self._samples.items()
+            if 2 * sum(" " in value or not value.isascii() for value in values) > len(values)
+            and len(set(values)) > min(50, len(values) / 3)
+        ]
 
     def of(self, role: str) -> list[str]:
-        """The likeliest first."""
+        """List the columns whose values suit a role, the likeliest first."""
         names = [n for n, values in self._samples.items() if self._could_be(role, n, values)]
-        return sorted(names, key=lambda name: self._is_unlikely(role, name))
+        return sorted(names, key=lambda name: self.is_unlikely(role, name))
 
-    def _is_unlikely(self, role: str, address: str) -> bool:
+    def is_unlikely(self, role: str, address: str) -> bool:
         if role == "date" and address in _STAMPS and _TOOLS.intersection(self._block.names):
             return True
-        return columns.is_unlikely(role, self._block.name_of(address), self._values(address))
+        return columns.is_unlikely(role, self._block.name_of(address), self.values(address))
 
     def hint(self, role: str) -> str:
         """A sentence that offers the candidates for a role that has no column, if there are any."""
@@ -118,29 +156,23 @@ class Rivals:
             )
         others, why, grave = self.of(role), "", False
         if role == "text":
-            filled = len(self._values(taken))
+            filled = len(self.values(taken))
             if any(filled < 0.6 * len(self._samples[other]) for other in others):
                 others.sort(key=lambda other: -len(self._samples[other]))
                 why, grave = "is empty in many rows", True
-        elif self._is_unlikely(role, taken):
+        elif self.is_unlikely(role, taken):
             why = "looks like the date of an update, annotation or export, and not of the text"
             why = why if role == "date" else "does not look like one"
-            grave = bool(others) and not self._is_unlikely(role, others[0])
-        if not (why or others):
-            return None
-        message = f"{origin}: the {role} was guessed to be {taken!r}"
-        message += f", which {why}." if why else "."
-        if not others:
-            return Objection(f"{message} If it is right, name it with {_flag(role, taken)}.")
-        joins = " Repeat --text to join several." if role == "text" else ""
-        choice = f"To choose, set {_flag(role, others[0])}.{joins}"
-        return Objection(f"{message} It could also be {quoted(others, 6, 'or')}. {choice}", grave)
+            grave = bool(others) and not self.is_unlikely(role, others[0])
+        return (
+            Objection(guessed(origin, role, taken, others, why), grave) if why or others else None
+        )
 
     def lost_row(self, named: Sequence[str]) -> Objection | None:
         """Whether columns are named by position in a file whose header is really its first row."""
         block = self._block
         if block.fixed and any(map(position, named)):
             for name, address in zip(block.names[:_MOST], block.addresses(), strict=False):
-                if columns.is_value(name, self._values(address)):
+                if columns.is_value(name, self.values(address)):
                     return Objection(columns.no_header(block), grave=True)
         return None

@@ -72,7 +72,7 @@ def hashed(schema: pa.Schema, texts: Sequence[str], others: dict[str, Any]) -> p
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def _id_column(names: Sequence[str]) -> str | None:
+def id_column(names: Sequence[str]) -> str | None:
     """Return the column that names each row, as `id` and `Issue key` do and `user_id` does not."""
     ids = [name for name in names if _ID_WORDS & words(name) and words(name) <= _ID_WORDS | _ID_OF]
     return min(ids, key=lambda name: (len(words(name)), folded(name)), default=None)
@@ -255,7 +255,7 @@ class Reading:
                 # Logged predictions are numbered as the labels are.
                 names = block.classes.get(name) or block.classes.get(found.get("label", ""))
                 others[use] = self.classes.read(self._strings(block.only(kept), name, True), names)
-        if picks.ID_COLUMN in self.schema.names and (id_name := _id_column(block.names)):
+        if picks.ID_COLUMN in self.schema.names and (id_name := id_column(block.names)):
             ids = block.glimpse(id_name)
             others[picks.ID_COLUMN] = [as_string(unwrapped(ids[index])) for index in kept]
         if labels := others.get("label"):
@@ -273,7 +273,7 @@ class Reading:
 
     def _identities(self, block: Block, batch: pa.RecordBatch, at: NDArray[Any]) -> NDArray[Any]:
         # A picked row repeats its original on purpose, and is merged with it later.
-        name = None if self.has_picks else _id_column(block.names)
+        name = None if self.has_picks else id_column(block.names)
         if name is None:
             return np.zeros(len(batch), np.uint64)
         cells = block.glimpse(name)

@@ -85,7 +85,9 @@ class Source:
 
     def of_picks(self, known: Mapping[str, str], block: Block) -> "Source":
         """How picked rows are read: by the columns `known` from the other files."""
-        same: dict[str, Any] = {r: known[r] for r in _unnamed(self) if known.get(r) in block.names}
+        same: dict[str, Any] = {
+            r: known[r] for r in unnamed_roles(self) if known.get(r) in block.names
+        }
         return replace(self, **same, optional=(*self.optional, picks.PICKED, picks.SUGGESTED))
 
     def openers(self, warn: Warn) -> list[Opener]:
@@ -140,7 +142,7 @@ def find_columns(source: Source, block: Block, opener: Opener) -> dict[str, str]
         seen = set(names)
         names += [name for name in later if name not in seen]
         found = _by_name(source, names, block)
-    for role in _unnamed(source):
+    for role in unnamed_roles(source):
         if role not in found:
             free = free_names(source, found, block.names)
             guess = columns.guess_by_content(role, block, free, role in needed)
@@ -155,7 +157,7 @@ def find_columns(source: Source, block: Block, opener: Opener) -> dict[str, str]
 def column_doubts(source: Source, block: Block, found: Mapping[str, str]) -> list[Objection]:
     """List the objections to the columns that were guessed, or that were not found."""
     rivals = Rivals(block, found, free_names(source, found, block.names))
-    doubts = [rivals.doubt(role) for role in _unnamed(source)]
+    doubts = [rivals.doubt(role) for role in unnamed_roles(source)]
     if source.header:
         doubts.append(rivals.lost_row(list(source.named().values())))
     return list(filter(None, doubts))
@@ -168,14 +170,14 @@ def free_names(source: Source, found: Mapping[str, str], names: Sequence[str]) -
     return [name for name in names if name not in taken and folded(name) not in optional]
 
 
-def _unnamed(source: Source) -> list[str]:
+def unnamed_roles(source: Source) -> list[str]:
     asked = source.needs | source.wants | {"text"}
     return [role for role in ("text", "date", "label") if role in asked - source.named().keys()]
 
 
-def _by_name(source: Source, names: list[str], block: Block) -> dict[str, str]:
-    """Find the columns that the user named, and those whose own names give them away."""
-    origin, found = block.origin, {}
+def named_columns(source: Source, block: Block, names: Sequence[str] = ()) -> dict[str, str]:
+    """Find the columns that the user named, among `names` or else those of the block."""
+    origin, found, names = block.origin, {}, names or _names(source, block)
     for use, name in source.named().items():
         if block.fixed and name not in names and 0 < position(name) <= len(block.names):
             found[use] = block.addresses()[position(name) - 1]
@@ -183,7 +185,13 @@ def _by_name(source: Source, names: list[str], block: Block) -> dict[str, str]:
             found[use] = columns.find_named(name, use.partition(":")[0], names, origin)
     if found.get("label") in text_columns(found):
         raise InputError(f"{origin}: {found['label']!r} cannot be both the text and the label.")
-    for role in _unnamed(source):
+    return found
+
+
+def _by_name(source: Source, names: list[str], block: Block) -> dict[str, str]:
+    """Find the columns that the user named, and those whose own names give them away."""
+    origin, found = block.origin, named_columns(source, block, names)
+    for role in unnamed_roles(source):
         taken = {use: name for use, name in found.items() if use not in ("group", "split")}
         guess = columns.guess_by_name(role, free_names(source, taken, names), origin, names)
         if guess is not None:
