@@ -34,6 +34,8 @@ class StudyFile:
         return self.study().tasks[self._task]
 
     def _steps(self, key: str) -> list[Any]:
+        if key.startswith("prices."):  # its last part may be a label, such as "1" or "cs.AI"
+            return list(key.split(".", 2))
         steps = re.sub(r"^task\b", f"tasks.{self._task}", key).split(".")
         return [int(step) if step.isdigit() else step for step in steps]
 

@@ -20,12 +20,17 @@ _KEYS = {
     "price": "prices",
     "volume": "decision.predictions_per_period",
 }
+# `--price error:LABEL=20` sets a key of the table `[prices.errors]`.
+_PRICE_TABLES = {"error": "errors"}
 _LEARNERS = ("linear", "finetune", "as-is")
 
 
 def key_of(flag: str) -> str:
     """Return the key of the study that a flag sets. That of `price:label` is `prices.label`."""
     name, colon, part = flag.partition(":")
+    if ":" in part:
+        kind, _, subject = part.partition(":")
+        part = f"{_PRICE_TABLES[kind]}.{subject}"
     return _KEYS.get(name, f"task.{name}") + f".{part}" * bool(colon)
 
 
@@ -83,24 +88,37 @@ def _forgettable(flag: str) -> str:
     name, colon, part = flag.lstrip("-").partition(":")
     name = name.replace("-", "_")
     known = sorted({*MODEL_FLAGS, *_KEYS, *TaskEntry.model_fields} - {"name", "file"})
-    if name not in known or (colon and not (name == "price" and part.isidentifier())):
+    if name not in known or (colon and not (name == "price" and _is_price(part))):
         hint = suggestion(flag, [each.replace("_", "-") for each in known])
         raise InputError(f"--forget {flag}: name a flag, or one price as in price:label. {hint}")
     return name + colon + part
 
 
+def _is_price(key: str) -> bool:
+    kind, colon, subject = key.partition(":")
+    return (
+        kind in _PRICE_TABLES and bool(subject) if colon else key.isidentifier() and key.isascii()
+    )
+
+
 def _prices(given: Mapping[str, Any] | Iterable[str]) -> dict[str, Any]:
     """Read prices from a dict, or from `KEY=VALUE` as on the command line."""
     if isinstance(given, Mapping):
-        given = [f"{key}={value}" for key, value in given.items() if value is not None]
+        flat = {key: value for key, value in given.items() if not isinstance(value, Mapping)}
+        for kind, table in _PRICE_TABLES.items():
+            if isinstance(each := given.get(table), Mapping):
+                flat |= {f"{kind}:{subject}": value for subject, value in each.items()}
+        stray = {k: v for k, v in given.items() if k not in (*flat, *_PRICE_TABLES.values())}
+        given = [f"{key}={value}" for key, value in (flat | stray).items() if value is not None]
     prices: dict[str, Any] = {}
     for pair in listed(given):
-        key, _, value = (part.strip() for part in pair.partition("="))
+        key, _, value = (part.strip() for part in pair.rpartition("="))
+        key = ":".join(part.strip() for part in key.split(":", 1))
         number = re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,2})?", value, re.I)
-        if not (key.isidentifier() and key.isascii() and (number or (key == "currency" and value))):
+        if not (_is_price(key) and (number or (key == "currency" and value))):
             raise InputError(
                 f"--price {pair}: write KEY=NUMBER with a decimal point, as in --price error=4 "
-                "--price label=0.5 --price currency=EUR."
+                "--price error:LABEL=20 --price label=0.5 --price currency=EUR."
             )
         if key in prices:
             raise InputError(f"--price {key} is given twice. Give it once, as in --price {pair}.")

@@ -38,7 +38,7 @@ def choices(file: StudyFile) -> dict[str, str]:
         "sample": sampled and f"at most {sampled:,} rows of each {unit}",
         "model": "; ".join(yours + linear),
         "volume": volume is not None and f"{volume:,} predictions a {unit}",
-        "prices": ", ".join(f"{k} = {v}" for k, v in (file.get("prices") or {}).items()),
+        "prices": ", ".join(f"{k} = {v}" for k, v in (file.get("prices") or {}).items() if v != {}),
         "trained": learnt and f"your model last learnt from {learnt}{assumed}",
         "horizon": (horizon := file.get("advice.horizon")) and f"{horizon} {unit}s",
         "current": file.get("decision.current"),
