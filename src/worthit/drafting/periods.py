@@ -34,11 +34,12 @@ def put_periods(
         _read_last_trained(options.last_trained) if options.last_trained else (None,) * 2
     )
     unadvised = new or file.get("advice") is None or "last_trained" in options.forget
+    assumed = file.get("advice.assumed")
     as_is = any(traits(model).ready_made for model in file.get("models"))
     if unadvised and not learnt:
         learnt = until or (_given(file, "task.train_until") if as_is else None)
     if as_is and not until and (new_model or "train_until" in options.forget):
-        confirmed = None if file.get("advice.assumed") else _given(file, "advice.last_trained")
+        confirmed = None if assumed else _given(file, "advice.last_trained")
         if not (until := learnt or _given(file, "task.train_until") or confirmed):
             raise InputError(
                 "Your model is a fine-tuned classifier, so it is judged as it is. Add "
@@ -70,8 +71,9 @@ def put_periods(
             file.put("advice.assumed", True, why="a logged model ages only without this")
     elif unadvised:
         _assume_last_trained(file, times)
-    elif afresh and (learnt := _given(file, "advice.last_trained")):
-        last = max(times.labels) if file.get("advice.assumed") else times.last
+    elif (learnt := _given(file, "advice.last_trained")) and (afresh or assumed):
+        # An assumption stays as the history grows, but cannot lie beyond one that shrank.
+        last = max(times.labels, default=times.last) if assumed else times.last
         file.put("advice.last_trained", str(min(learnt.last(unit), last)))
     if afresh and file.get("task.rows_per_period") is None:
         sampled = sample_size(list(times.labels.values()), MOST_LABELS)
