@@ -77,6 +77,24 @@ def test_a_flag_changes_its_own_line_and_forget_drops_it(ask):
     ask("--price", "label=1", "--forget", "group", "--forget=--where")
     assert STUDY.read_text("utf-8") == text
     assert ask("--price", "point=9", "--forget", "price:label")["prices"] == {"point": 9}
+    assert ask("--forget", "price")["prices"] == {} and "# currency" in STUDY.read_text("utf-8")
+
+
+def test_a_study_that_windows_saved_is_edited_too(ask):
+    ask("--model", "none")
+    text = STUDY.read_text("utf-8").strip().replace("\n", "\r\n")
+    STUDY.write_bytes(text.encode("utf-8-sig"))
+    keys = ask("--predictions", "said", "--price", 'currency=€ "net"', "--horizon", "5")
+    assert (keys["prices"], keys["advice"]["horizon"]) == ({"currency": '€ "net"'}, 5)
+
+
+def test_a_chain_follows_its_task(ask, world_model):
+    pd.concat([history(200), rows(2099, 2)]).assign(team="a").to_csv("data.csv", index=False)
+    ask("--model", world_model, "--learner", "finetune", "--period", "year", "--where", "team=a")
+    keys = ask("--period", "quarter", "--where", "team=a", "--where", "team=b")
+    [chain], [task] = keys["chains"], keys["tasks"]
+    assert (chain["start"], chain["end"]) == (task["train_until"], task["end"])
+    assert chain["corpus"]["where"] == {"team": ["a", "b"]} and "Q" in chain["start"]
 
 
 def test_what_settles_one_doubt_stays_when_another_is_settled(ask):
@@ -139,8 +157,7 @@ def test_the_history_grows_and_stray_dates_stay_out(released, ask):
     ask()
     assert ask.periods == ["2016", "2017", "2018", "2019", "2020"]
     edit('end = "2049"', 'end = "2019"')
-    ask()
-    assert ask.periods[-1] == "2019"
+    assert ask()["advice"]["last_trained"] == ask.periods[-1] == "2019"
 
 
 def test_a_study_of_the_release_goes_on_with_no_job_run_again(cli):

@@ -91,7 +91,10 @@ def draft_study(
 
 def _put_flags(file: StudyFile, options: AskOptions) -> None:
     for flag in options.forget:
-        if flag not in (*MODEL_FLAGS, "period"):
+        if flag == "price":  # key by key, so that the table's comments stay
+            for name in file.get("prices") or ():
+                file.put(f"prices.{name}", None)
+        elif flag not in (*MODEL_FLAGS, "period"):
             file.put(key_of(flag), None)
     for one, other in [("error", "point"), ("point", "error")]:  # two ways to price a gain
         if f"price:{one}" in options.plain:

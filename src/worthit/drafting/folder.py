@@ -52,7 +52,8 @@ def study_about(data: Any, path: Path) -> StudyFile | None:
     """Open the study at `path` if it reads this file, or a saved DataFrame in place of this one."""
     if not path.exists():
         return None
-    for at, task in enumerate(Study.load(path).tasks):
+    study = Study.load(path)
+    for at, task in enumerate(study.tasks if study.models else ()):
         files = task.file or ()
         if not isinstance(data, Path):
             reads = any(map(_is_saved, files))

@@ -184,8 +184,10 @@ def put_fine_tuning(file: StudyFile, starter: guesses.Starter, times: Timeline) 
     }
     if starter.adapt_rate:
         options[1:1] = ["adapt-once:dct", "continuous:dct"]
-        chain = {"name": "dct", "base": starter.name, "start": str(until)}
-        file.put_entries("chains", [chain | {"texts_per_period": starter.texts_per_period}])
+        chain: Entry = {"name": "dct", "base": starter.name, "start": str(until)}
+        chain |= {"texts_per_period": starter.texts_per_period}
+        others = [each for each in file.get("chains") or () if each["name"] != "dct"]
+        file.put_entries("chains", [chain, *others])
         corpus = {key: task[key] for key in ("file", *Columns.model_fields) if key in task}
         keys |= {"chains.0.corpus": corpus, "chains.0.end": task.get("end")}
         keys["adapt.learning_rate"] = starter.adapt_rate
