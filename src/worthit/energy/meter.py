@@ -59,8 +59,9 @@ class Meter:
             self._gpu.joules_since(0)
 
     def read(self, gpu_sharers: int = 1, gpu_idlers: int = 0) -> Reading:
-        """`gpu_sharers` of our jobs are on the GPU, and `gpu_idlers` workers hold it with none.
+        """Return the time and the energy since the last reading.
 
+        `gpu_sharers` of our jobs are on the GPU, and `gpu_idlers` of our processes hold it idly.
         Its energy is divided evenly among those jobs and any processes that are not ours.
         """
         before, self._since = self._since, _clocks()
@@ -81,7 +82,7 @@ class Meter:
 
 @functools.cache
 def meter_for(gpu_uuid: str | None, threads: int | None = None) -> Meter:
-    """`threads` is how many the job uses: by default torch's if that is loaded, or else one."""
+    """Return this process's meter. `threads` defaults to torch's if that is loaded, or to 1."""
     return Meter(gpu_uuid, threads)
 
 

@@ -1,4 +1,4 @@
-"""A copy of a model that holds no pickle."""
+"""Copies a model in a form that holds no pickle."""
 
 import shutil
 from pathlib import Path
@@ -14,7 +14,7 @@ def has_safetensors(folder: Path) -> bool:
 
 
 def copy_model(folder: Path, out: Path) -> None:
-    """Only the files that determine it. Weights in PyTorch's own format are converted."""
+    """Copy the files that determine a model, and convert weights in PyTorch's own format."""
     out.mkdir(exist_ok=True)
     names = model_files.names_in(folder)
     pickled = [] if has_safetensors(folder) else model_files.weight_names(names)

@@ -93,7 +93,7 @@ def choose_device(name: str = "auto", slot: int = 0) -> str:
 
 
 def gpu_uuid(device: str) -> str | None:
-    """NVML's name for the device. Its index there ignores CUDA_VISIBLE_DEVICES."""
+    """Return NVML's name for the device. Its index there ignores CUDA_VISIBLE_DEVICES."""
     if device == "cpu":
         return None
     if device == MPS:
@@ -102,7 +102,7 @@ def gpu_uuid(device: str) -> str | None:
 
 
 def has_bf16(device: str) -> bool:
-    """Whether the hardware multiplies in bf16. Emulated, it is slower than fp32."""
+    """Tell whether the hardware multiplies in bf16. Emulated, it is slower than fp32."""
     if device == MPS:
         return False
     if device != "cpu":
@@ -123,7 +123,7 @@ def check_precision(precision: Precision, device: str) -> None:
 def resolve_precision(
     precision: Precision, device: str, config: Any = None, earlier: str | None = None
 ) -> str:
-    """A key of `DTYPES`, for the model with this `config`.
+    """Return a key of `DTYPES`, for the model with this `config`.
 
     "auto" keeps what it came to in an `earlier` attempt at the job, if the device can do that.
     """
@@ -147,7 +147,7 @@ def resolve_precision(
 
 
 def lacks_memory(error: RuntimeError) -> bool:
-    """On mps, torch raises a plain RuntimeError."""
+    """Tell whether a device ran out of memory. On mps, torch raises a plain RuntimeError."""
     return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
 
 
@@ -167,7 +167,7 @@ def borrowed(device: str) -> Iterator[None]:
 
 
 def seed_device(device: str, seed: int) -> None:
-    """Inside `borrowed`."""
+    """Seed a device's random numbers. Call it inside `borrowed`."""
     if device == "cpu":
         torch.default_generator.manual_seed(seed)
     else:

@@ -1,4 +1,4 @@
-"""From a model's name to a folder on this machine."""
+"""Finds a model's folder on this machine from its name, and downloads what is lacking."""
 
 import json
 import logging
@@ -106,7 +106,7 @@ def _locate(source: str, revision: str | None, base: Path) -> Located:
 
 
 def cached_folder(source: str, revision: str | None) -> Path | None:
-    """As much of a Hub model as this machine has, without asking the Hub."""
+    """Return as much of a Hub model as this machine has, without asking the Hub."""
     from huggingface_hub import errors, try_to_load_from_cache
 
     with suppress(errors.HFValidationError):
@@ -205,7 +205,7 @@ def _retry_after(error: Exception) -> int:
 
 
 def _cached(source: str, revision: str | None) -> Path | None:
-    """The snapshot, if it is complete."""
+    """Return a model's cached snapshot, if it is complete."""
     from huggingface_hub import try_to_load_from_cache
 
     found = (try_to_load_from_cache(source, name, revision=revision) for name in _CONFIGS)

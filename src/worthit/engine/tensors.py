@@ -18,7 +18,7 @@ from worthit.store.files import replacing
 
 
 def write_plain(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
-    """More than one entry of `metadata` would be written in a random order."""
+    """Write a safetensors file. Several entries of `metadata` would come in a random order."""
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as partial:
         # safetensors makes a file that only its owner can read, whatever the umask.
@@ -36,14 +36,14 @@ def write_plain(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, s
 
 
 def write(tensors: Mapping[str, Tensor], record: dict[str, Any], path: Path) -> None:
-    """The same tensors and record give the same bytes."""
+    """Write tensors with a record and a checksum. The same input gives the same bytes."""
     tensors = {name: tensor.detach().cpu() for name, tensor in tensors.items()}
     header = {"record": record, "checksum": _checksum(tensors, record)}
     write_plain(tensors, path, {"worthit": json.dumps(header, sort_keys=True)})
 
 
 def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
-    """What `write` was given, memory-mapped, or None if the file is missing or damaged."""
+    """Return what `write` was given, memory-mapped, or None if the file is missing or damaged."""
     try:
         with safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["worthit"])
@@ -55,7 +55,7 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
 
 
 def peek(path: Path) -> dict[str, Any]:
-    """The record alone, unchecked, or an empty one."""
+    """Return a file's record without checking it, or an empty one."""
     try:
         with safe_open(path, "pt") as file:
             return dict(json.loads(file.metadata()["worthit"])["record"])

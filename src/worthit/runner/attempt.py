@@ -145,7 +145,7 @@ def _warm_up(model: Path) -> None:
 
 
 def equip(base: Path | None, asked: str, slot: int = 0) -> tuple[str, Meter, str | None]:
-    """A job's device, its meter, and its GPU's UUID. No model, no torch."""
+    """Return a job's device, meter and GPU's UUID. A job without a model imports no torch."""
     if base is None:
         return "cpu", meter_for(None, threads=1), None
     from worthit.engine import devices

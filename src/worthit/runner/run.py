@@ -35,7 +35,7 @@ class Tally:
 
 
 def base_folders(plan: Plan, keys: list[str], device: str | None) -> dict[str, Path]:
-    """The models that these jobs start from, by revision. Refuses what `device` cannot do."""
+    """Return these jobs' models' folders, by revision. Refuses what `device` cannot do."""
     needs = [plan.graph.jobs[key].needs for key in keys]
     revisions = {each.checkpoint.revision for each in needs if each.checkpoint}
     if device is not None and (revisions or device not in ("auto", "cpu")):
