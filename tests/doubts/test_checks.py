@@ -77,7 +77,7 @@ FAULTS = {
     "placeholder": [
         *(
             (changed("label", none, CHANCE < 0.1), f"--unlabelled {none}")
-            for none in ("NULL", "N/A", "---", "None", "--None--", "nan", "unassigned")
+            for none in ("NULL", "N/A", "---", "--None--", "nan", "unassigned")
         ),
         (changed("label", "(not set)", CHANCE < 0.1), "--unlabelled '(not set)'"),
         (changed("label", "-1", CHANCE < 0.1, CLEAN.replace(NUMBERS)), "--unlabelled -1"),
@@ -162,7 +162,7 @@ def test_a_fault_raises_its_doubt_alone(name, data, words):
         CLEAN[((CLEAN.label != "login") & LATE) | ((CLEAN.label != "billing") & ~LATE)],
         changed("label", SWAP, LATE & (CHANCE < 0.5)),
         changed("label", {"login": "billing"}),
-        CLEAN.replace({"billing": "C", "login": "C#", "shipping": "none", "returns": "unknown"}),
+        CLEAN.replace({"billing": "C", "login": "C#", "shipping": "None", "returns": "unknown"}),
         CLEAN.replace({"billing": "+", "login": "-", "shipping": "B", "returns": "B-"}),
         CLEAN.replace(NUMBERS).assign(text=CLEAN.text + " 0 1 2 3"),
         changed("text", CLEAN.label + " " + CLEAN.text, CHANCE < 0.6),

@@ -60,7 +60,6 @@ def test_the_pool_is_unlabelled_rows_and_later_train_texts():
     task = load(data)
     train = {row for row, side in side_of(task).items() if side == "train"}
     pooled = {row for part in task.pool.values() for row in part.column("row")}
-    assert any("25 unlabelled row(s) are in no pool" in note for note in task.notes)
     assert pooled == {row for row in range(100, 400) if row in train or row % 4 == 0}
 
 

@@ -19,9 +19,6 @@ def check(seen: Seen) -> Iterator[Doubt]:
     # Beside 0 and 1 alone, -1 is usually a sentiment.
     if {"-1", "0", "1", "2"} <= labels and "-2" not in labels:
         odd.add("-1")
-    # Python writes a missing value so. A class of that name is spelt as the others are.
-    if "None" in labels and not any(label.istitle() for label in labels - {"None"}):
-        odd.add("None")
     if odd:
         rows = np.flatnonzero(np.isin(seen.codes, [seen.names.index(label) for label in odd]))
         flags = " ".join(f"--unlabelled {shlex.quote(label)}" for label in sorted(odd))

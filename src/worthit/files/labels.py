@@ -25,8 +25,8 @@ _TRUTH = {"false": "0", "true": "1"}
 _NO_YES = "0/1 no/yes n/y f/t nein/ja non/oui falsch/wahr faux/vrai falso/verdadero onwaar/waar"
 # Any of these may be a real label, so none is dropped unasked.
 _PLACEHOLDER = re.compile(
-    r"[-–—_?.*/ ]+|\[\]|\{\}|#\w+[!?]|[-(<\[_]+ ?(?:none|unknown|other) ?[-)>\]_]+|[-#(<\[_]* ?(?:"
-    r"\\n|null|nan|nat|n[./]?a|nil|tbd|blank|empty|missing|(?:not[ _]|un)(?:set|assigned|defined|"
+    r"[-–—_?.*/ ]+|\[\]|\{\}|#\w+[!?]|[-(<\[_]+ ?(?:none|unknown|blank|empty|missing) ?[-)>\]_]+|"
+    r"[-#(<\[_]* ?(?:\\n|null|nan|nat|n[./]?a|nil|tbd|(?:not[ _]|un)(?:set|assigned|defined|"
     r"specified|labell?ed|triaged|categori[sz]ed)|no[ _](?:label|value|category)) ?[-)>\]_]*"
 )
 _HEADERS = {"label", "labels", "prediction", "predictions", "predicted", "pred", "gold"}

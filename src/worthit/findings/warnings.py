@@ -111,7 +111,7 @@ def _of_the_method(plan: Plan, board: Scoreboard) -> Iterator[str]:
 
 def _of_the_engine(plan: Plan, store: Store) -> Iterator[str]:
     cut: dict[tuple[str, str], tuple[int, int]] = {}
-    padded, unknown = set(), dict[str, float]()
+    unknown: dict[str, float] = {}
     names = {
         m.checkpoint.revision: m.name for m in plan.models.values() if m.checkpoint and not m.round
     }
@@ -119,8 +119,6 @@ def _of_the_engine(plan: Plan, store: Store) -> Iterator[str]:
         if (record := store.result(key)) is None or job.needs.checkpoint is None:
             continue
         model = names[job.needs.checkpoint.revision]
-        if record.outputs.get("packed") is False:
-            padded.add(model)
         if record.outputs.get("texts", 0) >= _ENOUGH_TEXTS:
             unknown[model] = max(unknown.get(model, 0), record.outputs.get("unknown", 0))
         # The first classifier on some labels stands for them: the others read much the same.
@@ -140,5 +138,3 @@ def _of_the_engine(plan: Plan, store: Store) -> Iterator[str]:
                 f"{count:,} of {texts:,} texts that {model} read were cut to max_length, or to "
                 "the most that the model holds."
             )
-    if padded:
-        yield f"{listing(sorted(padded))}: trained on the plain padded path, which is slower."

@@ -53,8 +53,6 @@ def check_task(task: History, validates: bool = True) -> list[str]:
             f"under {THIN_ROWS} rows to score{_in(thin)}, far fewer than in other periods. "
             "So thin a period enters no verdict, mean or slope."
         )
-    if validates and (lacking := known - validated):
-        notes.append(f"the validation part lacks the label(s) {quoted(sorted(lacking))}.")
     return [f"Task {task.name}: {note}" for note in notes]
 
 

@@ -89,12 +89,6 @@ def load_dated(
                 now &= ~held_out & np.where(labelled, masks["train"], may_pool)
             if now.any():
                 parts["pool"][period] = Part.of(table, now, labelled=False)
-    pooled = sum(int((~labelled[part.index]).sum()) for part in parts["pool"].values())
-    if unused := int((~labelled).sum()) - pooled:
-        notes.append(
-            f"{unused:,} unlabelled row(s) are in no pool: they are from {train_until} or before, "
-            "or their text or group is held out."
-        )
     if entry.split is not None and not any(p and p <= train_until for p in parts["validation"]):
         notes.append("the split column names no validation rows, so a tenth of train serves.")
         _validate_on_a_tenth(parts, train_until)
