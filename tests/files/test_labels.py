@@ -23,7 +23,7 @@ def test_the_first_spelling_names_its_family():
 
 def test_neither_row_order_nor_a_later_period_renames_a_label(tmp_path):
     early = ["2019,a,Bug", "2019,b,bug", "2019,c,Bug"]
-    for lines in (early, early[::-1], ["2020,d,BUG"] * 9 + early):
+    for lines in (early, early[::-1], ["2020,d,BUG"] * 9 + early, ["2018,e,bug.", *early]):
         path = saved(tmp_path, "\n".join(["date,text,label", *lines]), "a.csv")
         rows = read_rows(Source((path,), label="label", date="date"))
         assert set(rows.table["label"].to_pylist()) == {"Bug"}

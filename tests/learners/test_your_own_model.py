@@ -172,6 +172,15 @@ def test_as_is_is_refused_without_train_until_a_head_or_a_shared_label(
             planned(tmp_path, study)
 
 
+def test_a_class_of_another_name_is_a_doubt_until_it_is_renamed(classifier, tmp_path):
+    study = as_is(classifier, task={"accept": []})
+    study["models"][0].pop("labels", None)
+    with pytest.raises(InputError, match=r"renamed: .*'LABEL_0'.* never 'health' and 'money'"):
+        planned(tmp_path, study)
+    study["tasks"][0]["rename"] = {"LABEL_0": "health", "LABEL_1": "money"}
+    assert not any("can answer" in warning for warning in planned(tmp_path, study).warnings)
+
+
 def test_fine_tuning_a_classifier_warns_that_its_head_is_dropped(classifier, world_model, tmp_path):
     for source, warned in [(classifier, True), (world_model, False)]:
         assert any("as-is" in w for w in planned(tmp_path, keys(source, DATA)).warnings) == warned

@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 
 from worthit.drafting.document import StudyFile
 from worthit.drafting.options import listed
-from worthit.files.rows import Source, id_column
+from worthit.files.columns import id_column
+from worthit.files.rows import Source
 from worthit.files.sources import find_columns
 from worthit.replay.study import Study
 from worthit.store.files import replacing

@@ -55,6 +55,10 @@ CATEGORIES = frozenset(
 )
 _BOOKKEEPING = {"by", "annotator", "assignee", "requester", "reporter", "reviewer", "worker"}
 _BOOKKEEPING |= {"user", "author", "owner", "count", "total", "comments", "cancelled"}
+_ID_WORDS = {"id", "key", "number", "no", "nr", "uuid", "guid", "oid"}
+_ID_OF = {"ticket", "issue", "case", "incident", "bug", "message", "tweet", "post", "comment"}
+_ID_OF |= {"response", "review", "complaint", "request", "record", "document", "doc", "item"}
+_ID_OF |= {"row", "sys", "str", "data", "unique", "example", "sample", "task", "article"}
 
 
 class MissingColumn(InputError):
@@ -230,3 +234,9 @@ def not_found(role: str, names: Sequence[str], origin: str, hint: str) -> Missin
         f"{origin}: no column looks like the {role}. {hint or remedy} "
         f"Its columns: {quoted(names, 20)}."
     )
+
+
+def id_column(names: Sequence[str]) -> str | None:
+    """Return the column that names each row, as `id` and `Issue key` do and `user_id` does not."""
+    ids = [name for name in names if _ID_WORDS & words(name) and words(name) <= _ID_WORDS | _ID_OF]
+    return min(ids, key=lambda name: (len(words(name)), folded(name)), default=None)

@@ -76,13 +76,15 @@ def renamed(label: str, names: Mapping[str, str] | None) -> str:
 def by_seniority(counts: Mapping[tuple[str, int | None], int]) -> list[str]:
     """Order spellings by their first month, and then by their rows in it.
 
-    So neither the order of the rows nor a later period can rename a label.
+    So neither the order of the rows nor a later period can rename a label. A spelling with a
+    stray mark comes after all others.
     """
     # Of two that tie, lower case comes first.
     ranked = sorted(
         counts, key=lambda pair: (pair[1] or 0, -counts[pair], pair[0].swapcase(), pair[0])
     )
-    return list(dict.fromkeys(spelling for spelling, _ in ranked))
+    spellings = dict.fromkeys(spelling for spelling, _ in ranked)
+    return sorted(spellings, key=lambda spelling: bool(_STRAY_MARKS.match(spelling)))
 
 
 def spelling_warnings(labels: Mapping[str, str]) -> list[str]:

@@ -10,9 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from worthit.files import limits, picks
-from worthit.files.blocks import WINDOWS_END, Block, as_string, folded, well_formed
+from worthit.files.blocks import WINDOWS_END, Block, as_string, well_formed
 from worthit.files.classes import DATABASE_NULL, Annotations, Classes
-from worthit.files.columns import MissingColumn, find_named, guess_by_name, words
+from worthit.files.columns import MissingColumn, find_named, guess_by_name, id_column
 from worthit.files.dates import Calendar, Order, UnreadableDate, check_format, order_shown
 from worthit.files.hashes import combined, repeats, text_hash, text_key
 from worthit.files.labels import family, spelling_warnings
@@ -32,11 +32,6 @@ from worthit.study.periods import UNITS, Unit, indexes
 from worthit.study.words import shown
 
 __all__ = ["SCHEMA", "Reading", "Rows", "Source", "read_rows", "reading_notes", "rows_of"]
-
-_ID_WORDS = {"id", "key", "number", "no", "nr", "uuid", "guid", "oid"}
-_ID_OF = {"ticket", "issue", "case", "incident", "bug", "message", "tweet", "post", "comment"}
-_ID_OF |= {"response", "review", "complaint", "request", "record", "document", "doc", "item"}
-_ID_OF |= {"row", "sys", "str", "data", "unique", "example", "sample", "task", "article"}
 
 SCHEMA = pa.schema(
     {
@@ -70,12 +65,6 @@ def hashed(schema: pa.Schema, texts: Sequence[str], others: dict[str, Any]) -> p
         for each in schema
     ]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
-
-
-def id_column(names: Sequence[str]) -> str | None:
-    """Return the column that names each row, as `id` and `Issue key` do and `user_id` does not."""
-    ids = [name for name in names if _ID_WORDS & words(name) and words(name) <= _ID_WORDS | _ID_OF]
-    return min(ids, key=lambda name: (len(words(name)), folded(name)), default=None)
 
 
 class Reading:

@@ -1,19 +1,22 @@
 """A fine-tuned classifier, used as it is and never trained."""
 
+import difflib
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from worthit.doubts.renamed import remedy
 from worthit.engine.copies import copy_model
 from worthit.engine.usage import MULTI_LABEL, REGRESSION, Usage, setfit_advice
-from worthit.files.labels import unify
+from worthit.files.labels import renamed, unify
 from worthit.jobs.job import Checkpoint, Context, Needs, Outputs, Spec, Texts, Work
 from worthit.learners.conventions import own_spec
 from worthit.learners.exports import Export, Exported, Reader, Saved, open_transformer
 from worthit.learners.finetune import FineTuning
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
-from worthit.study.errors import InputError
+from worthit.study.columns import Columns
+from worthit.study.errors import Doubt, InputError, refuse_doubts
 from worthit.study.recipe import Recipe
 from worthit.study.words import quoted
 
@@ -154,15 +157,16 @@ def _two_sides(name: str, logit: str, yes: str, labels: list[str]) -> tuple[str,
 
 
 def _matched(setup: Setup, head: list[str]) -> tuple[str, ...]:
-    """Return the task's name for each class of a head, and warn of those that the task lacks."""
-    name, renamed, labels = setup.name, setup.entry.labels or {}, setup.history.labels
+    """Return the task's name for each class of a head, and doubt those that the task lacks."""
+    name, given, labels = setup.name, setup.entry.labels or {}, setup.history.labels
     if obstacle := _obstacle(setup, head):
         raise InputError(f"model {name!r} {obstacle}.")
-    if stray := [key for key in renamed if key not in head]:
+    if stray := [key for key in given if key not in head]:
         raise InputError(
             f"model {name!r}: labels: it has no class {stray[0]!r}, only {quoted(head, 20)}."
         )
-    own = [renamed.get(label, label) for label in head]
+    task = setup.task or Columns()
+    own = [renamed(given.get(label, label), task.rename) for label in head]
     spelt = unify([*labels, *own])
     names = tuple(spelt[label] for label in own)
     if len(head) == 1:
@@ -174,6 +178,14 @@ def _matched(setup: Setup, head: list[str]) -> tuple[str, ...]:
             f'labels = {{ "{head[0]}" = "{labels[0]}" }}.'
         )
     if lacking := [label for label in names if label not in labels]:
+        never = [label for label in labels if label not in names]
+        if never and setup.task and "renamed" not in task.accept:
+            cause = (
+                f"The model {name} can answer {quoted(lacking)}, which no row has, and never "
+                f"{quoted(never)}. It would be wrong on all of those rows."
+            )
+            [meant] = difflib.get_close_matches(lacking[0], never, n=1, cutoff=0)
+            refuse_doubts([Doubt("renamed", cause, remedy({lacking[0]: meant}))])
         setup.warnings.append(
             f"Model {name} can answer {quoted(lacking, 20)}, which no row has. See `labels`."
         )

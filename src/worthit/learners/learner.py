@@ -13,6 +13,7 @@ from worthit.learners.conventions import Conventions
 from worthit.learners.exports import Export, Exported, Reader, Saved
 from worthit.stats.metrics import Floats
 from worthit.store.store import Store
+from worthit.study.columns import Columns
 from worthit.study.errors import InputError
 from worthit.study.recipe import Ability, Recipe
 from worthit.tasks.history import History
@@ -59,6 +60,7 @@ class Setup:
     folder: Path  # of the study
     store: Store
     warnings: list[str]  # which the learner may add to
+    task: Columns | None = None  # how the task's files are read; None for a preset
 
 
 @dataclass(frozen=True)

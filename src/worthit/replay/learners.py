@@ -42,7 +42,8 @@ class Learners:
         conventions = model.origin.conventions if model.origin else Conventions()
         own = model.name, model.entry, model.checkpoint, head, conventions
         recipe = recipe_for(self._study.finetune, self._history, model)
-        setup = Setup(*own, recipe, self._history, self._study.folder, store, self.warnings)
+        task = next((t for t in self._study.tasks if t.name == self._history.name), None)
+        setup = Setup(*own, recipe, self._history, self._study.folder, store, self.warnings, task)
         return LEARNERS[model.traits.name].set_up(setup)
 
     def _check_train_until(self, model: Model) -> None:
