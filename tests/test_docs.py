@@ -109,12 +109,11 @@ def test_a_month_and_the_scheduled_job(stand_in, cli):
     assert (read(Path("routed.csv")).predicted == truth.queue).mean() > 0.8
 
     pd.concat([waiting, month(7).assign(queue=None)]).to_csv("data/tickets.csv", index=False)
-    study = Path("answer/study.toml")
-    following = '[decision]\ncurrent = "keep"\n'
-    study.write_text(study.read_text("utf-8").replace("[decision]\n", following), "utf-8")
+    assert cli("ask", "data/*.csv", "--out", "answer", "--last-trained", "2020-02").code == 0
     stubs = f'worthit() {{ "{sys.executable}" -m worthit "$@"; }}\nmail() {{ cat > mailed; }}\n'
     subprocess.run(["sh", "-c", stubs + scheduled], check=True, capture_output=True)
-    assert "an update is worth it" in Path("mailed").read_text("utf-8")
+    assert "Retrain now" in Path("mailed").read_text("utf-8")
+    assert cli("ask", "data/*.csv", "--out", "answer", "--fail-on", "retrain").code == 0
     assert len([*Path().glob("model-*")]) == len([*Path().glob("data/picks-*")]) == 2
 
 

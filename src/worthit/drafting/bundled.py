@@ -32,8 +32,9 @@ def example_text(name: str) -> str:
 
 
 def write_example(name: str, out: Path) -> None:
-    refuse_to_overwrite(out)
     contents = {out: example_text(f"{name}.toml")}
+    if not _holds(out, contents[out]):
+        refuse_to_overwrite(out)
     if name == "demo":
         contents[out.parent / "health.csv"] = health_tweets(_wheel())
     if name == "published":
@@ -107,12 +108,8 @@ def refuse_to_overwrite(path: Path) -> None:
 
 
 def write_new(contents: dict[Path, str], study: Path) -> None:
-    """Write a study and its data, and overwrite nothing. Equal data may be there already."""
-    new = {
-        path: text.encode()
-        for path, text in contents.items()
-        if path == study or not path.is_file() or path.read_bytes() != text.encode()
-    }
+    """Write a study and its data, and overwrite nothing. An equal file may be there already."""
+    new = {path: text.encode() for path, text in contents.items() if not _holds(path, text)}
     for path in new:
         refuse_to_overwrite(path)
     try:
@@ -122,3 +119,7 @@ def write_new(contents: dict[Path, str], study: Path) -> None:
     for path, content in reversed(new.items()):  # the study last, since it needs the others
         with replacing(path) as draft:
             draft.write_bytes(content)
+
+
+def _holds(path: Path, text: str) -> bool:
+    return path.is_file() and path.read_bytes() == text.encode()
