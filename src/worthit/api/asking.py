@@ -46,6 +46,9 @@ def ask(
     label: str | None = None,
     date: str | None = None,
     group: str | None = None,
+    label_date: str | None = None,
+    label_delay: str | None = None,
+    corrections: bool = False,
     date_format: str | None = None,
     encoding: str | None = None,
     no_header: bool = False,
@@ -82,6 +85,9 @@ def ask(
         label: The column of labels.
         date: The column of dates.
         group: A column of rows that belong together, such as a thread.
+        label_date: The column of when each label became known. An empty cell means not yet.
+        label_delay: How long each label takes to be known, such as "30d" or "4w".
+        corrections: Whether an empty label means that the logged prediction was accepted.
         date_format: Such as "%d/%m/%Y", "tweet-id" or "epoch-seconds".
         encoding: Such as "cp1252". Default: UTF-8.
         no_header: Whether the first row is data. The columns are then "#1", "#2" and so on.

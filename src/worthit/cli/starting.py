@@ -44,6 +44,12 @@ _FLAGS = {
     "period": _flag(Unit, None, "The step of the replay. Default: guessed."),
     "train_until": _flag(str, "P", "The last period whose labels the replay starts with."),
     "group": _flag(str, "C", "A column of rows that belong together, such as a thread."),
+    "label_date": _flag(str, "C", "The column of when each label became known. Empty: not yet."),
+    "label_delay": _flag(str, "TIME", "How long each label takes to be known, as 30d or 4w."),
+    "corrections": Annotated[
+        bool | None,
+        typer.Option("--corrections", help="An empty label means that the prediction was right."),
+    ],
 }
 # They also take each flag of `inspect` that says how a file is read.
 _READING = [

@@ -5,6 +5,7 @@ import pyarrow as pa
 from worthit.doubts import (
     columns,
     copied,
+    corrections,
     dates,
     garbled,
     leak,
@@ -32,6 +33,7 @@ CHECKS = (
     renamed.check,
     swapped.check,
     probabilities.check,
+    corrections.check,
     copied.check,
     leak.check,
 )

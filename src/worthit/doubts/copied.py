@@ -14,6 +14,8 @@ _MISSED = 15  # mistakes that the earlier rate would have made
 
 def check(seen: Seen) -> Iterator[Doubt]:
     for answers in seen.logged:
+        if seen.source.corrections and answers.column == seen.source.logged:
+            continue
         rows = np.flatnonzero(answers.codes >= 0)
         differs = answers.codes[rows] != seen.codes[rows]
         start = 0

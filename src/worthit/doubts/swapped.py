@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from worthit.doubts import probabilities, renamed
+from worthit.doubts import corrections, probabilities, renamed
 from worthit.doubts.seen import Answers, Positions, Seen
 from worthit.doubts.vectors import sums, tf_idf
 from worthit.study.errors import Doubt
@@ -31,7 +31,10 @@ def check(seen: Seen) -> Iterator[Doubt]:
         yield doubt
         return  # a logged model would disagree with such labels too
     for answers in seen.logged:
-        if not probabilities.are_scores(answers, seen) and (doubt := _in_log(answers, seen)):
+        explained = probabilities.are_scores(answers, seen) or len(
+            corrections.corrected(answers, seen)
+        )
+        if not explained and (doubt := _in_log(answers, seen)):
             yield doubt
 
 

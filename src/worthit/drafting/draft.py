@@ -114,7 +114,9 @@ def _source(file: StudyFile, data: Any, needs_labels: bool) -> Source:
     logged = [model["predictions"] for model in file.get("models") if "predictions" in model]
     if isinstance(data, Path):  # messages name a single file as the user did
         data = entry.file if len(entry.file) > 1 else (data,)
-    source = task_source(entry, data, extras=logged)
+    first = [m for m in file.get("models") if file.get("baseline") in (None, m["name"])][:1]
+    served = next((model.get("predictions") for model in first), None)
+    source = task_source(entry, data, extras=logged, logged=served)
     needs = frozenset({"text", "label"} if needs_labels else {"text"})
     return replace(source, needs=needs, wants=frozenset({"label", "date"}))
 

@@ -64,7 +64,8 @@ def put_periods(
         if until and options.train_until:
             in_unit(until, unit, "--train-until", last=True)
         until = until.last(unit) if until else _given(file, "task.train_until")
-        file.put("task.train_until", str(deployment(times, until, as_is)), guessed=until is None)
+        chosen = deployment(times, until, as_is, file.task().delay_days)
+        file.put("task.train_until", str(chosen), guessed=until is None)
     if learnt:
         _put_last_trained(file, learnt, option, times)
         if traits(file.get("models")[0]).logged and not options.last_trained:
@@ -73,7 +74,7 @@ def put_periods(
         _assume_last_trained(file, times)
     elif (learnt := _given(file, "advice.last_trained")) and (afresh or assumed):
         # An assumption stays as the history grows, but cannot lie beyond one that shrank.
-        last = max(times.labels, default=times.last) if assumed else times.last
+        last = max(_learnable(file, times), default=times.last) if assumed else times.last
         file.put("advice.last_trained", str(min(learnt.last(unit), last)))
     if afresh and file.get("task.rows_per_period") is None:
         sampled = sample_size(list(times.labels.values()), MOST_LABELS)
@@ -152,8 +153,14 @@ def _put_last_trained(file: StudyFile, period: Period, option: str | None, times
     file.put("advice.assumed", None)
 
 
+def _learnable(file: StudyFile, times: Timeline) -> dict[Period, int]:
+    """Count what each period had to learn from. Late labels also come in those that have none."""
+    return times.rows if file.task().is_late else times.labels
+
+
 def _assume_last_trained(file: StudyFile, times: Timeline) -> None:
     """Take the model in service to be up to date: it learnt up to the last period of labels."""
-    whole = times.labels.keys() - thin_periods({**times.labels})  # type: ignore[dict-item]
+    sizes = _learnable(file, times)
+    whole = sizes.keys() - thin_periods({**sizes})  # type: ignore[dict-item]
     _put_last_trained(file, max(whole, default=times.last), None, times)
     file.put("advice.assumed", True, why="remove this once `last_trained` is right")

@@ -1,6 +1,7 @@
 """What `ask` and `init` guess of a file's history: period, span, deployment and sample."""
 
 import bisect
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from worthit.files.inspection import Inspection
 from worthit.replay.curve import FEWEST_PERIODS
 from worthit.study.errors import InputError
-from worthit.study.periods import UNITS, Period, Unit, finer, indexes
+from worthit.study.periods import DAYS, UNITS, Period, Unit, finer, indexes
 
 FULL = 150  # labels: "about 200"
 _SMALL, _ENOUGH = 30, 10
@@ -27,6 +28,7 @@ class Timeline:
     end: Period | None  # the one before the first stray date that follows `last`, if any does
     labels: dict[Period, int]
     strays: int
+    rows: dict[Period, int]  # labelled or not
 
 
 def _usual(days: Counts) -> tuple[int, int]:
@@ -54,6 +56,7 @@ def timeline(
         next((period - 1 for period in rows if period > bound), None),
         {period: count for period, count in labels.items() if first <= period <= bound},
         sum(found.days[day] for day in strays if not first <= Period.of_day(day, unit) <= bound),
+        {period: count for period, count in rows.items() if first <= period <= bound},
     )
 
 
@@ -77,7 +80,7 @@ def guess_unit(found: Inspection, wanted: int, train_until: Period | None) -> Un
     return _full({unit: timeline(found, unit).labels for unit in units}, wanted)[0]
 
 
-def deployment(times: Timeline, given: Period | None, as_is: bool) -> Period:
+def deployment(times: Timeline, given: Period | None, as_is: bool, delay: int | None) -> Period:
     """Return `train_until`, by default after the first third. Refuse too short a history."""
     unit, periods = _full({times.start.unit: times.labels}, 1)
     if given is not None:
@@ -97,7 +100,9 @@ def deployment(times: Timeline, given: Period | None, as_is: bool) -> Period:
             "Add labelled rows from other dates, "
             "or check the column of dates (--date) and the --period."
         )
-    return given or periods[round(len(periods) / 3) - 1]
+    # It takes at least one whole period of labels that have come after a `delay` of some days.
+    waited = min(math.ceil((delay or 0) / DAYS[unit]), len(periods) - _FEWEST_PERIODS)
+    return given or periods[max(round(len(periods) / 3) - 1, waited)]
 
 
 def _by_period(days: Counts, unit: Unit) -> dict[Period, int]:

@@ -112,7 +112,8 @@ def is_unlikely(role: str, name: str, values: Sequence[str]) -> bool:
 def _key(role: str) -> str:
     if role == "extra":
         return "the study"
-    return f"`{role}`" if role in ("group", "split") else f"`{role}` (--{role})"
+    flag = role.replace("_", "-")
+    return f"`{role}`" if role in ("group", "split") else f"`{role}` (--{flag})"
 
 
 def _the_one(matches: Sequence[str], role: str, names: Sequence[str], origin: str) -> str:

@@ -43,7 +43,7 @@ class Inspection:
 
 
 def inspect(source: Source, unit: Unit | None) -> Inspection:
-    """Stream the source, and keep 32 bytes a row and a sample. With picks, it is held whole."""
+    """Stream the source, and keep 32 bytes a row and a sample. Picks and corrections need all."""
     unit = unit or "year"
     reading, sample = Reading(source), _Sample()
     spellings: dict[str | None, int] = {None: 0}
@@ -70,7 +70,7 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
     )
     rows = {name: rows.pop(name)[once] for name in list(rows)}
     read = reading.rows(relabelled(sample.table(once), names))
-    if reading.has_picks:
+    if reading.has_picks or source.corrections:
         read = read_merged(source)
         rows = {
             name: read.table[name].fill_null(0).to_numpy().copy()

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from worthit.files import picks
+from worthit.files.corrections import with_accepted
 from worthit.files.picks import ID_COLUMN, LOST, MARK_COLUMN, RANDOM, UNCERTAIN, PickRecord
 from worthit.files.rows import Rows, Source, read_rows
 from worthit.study.errors import InputError
@@ -39,6 +40,12 @@ class _Row:
 
 
 def read_merged(source: Source) -> Rows:
+    """Read a source, with the labels of returned picks and of accepted predictions filled in."""
+    rows = _with_picks(source)
+    return with_accepted(rows, source.logged) if source.corrections and source.logged else rows
+
+
+def _with_picks(source: Source) -> Rows:
     """Read a source, with each returned pick's label and mark on its original row."""
     rows = read_rows(source)
     records = picks.records_beside(source.paths())

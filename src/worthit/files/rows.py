@@ -33,6 +33,8 @@ from worthit.study.words import shown
 
 __all__ = ["SCHEMA", "Reading", "Rows", "Source", "read_rows", "reading_notes", "rows_of"]
 
+
+LABEL_DAY = "label_day"  # a further column, where the source has a `label_date`
 SCHEMA = pa.schema(
     {
         "row": pa.int64(),
@@ -80,6 +82,8 @@ class Reading:
         if picks.PICKED in source.optional:
             extras[picks.ID_COLUMN] = None
         self.schema = pa.schema([*SCHEMA, *((name, pa.string()) for name in extras)])
+        if source.label_date:
+            self.schema = self.schema.append(pa.field(LABEL_DAY, pa.int32()))
         self._reset()
 
     def _reset(self) -> None:
@@ -131,7 +135,8 @@ class Reading:
         source = self.source
 
         def find_order() -> Order | None:
-            orders = (order_shown(block.cells(found["date"])) for block in opener())
+            dated = [found[use] for use in ("date", "label_date") if use in found]
+            orders = (order_shown(block.cells(name)) for name in dated for block in opener())
             self._order = next(filter(None, orders), self._order if later is None else None)
             return self._order
 
@@ -236,6 +241,9 @@ class Reading:
             kept = self._drop("no date", kept, days)
             others["day"] = np.array([days[index] for index in kept], np.int32)
             others["month"] = indexes(others["day"], "month").tolist()
+        if "label_date" in found:
+            days = self._days(block, found["label_date"], kept, calendar)
+            others[LABEL_DAY] = [None if days[at] == picks.NO_DAY else days[at] for at in kept]
         for use, name in found.items():
             if use in ("group", "split", f"extra:{picks.PICKED}"):
                 strings = self._strings(block, name)
@@ -289,7 +297,8 @@ class Reading:
             try:
                 days[index] = calendar.day(values[index])
             except UnreadableDate as problem:
-                other = "" if self.source.date else " For another column, set `date` (--date)."
+                named = self.source.date or name == self.source.label_date
+                other = "" if named else " For another column, set `date` (--date)."
                 raise InputError(
                     f"{block.place(index)}: {shown(values[index])} in the column {name!r} "
                     f"{problem}{other}"

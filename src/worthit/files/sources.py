@@ -35,6 +35,7 @@ class Source:
     date: str | None = None
     group: str | None = None
     split: str | None = None
+    label_date: str | None = None
     date_format: str | None = None
     encoding: str | None = None
     header: bool = True
@@ -44,6 +45,8 @@ class Source:
     rename: Mapping[str, str] | None = None  # each label's new name, also in `extras`
     accept: tuple[str, ...] = ()  # the names of doubts that the user has settled
     extras: tuple[str, ...] = ()
+    logged: str | None = None  # the one of `extras` that holds the answers of the model in service
+    corrections: bool = False  # whether an empty label means that this answer was accepted
     optional: tuple[str, ...] = ()
     blanks: bool = False  # whether a row of empty cells is a row
     needs: frozenset[str] = frozenset({"text"})
@@ -79,6 +82,7 @@ class Source:
         return {
             **{f"text:{n}" if n else "text": name for n, name in enumerate(texts)},
             **{role: name for role in ROLES[1:] if (name := getattr(self, role)) is not None},
+            **({"label_date": self.label_date} if self.label_date else {}),
             **{f"extra:{name}": name for name in self.extras},
             **{f"where:{name}": name for name in self.where or ()},
         }
@@ -107,11 +111,25 @@ class Source:
         return files or [partial(frame_blocks, self.files)]
 
 
-def task_source(entry: TaskEntry, files: Any, *roles: str, extras: Sequence[str] = ()) -> Source:
+def task_source(
+    entry: TaskEntry,
+    files: Any,
+    *roles: str,
+    extras: Sequence[str] = (),
+    logged: str | None = None,
+) -> Source:
     """Return how a task reads these files. It needs a text, a label and the other `roles`."""
     needs = frozenset({"text", "label", *roles})
-    named = {"label": entry.label, "group": entry.group, "split": entry.split}
-    return Source(files, **named, **entry.reading(), extras=tuple(extras), needs=needs)  # type: ignore[arg-type]
+    if entry.corrections and logged is None:
+        raise InputError(
+            "`corrections` (--corrections) takes an empty label for an accepted prediction, so it "
+            "needs the logged answers of the model in service. Name their column with "
+            "`predictions` (--predictions), or drop it with --forget corrections."
+        )
+    keys = entry.model_dump(include={"label", "group", "split", "label_date", "corrections"})
+    return Source(
+        files, **keys, **entry.reading(), extras=tuple(extras), logged=logged, needs=needs
+    )
 
 
 def text_columns(found: Mapping[str, str]) -> list[str]:

@@ -19,8 +19,10 @@ class FreshLabels(Term):
     def shape(self, update: Update, past: History) -> Update:
         fresh = []
         for period, part in past.fresh.items():
-            rows = splits.draw(part, self.count or len(part), update.seed)
-            fresh.append(Labels(period, rows, fresh=True, drawn=rows is not part))
+            rows, drawn = (
+                splits.order(part, self.count, update.seed) if self.count else (part, False)
+            )
+            fresh += [Labels(period, rows, fresh=True, drawn=drawn)] * bool(rows)
         return replace(update, labels=(*update.labels, *fresh))
 
     def describe(self, unit: str) -> str:

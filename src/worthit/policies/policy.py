@@ -35,10 +35,12 @@ class Policy:
         """The classifier that it would train, knowing only `past`."""
         for term in self.terms:
             past = term.sees(past)
-        periods = sorted({*past.train, *past.validation}, key=str)
+        # Old rows' labels that came late are read only by an option that goes on reading labels.
+        known = past if self.buys_labels else past.deployed
+        periods = sorted({*known.train, *known.validation}, key=str)
         old = [p for p in periods if not past.is_later(p)]
         update = Update(
-            seed, tuple(Labels(p, past.train.get(p), past.validation.get(p)) for p in old)
+            seed, tuple(Labels(p, known.train.get(p), known.validation.get(p)) for p in old)
         )
         for term in self.terms:
             update = term.shape(update, past)

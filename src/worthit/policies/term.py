@@ -35,6 +35,13 @@ class Labels:
     def is_new(self) -> bool:
         return self.fresh or self.self_labelled
 
+    @property
+    def came(self) -> Period | None:
+        """The period in which the last of these labels came."""
+        if self.period is None or not (self.rows and self.rows.labelled):
+            return self.period
+        return Period(self.period.unit, self.rows.last_known)
+
 
 @dataclass(frozen=True)
 class Update:
@@ -45,8 +52,8 @@ class Update:
     model: str | None = None
     lineage: tuple[str, Period] | None = None  # its newest checkpoint as of that period
     priors: Period | None = None  # whose pool re-estimates the classes' shares
-    # If it goes on from the classifier that served `newest`: what it then trains on, given the
-    # last period whose labels that one has read.
+    # If it goes on from the classifier that served `came`: what it then trains on, given the
+    # last period in which labels came that the classifier has read.
     resume: "Callable[[Update, Period | None], Update] | None" = None
 
     @property
@@ -55,6 +62,16 @@ class Update:
         return max(
             (each.period for each in self.labels if each.is_new and each.period), default=None
         )
+
+    @property
+    def fresh(self) -> dict[Period | None, int]:
+        """The number of labels that someone had to make, by period."""
+        return {e.period: e.pick or len(e.rows or ()) for e in self.labels if e.fresh}
+
+    @property
+    def came(self) -> Period | None:
+        """The last period in which new labels came. It is `newest`, unless labels are late."""
+        return max(filter(None, (each.came for each in self.labels if each.is_new)), default=None)
 
 
 @dataclass(frozen=True)

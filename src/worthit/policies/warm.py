@@ -31,14 +31,18 @@ class Warm(Term):
 
 
 def _rehearsing(update: Update, known: Period | None) -> Update:
-    """Keep the labels after the period `known`, and as many earlier ones."""
-    new = [
-        each
-        for each in update.labels
-        if each.is_new and each.period and (known is None or each.period > known)
-    ]
+    """Keep the labels that came after the period `known`, and as many earlier ones."""
+    new, read = [], []
+    for each in update.labels:
+        if not (each.is_new and each.came and (known is None or each.came > known)):
+            read.append(each)
+        elif known and each.period and each.period <= known and each.rows and not each.pick:
+            read.append(replace(each, rows=each.rows.known_before(known.index + 1)))
+            new.append(replace(each, rows=each.rows.where(each.rows.column("known") > known.index)))
+        else:
+            new.append(each)
     # Which rows were picked or self-labelled is not known until their jobs have run.
-    earlier = [e for e in update.labels if e.rows and not (e in new or e.pick or e.self_labelled)]
+    earlier = [each for each in read if each.rows and not (each.pick or each.self_labelled)]
     sizes = [len(each.rows or ()) for each in earlier]
     share = sum(each.pick or len(each.rows or ()) for each in new) / max(sum(sizes), 1)
     seed = update.seed * 100_000 + (update.newest.index if update.newest else 0)

@@ -22,6 +22,7 @@ class Window(Term):
         # A few rows of a new period must not push a whole one out.
         rows = past.pool if any(each.self_labelled for each in update.labels) else past.labelled
         thin = thin_periods({p: len(part) for p, part in (past.labelled | rows).items()})
+        thin += past.awaited if rows is past.labelled else []
         whole = [e.period for e in update.labels if e.is_new and e.period and e.period not in thin]
         before = max(whole, default=past.train_until or newest) - int(self.periods)
         recent = tuple(each for each in update.labels if each.period and each.period > before)

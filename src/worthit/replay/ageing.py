@@ -24,10 +24,12 @@ def ageing_jobs(replay: Replay, model: Model, seed: int) -> tuple[int, Ages]:
     size = min(MOST_LABELS, int(0.7 * median(map(len, history.old(history.train)))))
     ages: Ages = {}
     for made in filter(None, history.labelled):
-        past = history.before(made + 1)
+        # Its classifier is trained once most of the period's labels have come.
+        trained = Period(made.unit, history.labelled[made].settled)
+        past = history.before(trained + 1)
         if not (part := past.fresh.get(made) or (past.train.get(made) if made in old else None)):
             continue
-        later = [p for p in tests if p is not None and made < p <= made + OLDEST]
+        later = [p for p in tests if p is not None and trained < p <= trained + OLDEST]
         rows = splits.draw(part, size, seed)
         if later and len(rows) == size and len(set(rows.labels)) > 1:
             update = Update(seed, (Labels(made, rows, fresh=True),), model.name)

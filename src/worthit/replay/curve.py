@@ -14,14 +14,13 @@ from worthit.replay.lineage import Model
 from worthit.replay.versions import Replay, Served, Version
 from worthit.study.periods import Period
 from worthit.tasks import splits
-from worthit.tasks.history import History
+from worthit.tasks.history import FEWEST_LABELS
 from worthit.tasks.parts import Part
 
 FEWEST_PERIODS = 4
 _MOST_PERIODS = 48  # that are scored, the latest ones
 _MOST_TUNED = 12  # the same for a model that is fine-tuned
 _OLDEST = 64  # periods between a fit and a period that it is scored on
-_FEWEST_LABELS = 40  # of a fit on part of the labels
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,10 @@ class Trial:
 
 @dataclass(frozen=True)
 class Halves:
-    """Fits that read half of a period, to be scored on the other half."""
+    """Fits that read half of a period, to be scored on the other half.
+
+    Where labels are late, they are made once most of the period's have come, or else today.
+    """
 
     held: NDArray[np.bool_]  # the other half, among the period's scorable rows
     labels: int  # in the first half
@@ -68,7 +70,7 @@ def trials_of(replay: Replay, model: Model, last_trained: Period | None, seed: i
         return KEEP.routine(model.name, None).update(history.before(made + 1), seed)
 
     def add(update: Update, whole: bool, made: Period, later: list[Period]) -> None:
-        if later and _can_train(update, 0 if whole else _FEWEST_LABELS):
+        if later and _can_train(update, 0 if whole else FEWEST_LABELS):
             version = replay.train(update, f" from {'all' if whole else 'some'} labels to {made}")
             counts = _counts(update)
             found.trials.extend(Trial(counts, whole, made, p, serve(version, p)) for p in later)
@@ -88,13 +90,17 @@ def trials_of(replay: Replay, model: Model, last_trained: Period | None, seed: i
         if latest or (following >= tests[0] and not model.traits.tuned):
             # At an equal age, a quarter of the labels tells their number from their age.
             add(_a_quarter(update), False, made, [following])
-            half, held = _halved(history, following)
-            added = replace(update, labels=(*update.labels, Labels(following, half, fresh=True)))
+            when = Period(following.unit, history.scorable[following].settled)
+            when = min(when, history.now) if history.late else following
+            half, held = _halved(history.scorable[following], when)
+            earlier = [e for e in all_until(when).labels if e.period and e.period < following]
+            earlier = earlier if history.late else list(update.labels)
+            added = replace(update, labels=(*earlier, Labels(following, half, fresh=True)))
             alone = replace(update, labels=added.labels[-1:])
             if at + 2 >= FEWEST_PERIODS and half and held.any() and _can_train(update, 0):
                 first, second = (
                     serve(replay.train(each, f" from half of {following}{how}"), following)
-                    if _can_train(each, _FEWEST_LABELS * (each is alone))
+                    if _can_train(each, FEWEST_LABELS * (each is alone))
                     else None
                     for each, how in ((added, ""), (alone, " alone"))
                 )
@@ -134,12 +140,11 @@ def _a_quarter(update: Update) -> Update:
     return replace(update, labels=tuple(labels))
 
 
-def _halved(history: History, period: Period) -> tuple[Part | None, NDArray[np.bool_]]:
-    """Return half of a period's known labels, and a mask of its other scorable rows.
+def _halved(rows: Part, when: Period) -> tuple[Part | None, NDArray[np.bool_]]:
+    """Return the labels of half of the rows that are known by then, and a mask of the rest.
 
     A new text's copies stay together. A text that recurs will recur again, so its copies do not.
     """
-    rows = history.scorable[period]
     by_unit = splits.position(rows.column("unit"), seed=2**32 + 3) < 0.5
     first = np.where(rows.column("repeat"), np.arange(len(rows)) % 2 == 0, by_unit)
-    return rows.where(first).known_before(period.index + 1) or None, ~first
+    return rows.where(first).known_before(when.index + 1) or None, ~first

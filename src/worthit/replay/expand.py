@@ -25,7 +25,9 @@ from worthit.tasks.parts import Part
 def histories(study: Study) -> list[History]:
     logged = [model.predictions for model in study.models if model.predictions]
     scores_all = study.decision.score_on == "all"
-    return load_tasks(study.tasks, study.metric, study.period, scores_all, logged)
+    first = [model for model in study.models if study.baseline in (None, model.name)][:1]
+    served = next((model.predictions for model in first), None)
+    return load_tasks(study.tasks, study.metric, study.period, scores_all, logged, served)
 
 
 def make_plan(study: Study, store: Store, may_load: bool = True) -> Plan:

@@ -11,7 +11,7 @@ def release(replay: Replay, policy: Policy, seed: int) -> tuple[Version, Update]
     """It is due now, whatever the cadence. Rows are still picked by the replay's classifiers."""
     history = replay.history
     dated = [p for p in (*history.labelled, *history.pool, history.train_until) if p]
-    past = history.untested().before(max(dated) + 1) if dated else history
+    past = history.untested().in_hand(max(dated)) if dated else history
     update = policy.without("cadence", "trigger").update(past, seed)
     version = replay.train(replace(update, priors=None), f" under {policy}, for export", policy)
     if update.priors is not None:

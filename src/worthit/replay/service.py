@@ -34,7 +34,7 @@ def in_service(study: Study, history: History, catalogue: Catalogue) -> InServic
                 f"advice.trained_with: {error} Remove the key, or give --last-trained a period."
             ) from None
     periods = [period for period in (*history.labelled, *history.unlabelled) if period]
-    last = max(history.measured or periods)
+    last = history.now if history.late else max(history.measured or periods)
     if entry.last_trained is not None:
         last = in_unit(entry.last_trained, study.period, "last_trained", last=True)
         if entry.last_trained.first(study.period) > max(periods):

@@ -7,6 +7,8 @@ service predicts it, and a new threshold trains nothing.
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+
 from worthit.policies.policy import Policy
 from worthit.replay.versions import Keys, Replay, Served, Version
 from worthit.study.periods import Period
@@ -15,11 +17,12 @@ from worthit.tasks.parts import Part
 
 @dataclass(frozen=True)
 class Check:
-    """The contest at the end of a period, on its fresh labels."""
+    """The contest at the end of a period, on the fresh labels that came in it."""
 
     labels: Part
     challenger: Keys
     predictions: dict[Keys, Served]  # on rows that hold those labels
+    bought: dict[Period | None, int]  # so far, from each period that gave some of them
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,17 @@ def _check(
 ) -> Check | None:
     eager, history = policy.without("cadence"), replay.history
     update = eager.update(history.before(period + 1), seed)
-    labels = next((each.rows for each in update.labels if each.period == period), None)
-    if labels is None:
+    came = {e.period: e.rows for e in update.labels if e.fresh and e.rows and e.came == period}
+    if not came:
         return None
+    labels = rows = next(iter(came.values()))
+    if history.late:
+        known = [part.index[part.column("known") == period.index] for part in came.values()]
+        labels = rows = Part.of(labels.table, np.concatenate(known))
+    elif history.scores_all:
+        rows = history.scored[period]
     challenger = replay.version(eager, period, seed)
-    rows = history.scored[period] if history.scores_all else labels
     rivals = {**possible, challenger.keys: challenger}
     where = f"fresh labels of {period}"
-    return Check(
-        labels, challenger.keys, {k: replay.serve(v, rows, where) for k, v in rivals.items()}
-    )
+    served = {keys: replay.serve(version, rows, where) for keys, version in rivals.items()}
+    return Check(labels, challenger.keys, served, {p: len(part) for p, part in came.items()})

@@ -28,7 +28,7 @@ class Version:
     labels: dict[Period | None, int]  # the fresh ones that it reads
     exact: bool  # every seed makes this same one
     priors: Predict | None = None  # predictions on the pool that recalibrate it
-    newest: Period | None = None  # the last period whose new labels it has read
+    came: Period | None = None  # the last period in which new labels came that it has read
     least_loss: bool = False  # errors are priced, so it must not favour rare labels
 
     @property
@@ -85,11 +85,12 @@ class Replay:
 
     def train(self, update: Update, how: str = "", policy: Policy = KEEP) -> Version:
         model = self._model(update)
-        learner, read = self._learners.of(model), {}
-        if update.resume and update.newest:
-            serving = self.version(policy, update.newest, update.seed)
+        learner, read, came = self._learners.of(model), {}, update.came
+        fresh = update.fresh
+        if update.resume and update.came:
+            serving = self.version(policy, update.came, update.seed)
             learner, read = serving.fit.learner.resumed(serving.fit.key), serving.labels
-            update = update.resume(update, serving.newest)
+            update = update.resume(update, serving.came)
         given = update.labels if learner.traits.trainable else ()
         train, validation = [], []
         for labels in given:
@@ -115,10 +116,10 @@ class Replay:
             f"{model.name} on {self.history.name}{how}{'' if exact else f', seed {update.seed}'}"
         )
         self._graph.add(fit, f"{learner.traits.verb} {title}")
-        fresh = {each.period: each.pick or len(each.rows or ()) for each in given if each.fresh}
+        fresh = fresh if learner.traits.trainable else {}
         priors = self._on_pool(update.priors, update.seed, policy) if update.priors else None
         return Version(
-            model, fit, title, read | fresh, exact, priors, update.newest, self._learners.least_loss
+            model, fit, title, read | fresh, exact, priors, came, self._learners.least_loss
         )
 
     def _texts(self, part: Part, learner: Learner) -> Texts:

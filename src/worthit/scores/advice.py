@@ -49,6 +49,15 @@ class Check(Row):
     recurring: bool = False  # they are needed every period
 
 
+class Delay(Row):
+    """What it costs that labels come late, against the best plan if they came at once."""
+
+    known_by: str  # the period by whose end the labels in hand had come
+    periods: float  # by which a label misses the update after its row, on average
+    gain: float  # points, as a mean over the horizon
+    net: float | None  # money for a period
+
+
 class Step(Row):
     """A period of the past or of the horizon."""
 
@@ -109,3 +118,5 @@ class Advice(Routine, Gain):
     past: list[Step]
     forecast: list[Step]
     price_map: PriceMap | None
+    delay: Delay | None = None
+    corrections: bool = False  # errors that nobody noticed count as right

@@ -95,7 +95,7 @@ class Predictions:
                     rivals = [check.predictions[keys] for keys in (check.challenger, serving)]
                     if (ahead := self._lead(task, check, *rivals)) is None:
                         break
-                    checked = {**rivals[0].version.labels, period: len(check.labels)}
+                    checked = rivals[0].version.labels | check.bought
                     checks = tuple(each.job.key for each in rivals)
                     serving = None if fires(ahead) else serving
         return service

@@ -66,6 +66,12 @@ def _metric(name: str) -> str:
     return name
 
 
+def _delay(text: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,4} ?(d|days?|w|weeks?)", text.strip().lower()):
+        raise ValueError(f"write days or weeks, as in 30d or 4w (--label-delay), not {text!r}")
+    return text
+
+
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -113,7 +119,8 @@ _TASK_KEYS = {
     "preset": {"preset", "path", "only"},
     "undated": _FILE_KEYS | {"train", "validation", "test", "about"},
     "dated": _FILE_KEYS
-    | {"file", "date", "date_format", "split", "start", "end", "train_until", "rows_per_period"},
+    | {"file", "date", "date_format", "split", "start", "end", "train_until", "rows_per_period"}
+    | {"label_date", "label_delay", "corrections"},
 }
 
 
@@ -133,6 +140,9 @@ class TaskEntry(Columns):
     start: PeriodName | None = None
     end: PeriodName | None = None
     train_until: PeriodName | None = None
+    label_date: str | None = None
+    label_delay: Annotated[str, BeforeValidator(str), AfterValidator(_delay)] | None = None
+    corrections: bool = False
 
     train: Files = None
     validation: Files = None
@@ -147,6 +157,17 @@ class TaskEntry(Columns):
     def form(self) -> str:
         return "preset" if self.preset else "undated" if self.file is None else "dated"
 
+    @property
+    def delay_days(self) -> int | None:
+        if (text := self.label_delay) is None:
+            return None
+        return int(re.sub(r"\D", "", text)) * (7 if "w" in text.lower() else 1)
+
+    @property
+    def is_late(self) -> bool:
+        """Whether a label may become known later than its row."""
+        return bool(self.label_date or self.delay_days)
+
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         given = {key for key in self.model_fields_set if getattr(self, key) is not None}
@@ -158,6 +179,11 @@ class TaskEntry(Columns):
             raise ValueError("the task needs a `name`")
         if self.form != "preset" and self.metric == "official":
             raise ValueError("only a preset has an official metric. Name another")
+        if self.label_date and self.label_delay and not self.corrections:
+            raise ValueError(
+                "`label_date` and `label_delay` both say when a label is known. Remove one, as "
+                "--forget label-delay does"
+            )
         return self
 
 

@@ -18,6 +18,12 @@ def check_task(task: History, validates: bool = True) -> list[str]:
     """
     until = f" up to {task.train_until}" if task.train_until else ""
     remedy = "Add rows" + (", or choose a later `train_until`." if task.train_until else ".")
+    if task.late and not task.old(task.train) and any(not task.is_later(p) for p in task.train):
+        raise InputError(
+            f"task {task.name!r}: no label is known by the end of {task.train_until}, so the delay "
+            "leaves nothing to train on. Choose a later `train_until` (--train-until), or check "
+            "`label_delay` (--label-delay) or `label_date` (--label-date)."
+        )
     for side, parts in [
         (f"train part{until}", task.old(task.train)),
         (f"validation part{until}", task.old(task.validation)),

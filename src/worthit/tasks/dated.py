@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from worthit.doubts.checks import find_doubts
+from worthit.files.corrections import ACCEPTED
 from worthit.files.labels import renamed_metric
 from worthit.files.picks import UNCERTAIN
 from worthit.files.rows import reading_notes
@@ -17,6 +18,7 @@ from worthit.study import entries
 from worthit.study.errors import InputError, refuse_doubts
 from worthit.study.periods import Period, Unit, indexes
 from worthit.tasks import logged, splits
+from worthit.tasks.arrival import with_known
 from worthit.tasks.history import History, Parts
 from worthit.tasks.parts import Part
 from worthit.tasks.returned import marked, read_with_picks
@@ -27,16 +29,29 @@ Mask = NDArray[np.bool_]
 
 
 def load_dated(
-    entry: entries.TaskEntry, metric: str, unit: Unit, scores_all: bool, columns: Sequence[str]
+    entry: entries.TaskEntry,
+    metric: str,
+    unit: Unit,
+    scores_all: bool,
+    columns: Sequence[str],
+    served: str | None,
 ) -> History:
     place = f"task {entry.name!r}"
-    source = task_source(entry, entry.file, "date", extras=columns)
+    source = task_source(entry, entry.file, "date", extras=columns, logged=served)
     rows = read_with_picks(source)
     check_resolution(place, rows.resolution, unit)
     table, notes = with_units(rows.table), reading_notes(rows)
-    has_label = table["key"].filter(table["label"].is_valid()).to_numpy()
+    keys_labelled = table["key"].filter(table["label"].is_valid()).to_numpy()
     table, periods, train_until = _in_span(table, entry, unit, notes)
     refuse_doubts(find_doubts(rows, source, table))
+    if entry.corrections:
+        notes.append(
+            f"{pc.sum(table[ACCEPTED]).as_py():,} empty label(s) are read as accepted predictions. "
+            "Errors that nobody noticed count as right, which flatters the logged model."
+        )
+    table = with_known(rows, table, entry, unit, notes)
+    if entry.corrections:  # a young row has lost its label
+        keys_labelled = table["key"].filter(table["label"].is_valid()).to_numpy()
     # Whether a row's text stood in an earlier period, even in a row that the sample leaves out.
     table = table.append_column("repeat", [_repeats(table["key"].to_numpy(), periods)])
     sampled = _sample(table, periods, entry.rows_per_period)
@@ -48,14 +63,12 @@ def load_dated(
         )
     table, answered = logged.match(table, columns, source.unlabelled, place, notes)
 
-    # The period at whose end each label is known, which `History.before` goes by.
-    table = table.append_column("known", pa.array(periods))
     keys, labelled = table["key"].to_numpy(), table["label"].is_valid().to_numpy()
     later = periods > train_until.index
     # Rows that were picked for being hard would make every classifier look worse than it is.
     hard = labelled & marked(Part(table, np.arange(len(table)), True), UNCERTAIN)
     sides, kept = _sides(table, periods, labelled, hard, entry, notes)
-    scorable = labelled & answered & ~hard
+    scorable = labelled & answered & ~hard & ~table["unsettled"].to_numpy()
     if count := int((labelled & ~answered).sum()):
         notes.append(
             f"{count:,} labelled row(s) have no logged prediction, so they are not scored."
@@ -71,7 +84,7 @@ def load_dated(
     masks["scored"] = later & (scorable if scores_all else masks["test"])
 
     parts: dict[str, Parts] = {name: {} for name in (*masks, "pool", "unlabelled")}
-    waiting = ~np.isin(keys, has_label)
+    waiting = ~np.isin(keys, keys_labelled)
     # Unlabelled text of a held-out group would teach a classifier its test authors.
     may_pool = (sides == TRAIN) | (table["group"].is_null().to_numpy() & (entry.split is None))
     present = [Period(unit, int(index)) for index in np.unique(periods)]
@@ -115,6 +128,7 @@ def load_dated(
         unlabelled=parts["unlabelled"],
         source=source,
         columns=rows.columns,
+        late=entry.is_late,
     )
 
 

@@ -1,8 +1,10 @@
 """A task's rows in time."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import TypeVar
 
 import numpy as np
@@ -11,11 +13,12 @@ from numpy.typing import NDArray
 from worthit.files.sources import Source
 from worthit.study.periods import Period
 from worthit.study.recipe import Recipe
-from worthit.tasks.parts import Part
+from worthit.tasks.parts import NEVER, Part
 
 THIN_ROWS = 30
 THIN_SHARE = 0.25
 FULL_ROWS = 200  # at which a period counts in full, however large the others are
+FEWEST_LABELS = 40  # of a fit that the advice learns from, if it cannot have them all
 _FEW_REPEATS = 0.05
 
 Key = TypeVar("Key")
@@ -48,6 +51,7 @@ class History:
     unlabelled: Parts = field(default_factory=dict)  # those that are no copy of a labelled text
     source: Source | None = None  # how a dated task's files are read
     columns: dict[str, str] = field(default_factory=dict)  # that were found in them, by role
+    late: bool = False  # whether a label may become known later than its row
 
     def before(self, period: Period | None) -> "History":
         """Return the texts that existed, and the labels that were known, when `period` began."""
@@ -57,6 +61,11 @@ class History:
             parts = {name: _known(getattr(self, name), period) for name in _MAPPINGS}
             self._pasts[period] = replace(self, end=period - 1, **parts)  # type: ignore[arg-type]
         return self._pasts[period]
+
+    def in_hand(self, last: Period) -> "History":
+        """Return the rows up to the period `last`, with every label that is known today."""
+        parts = {name: _known(getattr(self, name), last + 1, NEVER) for name in _MAPPINGS}
+        return replace(self, end=last, **parts)  # type: ignore[arg-type]
 
     @cached_property
     def _pasts(self) -> dict[Period, "History"]:
@@ -101,7 +110,33 @@ class History:
     def measured(self) -> list[Period]:
         """All periods that are not thin when every row is scored, as it is for the advice."""
         thin = thin_periods(self._sizes(True))
-        return [period for period in self.scorable if period is not None and period not in thin]
+        periods = [period for period in self.scorable if period and period not in thin]
+        if self.late:  # nothing can be measured before there are labels to train on
+            known = np.sort(np.concatenate([p.column("known") for p in self.labelled.values()]))
+            periods = [p for p in periods if p.index >= known[:FEWEST_LABELS][-1]]
+        return periods
+
+    @cached_property
+    def rows(self) -> dict[Period, int]:
+        """The rows of each period that is not thin, labelled or not."""
+        rows: Counter[Period | None] = Counter()
+        for parts in (self.labelled, self.unlabelled):
+            rows.update({period: len(part) for period, part in parts.items()})
+        rows |= {period: len(part) for period, part in self.pool.items()}
+        solid = {*rows.keys() - thin_periods(rows), *self.measured}
+        return {period: rows[period] for period in sorted(filter(None, solid))}
+
+    @property
+    def now(self) -> Period:
+        """The last period that is not thin."""
+        return max(self.rows)
+
+    @property
+    def awaited(self) -> list[Period | None]:
+        """The last periods, while they have under half of the labels that others came to have."""
+        sizes = {period: len(part) for period, part in self.labelled.items()}
+        half = np.median([*sizes.values()][-12:]) / 2 if self.late and sizes else 0
+        return list(takewhile(lambda period: sizes[period] < half, reversed(sizes)))
 
     def weights(self, periods: Sequence[Period | None], all_rows: bool) -> list[float]:
         """Return each period's weight in a mean, by its test part or by all its scored rows."""
@@ -170,9 +205,11 @@ class History:
 _MAPPINGS = [each.name for each in fields(History) if each.type == Parts]
 
 
-def _known(parts: Parts, period: Period) -> Parts:
+def _known(parts: Parts, period: Period, by: int | None = None) -> Parts:
     """Keep the rows of earlier periods, and of labelled ones only those whose label had come."""
-    earlier = {p: part.known_before(period.index) for p, part in parts.items() if p and p < period}
+    earlier = {
+        p: part.known_before(by or period.index) for p, part in parts.items() if p and p < period
+    }
     return {p: part for p, part in earlier.items() if part}
 
 

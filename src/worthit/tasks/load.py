@@ -27,8 +27,12 @@ def load_tasks(
     unit: Unit,
     scores_all: bool = False,
     logged: Sequence[str] = (),
+    served: str | None = None,
 ) -> list[History]:
-    """Read the tasks of a study. `logged` names the columns that hold a model's predictions."""
+    """Read the tasks of a study.
+
+    `logged` names the columns that hold a model's predictions, and `served` the baseline's.
+    """
     tasks: list[History] = []
     for entry in listed:
         metric = entry.metric or usual_metric
@@ -36,7 +40,7 @@ def load_tasks(
         if entry.preset:
             tasks += _preset(entry, entry.preset, metric)
         elif entry.form == "dated":
-            tasks.append(load_dated(entry, own, unit, scores_all, logged))
+            tasks.append(load_dated(entry, own, unit, scores_all, logged, served))
         else:
             tasks.append(_own_splits(entry, own))
     names = [task.name for task in tasks] + list({t.parent for t in tasks if t.parent})

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+NEVER = 2**31 - 1  # the day or the period of a label that is not known yet
+SETTLED = 0.8  # the share of some rows' labels that stands for them all
 _RUNS = 32
 
 
@@ -24,6 +26,7 @@ class Part:
     labelled: bool
     whole: "Part | None" = None  # the texts that it was cut from, whose features it shares
     subsets: dict[object, Any] = field(default_factory=dict)  # draws that many updates share
+    uncut: "tuple[Part, int] | None" = None  # what `known_before` made it from
 
     @classmethod
     def of(cls, table: pa.Table, chosen: NDArray[Any], labelled: bool = True) -> "Part":
@@ -41,16 +44,26 @@ class Part:
 
     def known_before(self, period: int) -> "Part":
         """Leave out the rows whose label came in this period or later, by the column `known`."""
-        if not self.labelled or self._last_known < period:
+        if not self.labelled or self.last_known < period:
             return self
         if ("known", period) not in self.subsets:
-            self.subsets["known", period] = self.where(self.column("known") < period)
+            every = self.uncut[0] if self.uncut else self
+            cut = self.where(self.column("known") < period)
+            self.subsets["known", period] = replace(cut, uncut=(every, period))
         known: Part = self.subsets["known", period]
         return known
 
     @cached_property
-    def _last_known(self) -> int:
+    def last_known(self) -> int:
+        """The period in which the last of the labels came."""
         return int(self.column("known").max(initial=0))
+
+    @cached_property
+    def settled(self) -> int:
+        """The period by whose end most of the labels that have a date had come."""
+        known = self.column("known")
+        dated = known[known < NEVER]
+        return int(np.quantile(dated, SETTLED, method="inverted_cdf")) if len(dated) else NEVER
 
     def column(self, name: str) -> NDArray[Any]:
         values: NDArray[Any] = self.table[name].take(self.index).to_numpy()

@@ -96,6 +96,18 @@ def draw(part: Part, count: int, seed: int) -> Part:
     return drawn
 
 
+def order(part: Part, count: int, seed: int) -> tuple[Part, bool]:
+    """Draw rows to be labelled, and return those whose labels have come, and whether it drew.
+
+    Nobody knows beforehand which labels will be quick, so the slow ones are drawn too.
+    """
+    every, period = part.uncut or (part, None)
+    if count >= len(every):
+        return part, False
+    drawn = draw(every, count, seed)
+    return drawn if period is None else drawn.known_before(period), True
+
+
 def hold_out_tenth(part: Part, stratified: bool) -> tuple[Part, Part]:
     """Split a part into train and validation. Copies and groups stay together."""
     units = part.column("unit")

@@ -127,6 +127,10 @@ def _classifier(
     exported = learner.export(export)
     learnt = [each.period for each in update.labels if each.period and export.count]
     until = max((p for p in learnt if p not in task.thin_labelled), default=None)
+    if task.late and until and option.buys_labels:
+        until = task.now  # `last_trained` is then the period by which its labels had come
+    elif task.late and until:
+        until = task.train_until
     Manifest(
         **dict(exported.saved),
         learner=learner.traits.name,

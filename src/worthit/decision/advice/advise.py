@@ -13,7 +13,7 @@ from worthit.decision.advice.record import Hindsight, record
 from worthit.decision.advice.turning import break_evens, depends_on, price_axes, stale_before
 from worthit.decision.fared import fared
 from worthit.files.picks import RANDOM_BESIDE
-from worthit.scores.advice import Advice, Cause, Check, CurveRow, PriceMap, Routine, Step
+from worthit.scores.advice import Advice, Cause, Check, CurveRow, Delay, PriceMap, Routine, Step
 from worthit.stats.unlabelled import labels_needed
 from worthit.study.periods import Period
 
@@ -52,7 +52,7 @@ def advise(
     leads = {period: theirs[period] - own[period] for period in own.keys() & theirs.keys()}
     lead = evidence.recent(leads).gain + (field.planner.lead(plan.variant) if plan.variant else 0)
     curve, stale = forecast.curve(trained), stale_before(field, brief)
-    in_hand = curve.effective(evidence.in_hand(evidence.last), evidence.last + 1)
+    in_hand = curve.effective(evidence.in_hand(evidence.now), evidence.now + 1)
     mine = own or forecast.fresh(service.model if service.model in evidence.tracks else trained)
     return Advice(
         **dict(_routine(field, course, brief)),
@@ -106,6 +106,7 @@ def advise(
         ],
         forecast=_steps(evidence, course, base, half),
         price_map=_price_map(field, brief),
+        delay=_delay(field, brief),
     )
 
 
@@ -128,7 +129,7 @@ def _routine(field: Field, course: Course, brief: Brief) -> Routine:
         as_replayed = plan.variant and plan.variant.policy.budget
         labels = None if every_row or (plan.variant and not as_replayed) else plan.labels
         option = str(planner.policy_of(plan, labels, plan.every))
-    due = evidence.start + plan.first if plan.first else evidence.last
+    due = evidence.start + plan.first if plan.first else evidence.now
     return Routine(
         retrain_now=plan.first == 0,
         next_update=None if plan.first is None else _name(evidence, due),
@@ -140,6 +141,26 @@ def _routine(field: Field, course: Course, brief: Brief) -> Routine:
     )
 
 
+def _delay(field: Field, brief: Brief) -> Delay | None:
+    """Return what the best plan would bring beyond today's, were each label known at once."""
+    planner, evidence = field.planner, field.planner.evidence
+    if evidence.arrivals is None:
+        return None
+    prompt = Field(Planner(planner.forecast, planner.service, brief.horizon, True), brief.current)
+    (best, _), (course, _) = prompt.choose(brief), field.choose(brief)
+    gain, tariff = best.score - course.score, brief.tariff(field.rows)
+    costs = (
+        each.costs(brief)[each.courses.index(c)] for each, c in ((prompt, best), (field, course))
+    )
+    net = None if tariff.point is None else gain * tariff.point - float(next(costs) - next(costs))
+    return Delay(
+        known_by=_name(evidence, evidence.now),
+        periods=evidence.arrivals.lag,
+        gain=max(0.0, gain),
+        net=None if net is None else max(0.0, net),
+    )
+
+
 def _model_gain(planner: Planner, plan: Plan) -> float:
     """Return what the plan's model would gain over the one in service, were it as old."""
     service, forecast, horizon = planner.service, planner.forecast, planner.horizon
@@ -148,7 +169,7 @@ def _model_gain(planner: Planner, plan: Plan) -> float:
     if plan.model in planner.evidence.standing:
         theirs = forecast.standing(planner.evidence.standing[plan.model], horizon)
     else:
-        since = service.last_trained if service.ages else planner.evidence.last
+        since = service.last_trained if service.ages else planner.evidence.now
         theirs = forecast.alone(Service(plan.model, since), horizon)
     return float((theirs - forecast.alone(service, horizon)).mean())
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 from typing import TypeVar
 
+from worthit.decision.advice.arrivals import Arrivals
 from worthit.decision.advice.curve import Pair
 from worthit.energy.carbon import Carbon
 from worthit.policies.policy import KEEP, Policy
@@ -63,6 +64,10 @@ class Variant:
     updates: float = 1  # for each period of the replay
     carbon: Carbon = field(default_factory=Carbon)  # for each update, beyond a plain one
 
+    def is_of(self, other: "Variant") -> bool:
+        """Whether both are about the same option on the same model."""
+        return (self.policy, self.model) == (other.policy, other.model)
+
 
 @dataclass(frozen=True)
 class Service:
@@ -88,6 +93,10 @@ class Evidence:
     variants: list[Variant] = field(default_factory=list)
     serving: dict[str, Carbon] = field(default_factory=dict)  # a period, beyond the baseline's
     guessing: dict[int, float] = field(default_factory=dict)  # the best guess's score
+    arrivals: Arrivals | None = None  # where labels are late
+    # Then also the same evidence, with each period scored on the labels that had come when it
+    # settled. An earlier period could know no more.
+    as_settled: "Evidence | None" = None
 
     @property
     def last(self) -> int:
@@ -97,7 +106,16 @@ class Evidence:
     @property
     def start(self) -> int:
         """The period after which the horizon starts."""
-        return max(self.rows) if max(self.rows) > self.last + 1 else self.last
+        return max(self.rows) if self.arrivals or max(self.rows) > self.last + 1 else self.last
+
+    @property
+    def now(self) -> int:
+        """The period by whose end all the labels in hand had come."""
+        return self.start if self.arrivals else self.last
+
+    def settled(self, period: int) -> int:
+        """Return the period by whose end most of a scored period's labels had come."""
+        return self.arrivals.settled[period] if self.arrivals else period
 
     @property
     def period_rows(self) -> int:
@@ -105,25 +123,38 @@ class Evidence:
         return recent_rows(self.rows)
 
     def in_hand(self, until: int) -> dict[int, int]:
-        """Return the labels up to a period. Before the file, they are taken to be as its first."""
-        known = {period: count for period, count in self.labels.items() if period <= until}
+        """Return the labels known at a period's end. Before the file, they are as at its start."""
         first = min(self.scored)
+        if self.arrivals:
+            back = max(0, first - until)
+            return {period - back: n for period, n in self.arrivals.by(until + back).items()}
+        known = {period: count for period, count in self.labels.items() if period <= until}
         return known if until >= first else {until: self.labels[first]}
 
     def until(self, last: int) -> "Evidence":
         """Return what was known at the end of a period."""
 
+        if then := self.as_settled:
+            return replace(
+                then,
+                tracks={name: then.tracks[name] for name in self.tracks},
+                standing={name: then.standing[name] for name in self.standing},
+                variants=[v for v in then.variants if any(v.is_of(own) for own in self.variants)],
+            ).until(last)
+        known = {period for period in self.scored if self.settled(period) <= last}
+
         def cut(by_period: Mapping[int, Value]) -> dict[int, Value]:
-            return {period: value for period, value in by_period.items() if period <= last}
+            return {period: value for period, value in by_period.items() if period in known}
 
         tracks = {
-            name: Track([p for p in t.pairs if p.tested <= last], cut(t.halves), t.per_label)
+            name: Track([p for p in t.pairs if p.tested in known], cut(t.halves), t.per_label)
             for name, t in self.tracks.items()
         }
         return replace(
             self,
-            labels=cut(self.labels),
-            rows=cut(self.rows),
+            labels=self.in_hand(last),
+            rows={period: count for period, count in self.rows.items() if period <= last},
+            arrivals=self.arrivals and self.arrivals.until(last),
             scored=cut(self.scored),
             weights=period_weights(cut(self.scored)),
             guessing=cut(self.guessing),

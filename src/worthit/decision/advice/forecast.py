@@ -57,13 +57,26 @@ class Forecast:
         found = {period: self.measured(service.model, since, period) for period in later[-3:]}
         return {period: score for period, score in found.items() if score is not None}
 
-    def retrained(self, model: str, labels: int, horizon: int) -> Floats:
-        """Return the scores after an update, as [periods of bought labels, period of horizon]."""
+    def retrained(self, model: str, labels: int, horizon: int, at_once: bool = False) -> Floats:
+        """Return the scores after an update, as [periods until the update, period of horizon].
+
+        `at_once` takes labels that are late to be known as soon as their rows.
+        """
         evidence, curve = self.evidence, self.curves[model]
         steps = np.arange(horizon)
-        in_hand = curve.effective(evidence.in_hand(evidence.last), evidence.start + 1 + steps)
+        in_hand = curve.effective(evidence.in_hand(evidence.now), evidence.start + 1 + steps)
         bought = labels * curve.worth(1 + steps - steps[:, None]) * (steps > 0)[:, None]
-        return np.asarray(curve.points(in_hand + bought.cumsum(axis=0)) + self._heights[model])
+        come = self.come(horizon, at_once) @ bought
+        if late := evidence.arrivals:
+            ages = evidence.start + 1 + steps - np.array(list(late.rows))[:, None]
+            come += late.on_their_way(np.where(at_once, np.inf, steps)) @ curve.worth(ages)
+        return np.asarray(curve.points(in_hand + come) + self._heights[model])
+
+    def come(self, horizon: int, at_once: bool = False) -> Floats:
+        """Return the share of bought labels that has come, as [update, period of their rows]."""
+        lags = np.subtract.outer(np.arange(float(horizon)), np.arange(horizon))
+        late = None if at_once else self.evidence.arrivals
+        return late.share(lags) if late else np.asarray(lags >= 0, float)
 
     def alone(self, service: Service, horizon: int) -> Floats:
         """Return the scores over the horizon of the model in service, if it is left alone."""
@@ -71,10 +84,16 @@ class Forecast:
         if model in evidence.standing:
             standing = Standing(self.scores_of(service), since if service.ages else None)
             return self.standing(standing, horizon)
-        since = min(since, evidence.last)
+        since = min(since, evidence.now)
         ahead = self.curves[model].at(evidence.in_hand(since), self._horizon(horizon))
-        if since == evidence.last:
+        if since == evidence.now:
             return ahead + self._heights[model]
+        if since >= evidence.last:  # it has read some of the late labels that no scored fit has
+            read = [period for period in evidence.scored if evidence.settled(period) <= since]
+            excess = min(
+                self._excess(model, max(read, default=0)), self._excess(model, evidence.last)
+            )
+            return ahead + self._levels_now[model] + excess
         # A model from before the file is measured by the file's first fit.
         labels = evidence.in_hand(max(since, min(evidence.scored)))
         scores = self.scores_of(service)
@@ -89,10 +108,11 @@ class Forecast:
         curve, labels = self.curves[self.reference], self.evidence.in_hand(model.last_trained)
         misses = {period: s - curve.at(labels, period) for period, s in model.scores.items()}
         level += self._lead(misses, self.reference)
-        return np.asarray(curve.at(labels, self._horizon(horizon)) + level, np.float64)
+        scores: Floats = curve.at(labels, self._horizon(horizon)) + np.float64(level)
+        return scores
 
     def _horizon(self, horizon: int) -> Floats:
-        return self.evidence.start + 1.0 + np.arange(horizon)
+        return np.asarray(self.evidence.start + 1.0 + np.arange(horizon), float)
 
     def _lead(self, scores: Mapping[int, float | Floats], model: str) -> float:
         """Return how far these scores have lately been above the levels of a model's periods."""
@@ -120,14 +140,18 @@ class Forecast:
     def _heights(self) -> dict[str, float]:
         """The level of each model once it has read the last period.
 
-        No replay has seen an update follow that period. So where half of it gained clearly more
-        on the other half than the curve says, the excess is added.
+        No replay has seen an update follow that period, so its halves must stand in.
         """
-        evidence, heights = self.evidence, dict(self._levels_now)
-        last, before = evidence.last, evidence.in_hand(evidence.last - 1)
-        for name, track in evidence.tracks.items():
-            if last in track.halves:
-                curve, (labels, lead) = self.curves[name], track.halves[last]
-                expected = curve.at(before | {last: labels}, last) - curve.at(before, last)
-                heights[name] += max(0.0, lead.least - float(expected))
-        return heights
+        last = self.evidence.last
+        return {name: level + self._excess(name, last) for name, level in self._levels_now.items()}
+
+    def _excess(self, model: str, period: int) -> float:
+        """Return what half of a period clearly gained on its other half, beyond the curve."""
+        evidence, curve = self.evidence, self.curves[model]
+        if period not in evidence.tracks[model].halves:
+            return 0.0
+        labels, lead = evidence.tracks[model].halves[period]
+        known = evidence.in_hand(min(evidence.settled(period), evidence.now))
+        read = {p: count for p, count in known.items() if p < period} | {period: labels}
+        expected = curve.at(read, period) - curve.at(evidence.in_hand(period - 1), period)
+        return max(0.0, lead.least - float(expected))

@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from worthit.decision.advice.advise import advise
+from worthit.decision.advice.arrivals import Arrivals
 from worthit.decision.advice.choice import Brief
 from worthit.decision.advice.curve import Pair
 from worthit.decision.advice.evidence import (
@@ -31,7 +33,8 @@ from worthit.scores.guessing import guessing
 from worthit.scores.scoreboard import Scoreboard
 from worthit.stats.metrics import Codes
 from worthit.study.periods import Period
-from worthit.tasks.history import History, period_weights, thin_periods
+from worthit.tasks.history import History, period_weights
+from worthit.tasks.parts import Part
 
 _BLOCKS = 20  # of rows, for the jackknife
 _CONSTANTS = 3  # the commonest labels of the latest periods, which are weighed as answers
@@ -48,10 +51,15 @@ def advice_for(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Advice
     gatherer = Gatherer(plan, board, costs, task)
     try:
         evidence, service = gatherer.evidence(), gatherer.service()
+        if evidence.arrivals:
+            as_settled = Gatherer(plan, board, costs, task, as_settled=True).evidence()
+            evidence = replace(evidence, as_settled=as_settled)
     except _Missing:
         return None
     metric = "accuracy" if gatherer.loss.by_accuracy else board.histories[task].metric
-    return advise(evidence, service, brief_of(plan), plan.in_service[task].assumed, metric)
+    advice = advise(evidence, service, brief_of(plan), plan.in_service[task].assumed, metric)
+    source = board.histories[task].source
+    return advice.model_copy(update={"corrections": bool(source and source.corrections)})
 
 
 def brief_of(plan: Plan) -> Brief:
@@ -66,16 +74,31 @@ def period_rows(history: History) -> int:
 
 
 def _rows(history: History) -> dict[int, int]:
-    rows: Counter[Period | None] = Counter()
-    for parts in (history.labelled, history.unlabelled):
-        rows.update({period: len(part) for period, part in parts.items()})
-    rows |= {period: len(part) for period, part in history.pool.items()}
-    solid = {*rows.keys() - thin_periods(rows), *history.measured}
-    return {period.index: rows[period] for period in sorted(filter(None, solid))}
+    return {period.index: count for period, count in history.rows.items()}
+
+
+def _arrivals(history: History) -> Arrivals:
+    """Count the labels by when they came. Those of a last period that is thin are in hand."""
+    now, last = history.now.index, max(filter(None, (*history.labelled, *history.pool))).index
+
+    def came(known: int) -> int:
+        return min(known, now) if known <= last else known
+
+    counts: Counter[tuple[int, int]] = Counter()
+    for period, part in history.labelled.items():
+        assert period is not None
+        counts.update((period.index, came(known)) for known in part.column("known").tolist())
+    settled = {p.index: came(history.scorable[p].settled) for p in history.measured}
+    return Arrivals(counts, _rows(history), settled)
 
 
 class Gatherer:
-    def __init__(self, plan: Plan, board: Scoreboard, costs: Costs, task: str) -> None:
+    """`as_settled` scores each period on only the labels that had come when it settled."""
+
+    def __init__(
+        self, plan: Plan, board: Scoreboard, costs: Costs, task: str, as_settled: bool = False
+    ) -> None:
+        self._as_settled = as_settled
         self._plan, self._board, self._costs, self._task = plan, board, costs, task
         self._history, self._trials = board.histories[task], plan.trials[task]
         self.loss = Loss(plan.study.prices)
@@ -105,7 +128,8 @@ class Gatherer:
             raise _Missing
         parts_scored = [history.scorable[period] for period in history.measured]
         scored = {
-            p.index: len(part) for p, part in zip(history.measured, parts_scored, strict=True)
+            p.index: int(self._counted(part).sum())
+            for p, part in zip(history.measured, parts_scored, strict=True)
         }
         levels = guessing(self._board, self._task, parts_scored, self.loss.by_accuracy).tolist()
         return Evidence(
@@ -120,7 +144,13 @@ class Gatherer:
             variants=[variant for variant in variants if variant.basis in tracks],
             serving={n: self._costs.inference(plan.models[n], [self._task]) for n in self._trials},
             guessing=dict(zip(scored, levels, strict=True)),
+            arrivals=_arrivals(history) if history.late else None,
         )
+
+    def _counted(self, rows: Part) -> NDArray[np.bool_]:
+        if self._as_settled:
+            return np.asarray(rows.column("known") <= rows.settled)
+        return np.ones(len(rows), bool)
 
     def _answers(self, served: Served) -> tuple[Codes, Codes]:
         if (said := self._board.predictions.said(self._task, served)) is None:
@@ -128,7 +158,8 @@ class Gatherer:
         return self._board.predictions.gold(self._task, served.rows), said
 
     def points(self, served: Served) -> float:
-        return self.loss.points(self._board, self._task, *self._answers(served))
+        (gold, said), rows = self._answers(served), self._counted(served.rows)
+        return self.loss.points(self._board, self._task, gold[rows], said[rows])
 
     def _scores(self, by_period: dict[Period, Served]) -> dict[int, float]:
         return {period.index: self.points(served) for period, served in by_period.items()}
@@ -157,6 +188,8 @@ class Gatherer:
         """Compare two classifiers on some rows, with a jackknife that keeps copies together."""
         (gold, said), (_, rival) = self._answers(ours), self._answers(theirs)
         blocks = ours.rows.column("unit") % np.uint64(_BLOCKS)
+        if not (rows := rows & self._counted(ours.rows)).any():
+            return Lead(0, 100)
 
         def gain(among: NDArray[np.bool_]) -> float:
             scores = (
@@ -200,6 +233,15 @@ class Gatherer:
     def _leads(self, policy: Policy, plain: Policy) -> dict[int, Lead]:
         leads = {}
         for period in self._plan.choices[self._task].served:
+            if self._as_settled:
+                served = self._board.predictions.served
+                seed = self._plan.study.seeds[0]
+                ours, theirs = (
+                    served[self._task, str(p)][seed].get(period) for p in (policy, plain)
+                )
+                if ours and theirs:
+                    leads[period.index] = self._lead(ours, theirs, np.ones(len(ours.rows), bool))
+                continue
             sides = (
                 self.loss.measure(self._board, self._task, str(p), [period])
                 for p in (policy, plain)
@@ -214,10 +256,10 @@ class Gatherer:
         if not self.loss.by_accuracy:
             return {}
         board, task, history = self._board, self._task, self._history
-        golds = {
-            p.index: board.predictions.gold(task, history.scorable[p]) for p in history.measured
-        }
+        parts = {p.index: history.scorable[p] for p in history.measured}
+        golds = {p: board.predictions.gold(task, part) for p, part in parts.items()}
         latest = Counter(np.concatenate([*golds.values()][-3:]).tolist())
+        golds = {p: gold[self._counted(parts[p])] for p, gold in golds.items()}
         return {
             ALWAYS + board.predictions.labels[task][code]: Standing(
                 {

@@ -1,5 +1,6 @@
 """The plans that are weighed: what each would score over the horizon, and what it would take."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -56,12 +57,17 @@ class Course:
 class Planner:
     """Follows plans through one horizon, for one model in service."""
 
-    def __init__(self, forecast: Forecast, service: Service, horizon: int) -> None:
+    def __init__(
+        self, forecast: Forecast, service: Service, horizon: int, at_once: bool = False
+    ) -> None:
         self.forecast, self.service, self.horizon = forecast, service, horizon
+        self._at_once = at_once
+        # For an update at the end of each period: the periods' worth of bought labels it can read.
+        self._come = forecast.come(horizon, at_once)[:, 1:].sum(axis=1).tolist()
         self.evidence: Evidence = forecast.evidence
         self._tables: dict[tuple[str, int], Floats] = {}
         self._leads: dict[int, float] = {}
-        self._in_hand = sum(self.evidence.in_hand(self.evidence.last).values())
+        self._in_hand = sum(self.evidence.in_hand(self.evidence.now).values())
         self._alone = forecast.alone(service, horizon) + self._own_lead()
 
     def _own_lead(self) -> float:
@@ -87,20 +93,23 @@ class Planner:
             scores = self.forecast.standing(evidence.standing[basis], horizon)
             return Course(plan, scores, Effort(serving, 0, 1))
         if (basis, plan.labels) not in self._tables:
-            self._tables[basis, plan.labels] = self.forecast.retrained(basis, plan.labels, horizon)
+            self._tables[basis, plan.labels] = self.forecast.retrained(
+                basis, plan.labels, horizon, self._at_once
+            )
         newest = _newest(made, horizon)
         scores = self._tables[basis, plan.labels][newest, np.arange(horizon)]
-        count, read = float(len(made)), made[-1]
+        count, read = float(len(made)), self._come[made[-1]]
         fits = evidence.tracks[basis].per_label * (self._in_hand * count + plan.labels * sum(made))
         if variant:
             scores = scores + self.lead(variant) * _phased_in(variant, newest)
             if window := variant.policy.window:
-                read = min(made[0], window) + (len(made) - 1) * min(made.step, window)
+                first = min(self._come[made[0]], window)
+                read = min(read, first + (len(made) - 1) * min(made.step, window))
             if variant.policy.trigger:
                 count = min(count, variant.updates * horizon)
             fits += variant.carbon * count
         scores = np.where(newest >= 0, scores, self._alone)
-        return Course(plan, scores, Effort(serving + fits, plan.labels * read, count))
+        return Course(plan, scores, Effort(serving + fits, round(plan.labels * read), count))
 
     def lead(self, variant: Variant) -> float:
         if id(variant) not in self._leads:
@@ -115,7 +124,7 @@ class Planner:
         variant = next((each for each in evidence.variants if each.policy == current), None)
         rows, model = evidence.period_rows, current.model or evidence.baseline
         labels = min(rows, current.budget or rows) * current.buys_labels
-        first = max(0, min(service.last_trained, evidence.last) + current.cadence - evidence.start)
+        first = max(0, min(service.last_trained, evidence.now) + current.cadence - evidence.start)
         course = self.follow(Plan(model, first, current.cadence, labels, variant))
         if variant and not labels:  # it learns from no new label, so it ages as the model does
             return replace(course, scores=self._alone + self.lead(variant))
@@ -141,11 +150,19 @@ class Planner:
                 recipes.append((variant.model, variant, [0] * (not policy.picks_hard_rows) + own))
         for model, joined, amounts in recipes:
             for labels in amounts:
-                for first, every in (
-                    _timings(evidence.unit, self.horizon) if labels else [(0, None)]
-                ):
+                for first, every in self._timings(labels):
                     if first == 0 or model == service.model:
                         yield Plan(model, first, every, labels, joined)
+
+    def _timings(self, labels: int) -> list[tuple[int, int | None]]:
+        """Return the first updates and cadences that make sense with so many labels a period."""
+        if labels:
+            timings = _timings(self.evidence.unit, self.horizon)
+            return [each for last, each in timings if self._come[last] >= 0.5]
+        late = None if self._at_once else self.evidence.arrivals
+        # It may pay to wait for the labels that are on their way.
+        waits = min(self.horizon - 1, math.ceil(late.lag)) if late else 0
+        return [(first, None) for first in range(waits + 1)]
 
     def policy_of(self, plan: Plan, labels: int | None, every: int = 1) -> Policy:
         """Name a plan's model and terms as an option, with so many labels (None: all)."""
@@ -167,10 +184,10 @@ def _newest(updates: range, horizon: int) -> NDArray[np.intp]:
 
 
 @cache
-def _timings(unit: Unit, horizon: int) -> list[tuple[int, int | None]]:
-    """Return each distinct first update and cadence that reads some new labels in the horizon."""
+def _timings(unit: Unit, horizon: int) -> list[tuple[int, tuple[int, int | None]]]:
+    """Return each distinct first update and cadence, after its last update in the horizon."""
     found: dict[tuple[int, ...], tuple[int, int | None]] = {}
     for every in _CADENCES.get(unit, _LONG_CADENCES):
         for first in range(min(every + 1, horizon)):
             found.setdefault(tuple(range(first, horizon, every)), (first, every))
-    return [timing for updates, timing in found.items() if updates[-1]]
+    return [(updates[-1], timing) for updates, timing in found.items()]

@@ -37,7 +37,12 @@ class Hindsight:
     def origins(self, fewest: int) -> list[int]:
         """Return the latest periods that had so many labelled ones, and have a later one."""
         tested = {pair.tested for track in self.evidence.tracks.values() for pair in track.pairs}
-        return [p for p in sorted(self.evidence.scored)[fewest - 1 : -1] if p in tested][-_MOST:]
+        periods = sorted(self.evidence.scored)
+        since = sorted(map(self.evidence.settled, periods))[:fewest][-1]
+        first = min(map(self.evidence.settled, tested))
+        return [p for p in periods[fewest - 1 : -1] if p in tested and p >= max(since, first)][
+            -_MOST:
+        ]
 
     def spread(self, plan: Plan, service: Service, horizon: int) -> float | None:
         """Return the half-width of an 80% range, as a share of a forecast's size plus one point."""
@@ -53,7 +58,7 @@ class Hindsight:
         Only fits on all labels were scored, so the plan is given all the labels that came.
         """
         evidence, forecast = self.evidence, self.at(origin)
-        age = max(0, evidence.last - service.last_trained)
+        age = max(0, evidence.now - service.last_trained)
         then = Service(service.model, max(origin - age, min(evidence.scored)), ages=service.ages)
         if service.model in evidence.standing:  # there is only the one
             then = replace(then, last_trained=min(origin, service.last_trained))

@@ -18,7 +18,7 @@ def stale_before(field: Field, brief: Brief) -> int | None:
     evidence, service = planner.evidence, planner.service
     now = field.choose(brief)[0].plan.first == 0
     if service.model in evidence.standing:
-        return evidence.last + 1 if now else None
+        return evidence.now + 1 if now else None
 
     def pays(since: int) -> bool:
         other = replace(service, last_trained=since, scores=None)
@@ -26,11 +26,12 @@ def stale_before(field: Field, brief: Brief) -> int | None:
         return rival.choose(brief)[0].plan.first == 0
 
     # Outwards from the model's own age, so that the two never disagree.
-    since = min(service.last_trained, evidence.last)
+    since = min(service.last_trained, evidence.now)
+    periods = [*evidence.scored, *range(evidence.last + 1, evidence.now + 1)]
     if now:
-        newer = [period for period in evidence.scored if period > since]
-        return next((period for period in newer if not pays(period)), evidence.last + 1)
-    older = [period for period in reversed(evidence.scored) if period < since]
+        newer = [period for period in periods if period > since]
+        return next((period for period in newer if not pays(period)), evidence.now + 1)
+    older = [period for period in reversed(periods) if period < since]
     return (
         next((period + 1 for period in older if pays(period)), None)
         if older and pays(older[-1])

@@ -50,6 +50,7 @@ def advised(decision: Decision, lookup: Lookup) -> list[Paragraph]:
     add("Check", _check(advice, decision, lookup), aside=False)
     add("Model", _subject(advice, lookup))
     add("So far", _fared(advice), _CAUSES.get(advice.cause or ""))
+    add("Delay", _delay(advice, decision, lookup))
     add("Prices", *_prices(advice, decision, lookup))
     if decision.changed:
         add("Changed", f"The last run advised another routine; {decision.changed.why}.")
@@ -76,8 +77,11 @@ def _opening(advice: Advice, decision: Decision, lookup: Lookup) -> list[str]:
     first, then = steps(advice, advice.in_service, lookup)
     if advice.against == "current":
         first, then = _against_routine(advice, first, then)
-    before = advice.stale_before
-    if advice.assumed and before and before <= advice.labelled_until:
+    before, now = (
+        advice.stale_before,
+        advice.delay.known_by if advice.delay else advice.labelled_until,
+    )
+    if advice.assumed and before and before <= now:
         condition = f"Retrain now if your model last learnt before {when(before)}."
         if advice.retrain_now and advice.model == advice.in_service:
             first = condition
@@ -110,6 +114,10 @@ def steps(routine: Routine, in_service: str, lookup: Lookup) -> tuple[str, str |
     labels = f"label {count(routine.labels, 'text')} a {unit}"
     labels += f", {phrases['choice']}" if "choice" in phrases else ""
     often = how_often(routine.every or 1, unit)
+    if not routine.retrain_now and routine.every is None:
+        due = when(routine.next_update)
+        wait = f"Wait for the labels that are on their way, and retrain at the end of {due}{how}."
+        return wait, "Buy no new labels for it."
     if not routine.retrain_now:
         start = f"retrain at the end of {when(routine.next_update)} and {often} after that{how}."
         return sentence(f"{labels}, and {start}" if routine.labels else start), None
@@ -296,7 +304,21 @@ def _subject(advice: Advice, lookup: Lookup) -> str:
     if advice.older_than_file:
         learnt += " That is before your file, so it is assumed to have had as many labels as the "
         learnt += f"file's first {lookup.unit}."
+    if advice.corrections:
+        learnt += " Errors that nobody corrected count as right, which flatters it."
     return f"This is about {about}. {learnt}"
+
+
+def _delay(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
+    if (delay := advice.delay) is None or not advice.learnt:
+        return None
+    late = f"Labels come {count(round(delay.periods, 1), lookup.unit)} late on average"
+    if delay.net:
+        cost = _about(delay.net * advice.horizon, decision)
+        return f"{late}, which costs about {cost} over the {count(advice.horizon, lookup.unit)}."
+    if delay.net is None and round(delay.gain, 1):
+        return f"{late}, which costs about {points(delay.gain)} points."
+    return f"{late}. Having them at once would bring no more."
 
 
 def _score(advice: Advice, score: float) -> str:

@@ -1,0 +1,74 @@
+"""Files as production keeps them: late labels, and corrections."""
+
+import json
+
+import pandas as pd
+import pytest
+from months import QUEUES, label, tickets
+
+import worthit
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+FLAGS = ["--text", "message", "--label", "queue", "--date", "opened", "--model", "none"]
+FLAGS += ["--period", "month", "--predictions", "said"]
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """Every label, and the corrections alone. A fifth of the logged answers is wrong."""
+    monkeypatch.chdir(tmp_path)
+    full = tickets(6, 0, 60)[1]
+    wrong = full.queue.map(lambda queue: QUEUES[QUEUES.index(queue) - 1])
+    full["said"] = full.queue.where(full.index % 5 > 0, wrong)
+    full.to_csv("full.csv", index=False)
+    corrected = full.assign(queue=full.queue.where(full.queue != full.said))
+    days = pd.to_datetime(full.opened) + pd.to_timedelta(full.index // 5 % 10 + 1, "D")
+    corrected["fixed"] = days.where(corrected.queue.notna() & (days <= full.opened.max()))
+    corrected.to_csv("corrected.csv", index=False)
+    return full, corrected
+
+
+def test_a_file_of_corrections_gives_the_scores_of_the_full_file(cli, files):
+    doubted = cli("ask", "corrected.csv", *FLAGS)
+    assert doubted.code == 2 and "add --corrections" in doubted.err and "swapped" not in doubted.err
+    ours = cli("ask", "corrected.csv", *FLAGS, "--corrections")
+    assert "which flatters it" in " ".join(ours.out.split())
+    again = cli("ask", "corrected.csv", "--json").json
+    theirs = cli("ask", "full.csv", *FLAGS, "--json").json
+    assert theirs["jobs"]["ran"] == 0
+
+    def scores(found):
+        return [(each["name"], each["score"]) for each in found["decisions"][0]["options"]]
+
+    assert scores(again) == scores(theirs) and scores(again)[0][0] == "keep"
+
+
+def test_young_rows_wait_for_their_corrections_and_can_be_picked(cli, files, tmp_path):
+    full, corrected = files
+    waited = (corrected.fixed - pd.to_datetime(full.opened)).dropna().dt.days
+    young = pd.to_datetime(full.opened) + pd.Timedelta(days=waited.quantile(0.9, "higher"))
+    young = young > full.opened.max()
+    assert cli("ask", "corrected.csv", *FLAGS, "--corrections", "--label-date", "fixed").code == 0
+    study = "worthit-answer/study.toml"
+    assert cli("pick", study, "--out", "picks.csv", "--count", 999).code == 0
+    picked = label(tmp_path / "picks.csv", full)
+    assert set(picked.id) == set(full.id[young])
+    assert (
+        cli("export", study, "--option", "switch:linear+fresh-labels:all", "--out", "m").code == 0
+    )
+
+
+def test_an_export_reads_every_label_in_hand_and_ask_remembers_the_delay(cli, tmp_path):
+    data, out = tickets(6, 1, 60)[0], tmp_path / "answer"
+    keys = {"text": "message", "label": "queue", "date": "opened", "period": "month"}
+    results = worthit.ask(data, out=out, model="none", label_delay="30d", **keys)
+    assert results._findings.decisions[0].advice.last_trained == "2020-07"
+    assert "Labels come 1 month late" in cli("run", out / "study.toml").out
+    exported = cli(
+        "export", out / "study.toml", "--option", "fresh-labels:all", "--out", tmp_path / "model"
+    )
+    assert "360 training rows" in exported.out
+    assert json.loads((tmp_path / "model/worthit.json").read_text())["trained_until"] == "2020-07"
+    assert worthit.ask(data, out=out).jobs["ran"] == 0
+    forgotten = worthit.ask(data, out=out, forget="label-delay")
+    assert forgotten._findings.decisions[0].advice.delay is None
