@@ -39,6 +39,7 @@ def ask(
     model: str | Path | None = None,
     estimator: object = None,
     predictions: str | None = None,
+    confidence: str | None = None,
     learner: Literal["linear", "finetune", "as-is"] | None = None,
     period: Unit | None = None,
     train_until: str | int | None = None,
@@ -70,7 +71,8 @@ def ask(
     Args:
         file: A table of dates, texts and labels: a file, a folder, a glob or a DataFrame.
         out: The folder for the study, the report and the store. Default: `worthit-answer`.
-        price: What things cost: `error` or `point`, `label`, `update`, `hour`, `kg`, `currency`.
+        price: What things cost: `error` or `point`, `label`, `update`, `hour`, `kg`, `currency`;
+            "error:LABEL" for an error on a row of that label, and `review` for a person's help.
         volume: Your predictions in a period, or in a span of their own, as in "1500/month".
         last_trained: The last period that your model learnt from, or the folder of its export.
         current: The routine that you follow today, such as "fresh-labels:200+every:3".
@@ -78,6 +80,7 @@ def ask(
         model: An encoder or your classifier, by Hub id or folder. "none" needs no download.
         estimator: Your scikit-learn pipeline, or the "module:function" that returns it.
         predictions: The column of what your model answered.
+        confidence: The column of how sure it was, from 0 to 1.
         learner: How the model is trained.
         period: The step of the replay.
         train_until: The last period whose labels the replay starts with, such as "2023-Q2".

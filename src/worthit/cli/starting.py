@@ -29,7 +29,9 @@ def _flag(kind: Any, metavar: str | None, meaning: str) -> Any:
 # The flags of both commands. `drafting/options.py` gives each its key in the study.
 _FLAGS = {
     "price": _flag(
-        list[str], "KEY=VALUE", "error or point, label, update, hour, kg, currency. Repeatable."
+        list[str],
+        "KEY=VALUE",
+        "error or point, error:LABEL, review, label, update, hour, kg, currency. Repeatable.",
     ),
     "volume": _flag(str, "N/SPAN", "Your predictions, as 1500/month. A bare N is a period's."),
     "last_trained": _flag(
@@ -40,6 +42,7 @@ _FLAGS = {
     "model": _flag(str, "M", "An encoder or your classifier, by Hub id or folder; or none."),
     "estimator": _flag(str, "MODULE:FUNCTION", "Returns your scikit-learn pipeline. It is run."),
     "predictions": _flag(str, "C", "The column of what your model answered."),
+    "confidence": _flag(str, "C", "The column of how sure it was, from 0 to 1."),
     "learner": _flag(Literal["linear", "finetune", "as-is"], None, "How the model is trained."),
     "period": _flag(Unit, None, "The step of the replay. Default: guessed."),
     "train_until": _flag(str, "P", "The last period whose labels the replay starts with."),

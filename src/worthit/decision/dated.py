@@ -2,6 +2,8 @@
 
 from statistics import fmean
 
+import numpy as np
+
 from worthit.decision.advice.gathering import advice_for, period_rows
 from worthit.decision.fared import fared
 from worthit.decision.loss import Tariff
@@ -16,6 +18,7 @@ from worthit.replay.study import looks_of
 from worthit.scores.costs import Costs
 from worthit.scores.gains import between, gain_row
 from worthit.scores.guessing import Commonest, guessing
+from worthit.scores.outcomes import by_share
 from worthit.scores.results import (
     ChainShare,
     Decision,
@@ -23,10 +26,12 @@ from worthit.scores.results import (
     PeriodGain,
 )
 from worthit.scores.rows import Fared
-from worthit.scores.scoreboard import Scoreboard
+from worthit.scores.scoreboard import Scale, Scoreboard
 from worthit.stats.gain import Measure, mean_of
 from worthit.study.periods import Period
 from worthit.tasks.history import fresh_rows
+
+_SHARES = 21
 
 
 def dated_judge(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Judge:
@@ -41,8 +46,10 @@ def dated_judge(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Judge
             costs.following(task, board.predictions.served[task, name], periods),
             policy.retrains,
             contender(policy.yardstick) if policy.yardstick else None,
-            board.over(task, name, periods, accuracy=True),
+            board.over(task, name, periods, "accuracy"),
             policy.model or policy.lineage,
+            board.over(task, name, periods, "loss"),
+            board.automated([(task, period) for period in periods], name),
         )
 
     choices, parts = (
@@ -51,7 +58,7 @@ def dated_judge(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Judge
     )
     volume = plan.study.decision.predictions_per_period
     tariff = Tariff(
-        plan.study.prices, _rows(plan, board, task) if volume is None else volume, len(periods)
+        plan.prices, _rows(plan, board, task) if volume is None else volume, len(periods)
     )
     settings = plan.study.decision.model_copy(
         update={"current": current_of(plan, choices.policies)}
@@ -122,10 +129,12 @@ def dated_decision(
         ],
     )
 
+    scales: list[Scale] = ["metric", "loss" if judge.tariff.by_errors else "metric"]
+
     def in_time(row: OptionRow) -> OptionRow:
         late = [
             between(board.over(task, row.name, recent, by), board.over(task, "keep", recent, by))
-            for by in (False, judge.tariff.by_accuracy)
+            for by in scales
         ]
         served = list(next(iter(board.predictions.served[task, row.name].values())).values())
         point, net = judge.tariff.point, None
@@ -137,6 +146,7 @@ def dated_decision(
                 "model": served[-1].version.model.name if served else None,
                 "recent": gain_row(late[0], judge.alpha) if late[0] else None,
                 "recent_net": net,
+                "loss_by_share": _loss_by_share(plan, board, task, row.name, judged),
             }
         )
 
@@ -144,6 +154,16 @@ def dated_decision(
     return decision.model_copy(
         update={"options": options, "reason": decision.reason if judged else "history"}
     )
+
+
+def _loss_by_share(
+    plan: Plan, board: Scoreboard, task: str, option: str, periods: list[Period]
+) -> list[float]:
+    found, weights = board.outcomes([(task, period) for period in periods], option)
+    if (review := plan.prices.review) is None or not any(each.risks.any() for each in found):
+        return []
+    losses = [by_share(outcome, review, np.linspace(0, 1, _SHARES)) for outcome in found]
+    return list(np.average(losses, axis=0, weights=weights).tolist())
 
 
 def _by_period(board: Scoreboard, task: str, option: str, choices: Choices) -> list[PeriodGain]:

@@ -18,7 +18,7 @@ def fared(
             return Fared(period=name, score=score)
         # Agresti and Coull's interval for a share of rows.
         count = rows[period] + 4
-        share = (score * rows[period] / 100 + 2) / count
+        share = (max(0, score) * rows[period] / 100 + 2) / count
         half = 1.96 * math.sqrt(share * (1 - share) / count)
         low, high = max(0, 100 * (share - half)), min(100, 100 * (share + half))
         if full is None or high < scores[full]:

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
+from worthit.replay.versions import Served
 from worthit.scores.costs import Effort
 from worthit.scores.scoreboard import Scoreboard
 from worthit.stats.gain import Measure
-from worthit.stats.metrics import Codes, Floats
+from worthit.stats.metrics import Floats
 from worthit.study.entries import Prices
 from worthit.study.periods import Period
 
@@ -17,14 +21,15 @@ Amount = float | Floats
 class Loss:
     """Turns outcomes into points, and points into money.
 
-    Where errors are priced, points are those of accuracy. Otherwise they are the task's metric.
+    Where errors are priced, 100 points are no loss, and 0 the mean price of an error on every row,
+    which `prices.error` must hold (see `Plan.prices`). Otherwise points are the task's metric.
     """
 
     prices: Prices
     volume: float = 0  # predictions for each period
 
     @property
-    def by_accuracy(self) -> bool:
+    def by_errors(self) -> bool:
         return self.prices.error is not None
 
     @property
@@ -37,11 +42,18 @@ class Loss:
         self, board: Scoreboard, task: str, system: str, periods: Sequence[Period]
     ) -> Measure | None:
         """Return the mean points of a model or an option over some periods."""
-        return board.over(task, system, periods, self.by_accuracy)
+        return board.over(task, system, periods, "loss" if self.by_errors else "metric")
 
-    def points(self, board: Scoreboard, task: str, gold: Codes, said: Codes) -> float:
-        """Return the points of some answers."""
-        return board.metric(task, gold, self.by_accuracy).score(gold, said)
+    def points(
+        self, board: Scoreboard, task: str, served: Served, rows: NDArray[np.bool_]
+    ) -> float | None:
+        """Return a classifier's points on some of its rows, or None until its jobs have run."""
+        if outcome := board.predictions.outcome(task, served):
+            return float(board.points(outcome.losses[rows]).mean())
+        if (said := board.predictions.said(task, served)) is None:
+            return None
+        gold = board.predictions.gold(task, served.rows)[rows]
+        return board.metric(task, gold).score(gold, said[rows])
 
 
 @dataclass(frozen=True)
@@ -52,7 +64,7 @@ class Tariff(Loss):
 
     @property
     def is_set(self) -> bool:
-        return bool(self.prices.model_dump(exclude={"currency"}, exclude_none=True))
+        return bool(self.prices.model_dump(exclude={"currency"}, exclude_defaults=True))
 
     @property
     def release(self) -> float:

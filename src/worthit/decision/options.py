@@ -37,6 +37,7 @@ def decision_of(
         learnt=any(beats is not False for beats in known),
         guessing=judge.guessing,
         keep_accuracy=judge.keep.accuracy.mean if judge.keep.accuracy else None,
+        mean_error=plan.prices.error if plan.by_loss else None,
         cheapest=cheapest[0].name if cheapest else None,
         prices=PricesRow(**plan.study.prices.model_dump()) if judge.tariff.is_set else None,
         volume=judge.tariff.volume,
@@ -49,11 +50,12 @@ def option_row(judge: Judge, option: Contender, test_labels: int | None) -> Opti
     contests, effort = judge.contests(option, judge.keep), option.effort
     verdict, note = _standing(judge, option, contests)
 
-    def against(rival: Contender, accuracy: bool = False) -> Gain:
-        ours, theirs = (each.accuracy if accuracy else each.measure for each in (option, rival))
+    def against(rival: Contender, scale: str = "measure") -> Gain:
+        ours, theirs = (getattr(each, scale) for each in (option, rival))
         return NO_GAIN if ours and rival is option else gain_row(between(ours, theirs), judge.alpha)
 
-    gain, accuracy = against(judge.keep), against(judge.keep, accuracy=True)
+    gain, accuracy = against(judge.keep), against(judge.keep, "accuracy")
+    error = judge.tariff.prices.error
     rivals = [other for other in judge.options if _dominates(judge, other, option)]
     return OptionRow(
         **gain.model_dump(),
@@ -77,7 +79,9 @@ def option_row(judge: Judge, option: Contender, test_labels: int | None) -> Opti
         hours=None if effort.carbon.kg is None else effort.carbon.hours,
         accuracy=None if accuracy.gain is None else accuracy,
         beats_guessing=judge.beats_guessing(option),
-        **_money(judge, option, accuracy if judge.tariff.by_accuracy else gain),
+        automated=option.automated,
+        loss=error * (1 - option.loss.mean / 100) if option.loss and error is not None else None,
+        **_money(judge, option, against(judge.keep, "loss") if judge.tariff.by_errors else gain),
         **(_doubt(judge, contests, test_labels) if verdict == "inconclusive" else {}),
     )
 
@@ -87,7 +91,7 @@ def _standing(
 ) -> tuple[Verdict, str | None]:
     verdict, estimates = judge.verdict(option, judge.keep), [each.estimate for each in contests]
     if None in estimates:
-        unknown = "accuracy" if option.measure and judge.tariff.by_accuracy else "scores"
+        unknown = "accuracy" if option.measure and judge.tariff.by_errors else "scores"
         return (
             verdict,
             f"There {'are' if unknown == 'scores' else 'is'} no {unknown} to judge it on.",
@@ -136,7 +140,7 @@ def _dominates(judge: Judge, other: Contender, option: Contender) -> bool:
     """It gains at least as much for no more labels and updates, and is better in something."""
 
     def merits(each: Contender) -> tuple[float, ...]:
-        measure = each.accuracy if judge.tariff.by_accuracy else each.measure
+        measure = each.loss if judge.tariff.by_errors else each.measure
         return (measure.mean if measure else -math.inf, *(-part for part in each.rank))
 
     ours, theirs = merits(option), merits(other)

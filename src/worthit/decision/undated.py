@@ -32,8 +32,10 @@ def undated_judge(plan: Plan, board: Scoreboard, costs: Costs) -> tuple[Judge, i
             mean_of([board.measure(task, model.name) for task in tasks]),
             costs.switching(model),
             retrains=False,
-            accuracy=mean_of([board.measure(task, model.name, accuracy=True) for task in tasks]),
+            accuracy=mean_of([board.measure(task, model.name, None, "accuracy") for task in tasks]),
             model=policy.model,
+            loss=mean_of([board.measure(task, model.name, None, "loss") for task in tasks]),
+            automated=board.automated([c for t in tasks for c in board.cells(t)], model.name),
         )
         for policy, model in zip(policies, models, strict=True)
     ]
@@ -48,7 +50,7 @@ def undated_judge(plan: Plan, board: Scoreboard, costs: Costs) -> tuple[Judge, i
             for task in tasks
         )
     volume, current = plan.study.decision.predictions_per_period, current_of(plan, policies)
-    tariff = Tariff(plan.study.prices, (test_labels or 0) if volume is None else volume)
+    tariff = Tariff(plan.prices, (test_labels or 0) if volume is None else volume)
     settings = plan.study.decision.model_copy(update={"current": current})
     return Judge(options, settings, tariff, level, looks_of(plan.study)), test_labels
 

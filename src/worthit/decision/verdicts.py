@@ -24,6 +24,8 @@ class Contender:
     yardstick: "Contender | None" = None  # what it must beat besides
     accuracy: Measure | None = None
     model: str | None = None  # the model or lineage that it moves to from the baseline
+    loss: Measure | None = None  # its points of avoided loss, where errors are priced
+    automated: float = 1.0
 
     @property
     def rank(self) -> tuple[float, ...]:
@@ -92,7 +94,7 @@ class Judge:
             return Contest(
                 between(option.measure, rival.measure), 1, bar, not self._unpriced(option)
             )
-        ours, theirs = (o.accuracy if tariff.by_accuracy else o.measure for o in (option, rival))
+        ours, theirs = (o.loss if tariff.by_errors else o.measure for o in (option, rival))
         own, other = tariff.cost(option.effort), tariff.cost(rival.effort)
         estimate = None if other is None else between(ours, theirs)
         price = (own or 0) - (other or 0)

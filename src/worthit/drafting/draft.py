@@ -16,6 +16,7 @@ from worthit.files.inspection import Inspection, inspect
 from worthit.files.rows import Source, read_rows
 from worthit.files.sources import task_source
 from worthit.replay.expand import histories
+from worthit.replay.stakes import check_prices
 from worthit.replay.study import Study
 from worthit.study.errors import InputError
 from worthit.tasks.checks import check_task
@@ -49,6 +50,7 @@ def draft_study(
     named = models.named_models(options, learner, path.parent, beside) if learner else None
     were = file.get("models")
     changed = learner != "finetune" and models.put_own_models(file, options, named)
+    models.put_confidence(file, options)
     source = _source(file, data, needs_labels=learner != "finetune")
     guessing = not earlier or bool({"text", "label", "date", "table"} & set(options.forget))
     guess = settled_columns(source, group=not earlier) if guessing else Guess()
@@ -96,9 +98,11 @@ def _put_flags(file: StudyFile, options: AskOptions) -> None:
                 file.put(f"prices.{name}", None)
         elif flag not in (*MODEL_FLAGS, "period"):
             file.put(key_of(flag), None)
-    for one, other in [("error", "point"), ("point", "error")]:  # two ways to price a gain
-        if f"price:{one}" in options.plain:
-            file.put(f"prices.{other}", None)
+    # There are two ways to price a gain, and each replaces the other.
+    if any(flag.startswith("price:error") for flag in options.plain):
+        file.put("prices.point", None)
+    for key in ("error", "errors", "review") if "price:point" in options.plain else ():
+        file.put(f"prices.{key}", None)
     for flag, value in options.plain.items():
         # Doubts are settled one after another, so what settled an earlier one stays.
         if flag == "rename":
@@ -151,6 +155,8 @@ def _texts(file: StudyFile, source: Source, found: Inspection) -> list[str]:
     task = file.task().model_copy(update={"file": source.files})
     [history] = histories(file.study().model_copy(update={"tasks": (task,)}))
     check_task(history, validates=False)
+    if len(file.get("tasks")) == 1:
+        check_prices(file.study().prices, [history])
     sides = (history.train, history.validation, history.test)
     return [text for side in sides for part in side.values() for text in part.column("text")]
 

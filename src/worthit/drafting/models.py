@@ -9,7 +9,7 @@ from typing import Any
 from worthit.drafting import guesses
 from worthit.drafting.document import StudyFile
 from worthit.drafting.folder import near
-from worthit.drafting.options import AskOptions
+from worthit.drafting.options import AskOptions, key_of
 from worthit.drafting.timeline import Timeline, sample_size
 from worthit.engine.hub import locate, modules_of
 from worthit.engine.model_files import has_masked_lm_head, head_labels
@@ -101,6 +101,18 @@ def put_own_models(file: StudyFile, options: AskOptions, named: list[Entry] | No
     gone = [m["name"] for m in own if m not in named]
     file.put_entries("chains", [c for c in file.get("chains") or () if c["base"] not in gone])
     return True
+
+
+def put_confidence(file: StudyFile, options: AskOptions) -> None:
+    """Name the column of the logged model's confidences. That model is the study's first."""
+    if options.confidence is None:
+        return
+    if file.get("models.0.predictions") is None:
+        raise InputError(
+            "--confidence names the column of a logged model's confidences, so it needs "
+            "--predictions. Any other model gives its own."
+        )
+    file.put(key_of("confidence"), options.confidence)
 
 
 def put_encoder(file: StudyFile, options: AskOptions, afresh: bool, texts: Texts) -> str:

@@ -12,6 +12,7 @@ from worthit.study.periods import DAYS, UNITS, Unit
 MODEL_FLAGS = ("learner", "model", "estimator", "predictions")
 # Any other flag sets the task's key of the same name.
 _KEYS = {
+    "confidence": "models.0.confidence",
     "current": "decision.current",
     "horizon": "advice.horizon",
     "last_trained": "advice.last_trained",
@@ -42,6 +43,7 @@ class AskOptions:
     model: str | None = None
     estimator: Any = None
     predictions: str | None = None
+    confidence: str | None = None
     period: Unit | None = None
     train_until: str | None = None
     last_trained: object = None

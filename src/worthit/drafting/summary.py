@@ -21,6 +21,7 @@ def choices(file: StudyFile) -> dict[str, str]:
     assumed = " (assumed; --last-trained corrects it)" * bool(file.get("advice.assumed"))
     yours = [
         f"{m['name']}, from {m.get('predictions') or m.get('estimator') or m.get('source')}"
+        + (f", with the confidences in {m['confidence']}" if "confidence" in m else "")
         for m in models
         if not traits(m).stand_in
     ]

@@ -43,7 +43,7 @@ _to_json = json.JSONEncoder(ensure_ascii=False, default=lambda v: as_string(v) o
 def _cell(value: object) -> str:
     if isinstance(value, str):
         return value
-    text = as_string(value)
+    text = None if isinstance(value, bool) else as_string(value)
     return _to_json(value) if text is None else text
 
 

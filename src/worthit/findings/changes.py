@@ -39,7 +39,10 @@ class Changes:
         self._now: dict[str, Any] = {
             "periods": {task.name: _period_sizes(task) for task in plan.tasks},
             "settings": _settings(plan),
-            "prices": [study.prices.model_dump(), study.decision.predictions_per_period],
+            "prices": [
+                study.prices.model_dump(exclude=None if plan.by_loss else {"errors", "review"}),
+                study.decision.predictions_per_period,
+            ],
             "rules": study.decision.model_dump(mode="json", exclude={"predictions_per_period"}),
             "seeds": list(study.seeds),
             "service": study.advice and repr(study.advice),

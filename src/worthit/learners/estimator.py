@@ -192,7 +192,9 @@ class Estimator(Learner):
         pq.write_table(rows := export.rows(), export.out / _ROWS_FILE)
         saved = Saved(labels=sorted(set(rows["label"].to_pylist())))
         usage = _USAGE.format(labels=_LABELS[self.habits.form])
-        return Exported(saved, "For the study's estimator", "the training rows", usage=usage)
+        return Exported(
+            saved, "For the study's estimator", "the training rows", predicts=False, usage=usage
+        )
 
     @classmethod
     def open(cls, folder: Path, saved: Saved, device: str) -> Reader:

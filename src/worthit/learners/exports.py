@@ -38,6 +38,7 @@ class Exported:
     how: str
     what: str = "the classifier"
     library: str = "worthit"  # that opens the folder
+    predicts: bool = True  # False: the folder holds only rows to train on
     usage: str = "```sh\nworthit predict FOLDER new.csv --out answers.csv\n```"
 
 

@@ -42,6 +42,11 @@ class Traits:
     logged: bool = False  # worthit has only its answers
 
     @property
+    def steered(self) -> bool:
+        """Whether worthit made the classifier, and so may choose its answers by their prices."""
+        return self.stand_in or self.tuned
+
+    @property
     def trainable(self) -> bool:
         return "training" in self.abilities
 

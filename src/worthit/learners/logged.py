@@ -16,7 +16,10 @@ class Logged(Learner):
     traits = Traits(
         "logged",
         'your model "{name}", by its logged predictions',
-        keys=("predictions",),
+        keys=(
+            "predictions",
+            "confidence",
+        ),
         chosen_by="predictions",
         abilities=(),
         verb="take",

@@ -56,6 +56,16 @@ class Trials:
     # By period: the model in service, or a model that is never trained.
     standing: dict[Period, Served] = field(default_factory=dict)
 
+    @property
+    def service(self) -> list[tuple[Period, Served]]:
+        """The predictions of the classifiers that might have served, each with its period."""
+        return [*((t.tested, t.served) for t in self.trials if t.whole), *self.standing.items()]
+
+    @property
+    def everything(self) -> list[tuple[Period, Served]]:
+        halves = [(p, s) for p, each in self.halves.items() for s in (each.added, each.alone) if s]
+        return [*((t.tested, t.served) for t in self.trials), *self.standing.items(), *halves]
+
 
 def trials_of(replay: Replay, model: Model, last_trained: Period | None, seed: int) -> Trials:
     """Add a model's jobs. `last_trained` is given for the model that is in service."""

@@ -9,6 +9,7 @@ from worthit.replay.classifiers import add_classifiers
 from worthit.replay.lineage import Lineage, Model, models_of, ready_lineages
 from worthit.replay.plan import Plan, named
 from worthit.replay.sources import resolve
+from worthit.replay.stakes import check_prices
 from worthit.replay.study import Study, asked_for
 from worthit.store.store import Store
 from worthit.study.errors import InputError, suggestion
@@ -24,16 +25,20 @@ from worthit.tasks.parts import Part
 
 def histories(study: Study) -> list[History]:
     logged = [model.predictions for model in study.models if model.predictions]
+    confidences = [model.confidence for model in study.models if model.confidence]
     scores_all = study.decision.score_on == "all"
     first = [model for model in study.models if study.baseline in (None, model.name)][:1]
     served = next((model.predictions for model in first), None)
-    return load_tasks(study.tasks, study.metric, study.period, scores_all, logged, served)
+    return load_tasks(
+        study.tasks, study.metric, study.period, scores_all, logged, served, confidences
+    )
 
 
 def make_plan(study: Study, store: Store, may_load: bool = True) -> Plan:
     """Check a study and expand it. `may_load` allows downloading and opening unknown models."""
     tasks, tuned = histories(study), any(model.traits.tuned for model in study.models)
     warnings = [warning for task in tasks for warning in check_task(task, tuned)]
+    check_prices(study.prices, tasks)
     imported = read_scores(study.scores) if study.scores else []
     listed = [*study.models, *_unlisted_models(study, imported, tasks, warnings)]
     corpora = [load_corpus(c.corpus, study.period, store.cache("corpora")) for c in study.chains]

@@ -5,6 +5,7 @@ from worthit.learners.entry import LEARNERS
 from worthit.learners.learner import Learner, Setup
 from worthit.policies.policy import Policy
 from worthit.replay.lineage import Catalogue, Model
+from worthit.replay.stakes import stakes_of
 from worthit.replay.study import Study
 from worthit.store.store import Store
 from worthit.study.errors import InputError
@@ -29,7 +30,7 @@ class Learners:
     def __init__(self, study: Study, history: History, catalogue: Catalogue, store: Store) -> None:
         self._study, self._history, self._catalogue = study, history, catalogue
         self.warnings: list[str] = []
-        self.least_loss = study.prices.error is not None
+        self.stakes = stakes_of(study.prices, history)
         self._of = {m.name: self._make(m, store) for m in catalogue.models.values() if m.entry.runs}
 
     def of(self, model: Model) -> Learner:

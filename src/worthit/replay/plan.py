@@ -1,6 +1,7 @@
 """A study's plan: models, tasks, the whole job graph, and what serves each period."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from worthit.jobs.graph import Graph
 from worthit.jobs.masked_lm import Perplexity
@@ -12,9 +13,11 @@ from worthit.replay.curve import Trials
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Catalogue, Model
 from worthit.replay.service import InService
+from worthit.replay.stakes import mean_error
 from worthit.replay.study import Study, asked_for
 from worthit.replay.triggers import Turn
 from worthit.replay.versions import Served
+from worthit.study.entries import Prices
 from worthit.study.errors import InputError, suggestion
 from worthit.study.periods import Period
 from worthit.tasks.history import History
@@ -51,6 +54,17 @@ class Plan(Catalogue):
     @property
     def current(self) -> Policy | None:
         return asked_for(self.study)[1]
+
+    @cached_property
+    def prices(self) -> Prices:
+        """The study's prices, in which `error` is what 100 points of one prediction are worth."""
+        given = self.study.prices
+        return given.model_copy(update={"error": mean_error(given, self.tasks)})
+
+    @property
+    def by_loss(self) -> bool:
+        """Whether money follows more than the number of wrong answers."""
+        return bool(self.study.prices.errors) or self.study.prices.review is not None
 
     @property
     def static(self) -> list[Model]:

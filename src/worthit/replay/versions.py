@@ -10,6 +10,7 @@ from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.policies.term import Labels, Update
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Catalogue, Model
+from worthit.stats.stakes import Stakes
 from worthit.study.periods import Period
 from worthit.tasks import splits
 from worthit.tasks.history import History
@@ -29,7 +30,7 @@ class Version:
     exact: bool  # every seed makes this same one
     priors: Predict | None = None  # predictions on the pool that recalibrate it
     came: Period | None = None  # the last period in which new labels came that it has read
-    least_loss: bool = False  # errors are priced, so it must not favour rare labels
+    stakes: Stakes | None = None  # where errors are priced, it must not favour rare labels
 
     @property
     def keys(self) -> Keys:
@@ -118,9 +119,7 @@ class Replay:
         self._graph.add(fit, f"{learner.traits.verb} {title}")
         fresh = fresh if learner.traits.trainable else {}
         priors = self._on_pool(update.priors, update.seed, policy) if update.priors else None
-        return Version(
-            model, fit, title, read | fresh, exact, priors, came, self._learners.least_loss
-        )
+        return Version(model, fit, title, read | fresh, exact, priors, came, self._learners.stakes)
 
     def _texts(self, part: Part, learner: Learner) -> Texts:
         texts = self._graph.texts(part)

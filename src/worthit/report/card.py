@@ -8,9 +8,11 @@ from huggingface_hub import ModelCardData
 from worthit.energy.carbon import Carbon
 from worthit.learners.exports import Exported
 from worthit.report import units
+from worthit.report.answer import money
 from worthit.report.formats import markdown_text
-from worthit.scores.advice import Advice
-from worthit.scores.results import Findings, ModelRow
+from worthit.scores.advice import LOSS, Advice
+from worthit.scores.results import Decision, Findings, ModelRow
+from worthit.stats.stakes import Stakes
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,21 @@ class Card:
     rows: int = 0  # that it was trained on
     periods: list[str] = field(default_factory=list)  # of those rows
     seed: int | None = None  # None if every seed gives the same
-    least_loss: bool = False  # errors are priced
+    stakes: Stakes | None = None  # where errors are priced
     notes: list[str] = field(default_factory=list)  # on how it stands to the model in service
 
 
-def export_notes(advice: Advice) -> list[str]:
+def export_notes(advice: Advice, decision: Decision) -> list[str]:
     """Say how the advice's model compares with the one in service, and whether it was due."""
     lead = "The model in service has met no later labels, so no lead over it can be measured."
-    if advice.lead is not None:
+    if advice.lead is not None and advice.metric == LOSS:
+        side = "less" if advice.lead >= 0 else "more"
+        saved = money.cash(abs(advice.lead) * (decision.mean_error or 0), decision)
+        lead = (
+            f"In the latest periods, such a model cost {saved} {side} "
+            f"than the one in service, in {money.losses(decision)} for 100 texts."
+        )
+    elif advice.lead is not None:
         lead = (
             f"In the latest periods, such a model scored {units.signed(advice.lead)} points of "
             f"{units.metric_name(advice.metric)} against the one in service."
@@ -62,8 +71,14 @@ def model_card(card: Card, findings: Findings) -> str:
         facts.append(f"{exported.how}{seeded}, with the labels: {labels}")
     if exported and models[card.model].stand_in:
         facts.append("This is worthit's own linear stand-in, not an update of your classifier")
-        if card.least_loss:
+        if card.stakes and not card.stakes.errors:
             facts.append("Errors are priced, so it aims at accuracy, and seldom gives a rare label")
+    if card.stakes and card.stakes.errors and models[card.model].trainable:
+        facts.append("The command predict and worthit.load weigh each label by its error's price")
+    if card.stakes and card.stakes.review is not None:
+        facts.append(
+            f"A row is marked for review where its expected loss is above {card.stakes.review:g}"
+        )
     if card.rows:
         facts.append(f"Training rows: {card.rows:,}")
     if card.periods:

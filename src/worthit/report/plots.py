@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from worthit.report import units
+from worthit.report.answer import money
 from worthit.report.lookup import Lookup, advised
-from worthit.scores.advice import Advice, Step
+from worthit.scores.advice import LOSS, Advice, Step
 from worthit.scores.results import Decision
 from worthit.study.periods import Period
 
@@ -22,6 +23,7 @@ class Series:
     style: str  # a class of the style sheet
     points: list[Point]
     band: tuple[tuple[float, float, float], ...] = ()  # x, low, high
+    marks: tuple[Point, ...] | None = None  # that get a dot, in place of every point
 
 
 @dataclass(frozen=True)
@@ -107,16 +109,19 @@ def over_time(decision: Decision, lookup: Lookup) -> Plot | None:
     )
 
 
-def plan_ahead(advice: Advice, lookup: Lookup) -> Plot:
+def plan_ahead(advice: Advice, decision: Decision, lookup: Lookup) -> Plot:
     """Return the score so far, and then the horizon with and without the plan."""
     past, ahead = advice.past[-2 * max(advice.horizon, 6) :], advice.forecast
 
     def place(step: Step) -> int:
         return Period.parse(step.period).index
 
+    def height(score: float) -> float:
+        return money.loss_of(score, decision) if advice.metric == LOSS else score
+
     def line(name: str, style: str, steps: list[Step], updated: bool) -> Series:
         scores = ((place(step), step.updated if updated else step.unchanged) for step in steps)
-        return Series(name, style, [(x, y) for x, y in scores if y is not None])
+        return Series(name, style, [(x, height(y)) for x, y in scores if y is not None])
 
     now = "as you do now" if advice.against == "current" else "with no update"
     series = [
@@ -126,10 +131,14 @@ def plan_ahead(advice: Advice, lookup: Lookup) -> Plot:
     ]
     if not advice.unchanged:
         ranged = [step for step in ahead if step.low is not None]
-        band = tuple((place(step), step.low or 0, step.high or 0) for step in ranged)
+        band = tuple(
+            (place(step), height(step.low or 0), height(step.high or 0)) for step in ranged
+        )
         series.append(replace(line("forecast, with the plan", "advice", ahead, True), band=band))
     what = "Right answers, in percent"
-    if advice.metric != "accuracy":
+    if advice.metric == LOSS:
+        what = _losses_title(decision)
+    elif advice.metric != "accuracy":
         what = f"The score ({units.metric_name(advice.metric)}), out of 100"
     caption = "Shaded: the past."
     if series[-1].band:
@@ -140,5 +149,33 @@ def plan_ahead(advice: Advice, lookup: Lookup) -> Plot:
         [each for each in series if each.points],
         {place(step): step.period for step in (*past, *ahead)},
         place(ahead[0]) - 0.5,
-        from_zero=False,
+        from_zero=advice.metric == LOSS,
+    )
+
+
+def _losses_title(decision: Decision) -> str:
+    currency = decision.prices.currency if decision.prices else None
+    return f"The cost of {money.losses(decision)} for 100 texts" + f", in {currency}" * bool(
+        currency
+    )
+
+
+def automation(decision: Decision) -> Plot | None:
+    """Return the cost against the share that is automated, for `keep` and the best update."""
+    keep, best = decision.options[0], decision.option(decision.featured)
+    series = []
+    for option, style in ((keep, "keep"), (best, "advice")):
+        if option and option.loss is not None:
+            last = len(option.loss_by_share) - 1
+            line = [(100 * at / last, 100 * loss) for at, loss in enumerate(option.loss_by_share)]
+            rule = 100 * option.automated, 100 * option.loss
+            series.append(Series(option.name, style, line or [rule], marks=(rule,)))
+    if not any(len(each.points) > 1 for each in series):
+        return None
+    return Plot(
+        f"{_losses_title(decision)}, by the share that is automated",
+        "The least risky texts are automated first, and a person handles the rest. A dot is where "
+        "the rule for review stood, which knew only earlier periods.",
+        series,
+        {share: f"{share}%" for share in range(0, 101, 20)},
     )

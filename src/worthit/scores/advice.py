@@ -11,6 +11,7 @@ Cause = Literal["age", "labels", "both"]
 # beats going on unchanged; or something does, but by too little to change a routine for.
 Ground = Literal["net", "cheapest", "unbeaten", "steady"]
 ALWAYS = "always:"  # opens the name of a constant answer
+LOSS = "loss"  # the metric where money follows more than accuracy; see `Decision.mean_error`
 
 
 class Routine(Row):
@@ -114,6 +115,7 @@ class Advice(Routine, Gain):
     fared: Fared | None  # the model in service, or a fresh one where that has met no period yet
     curve: CurveRow
     cause: Cause | None  # of what updates have gained
+    automated: float = 1.0  # the share of rows that no person sees, from 0 to 1
     record: Record | None
     past: list[Step]
     forecast: list[Step]

@@ -16,7 +16,7 @@ def ratios_of(version: Version, store: Store, fit: str | None = None) -> Floats 
     `fit` is the key of a job that made the same classifier in the place of its own fit.
     """
     pool, learner = version.priors, version.fit.learner
-    undo = version.least_loss and learner.traits.trainable
+    undo = version.stakes is not None and learner.traits.trainable
     if pool is None and not undo:
         return np.ones(1)
     if (trained := store.result(fit or version.fit.key)) is None:
@@ -37,4 +37,6 @@ def chances_of(served: Served, store: Store) -> tuple[Target, Floats] | None:
         return None
     labels, probabilities = read_probabilities(record.folder)
     shifted = probabilities * ratios
-    return Target(labels), shifted / shifted.sum(axis=1, keepdims=True)
+    stakes, steered = served.version.stakes, served.version.fit.learner.traits.steered
+    target = Target(labels, stakes.of(labels) if stakes else None, steered)
+    return target, shifted / shifted.sum(axis=1, keepdims=True)

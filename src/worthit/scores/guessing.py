@@ -14,7 +14,7 @@ from worthit.tasks.history import History
 from worthit.tasks.parts import Part
 
 
-def guessing(board: Scoreboard, task: str, parts: Sequence[Part], accuracy: bool = False) -> Floats:
+def guessing(board: Scoreboard, task: str, parts: Sequence[Part], priced: bool = False) -> Floats:
     """Return the score on each part of the one way of guessing that does best on them all.
 
     The ways are each constant, and labels at random: evenly, or as often as each occurs there.
@@ -22,7 +22,11 @@ def guessing(board: Scoreboard, task: str, parts: Sequence[Part], accuracy: bool
     scores = []
     for part in parts:
         gold = board.predictions.gold(task, part)
-        metric = board.metric(task, gold, accuracy)
+        if priced:  # no random guess loses less than the best constant
+            codes = range(len(board.predictions.labels[task]))
+            scores.append(np.array([board.constant(task, gold, code) for code in codes]))
+            continue
+        metric = board.metric(task, gold)
         counts = np.bincount(gold, minlength=metric.classes).astype(np.float64)
         chances = np.vstack(
             [np.eye(len(counts)), (counts > 0) / (counts > 0).sum(), counts / len(gold)]

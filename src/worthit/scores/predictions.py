@@ -1,20 +1,27 @@
-"""Stored probabilities to the label that each model and option gave each row."""
+"""Stored probabilities to the answer that each model and option gave each row, and its loss."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from worthit.replay.plan import Plan, Service
 from worthit.replay.triggers import Check, Turn
 from worthit.replay.versions import Keys, Served
+from worthit.scores import outcomes
 from worthit.scores.chances import chances_of
-from worthit.stats.metrics import Codes, Metric
+from worthit.scores.outcomes import Outcome, Said
+from worthit.stats.metrics import Codes, Floats, Metric
+from worthit.stats.stakes import Calibration, Stakes
 from worthit.stats.target import Target
 from worthit.store.store import Store
 from worthit.study.periods import Period
 from worthit.tasks.history import History
+from worthit.tasks.logged import column_of
 from worthit.tasks.parts import Part
 
 SCHEMA = pa.schema(
@@ -26,6 +33,8 @@ SCHEMA = pa.schema(
         "row": pa.int64(),
         "gold": pa.string(),
         "predicted": pa.string(),
+        "confidence": pa.float32(),  # null for a model that gives none
+        "review": pa.bool_(),
     }
 )
 
@@ -36,7 +45,11 @@ class Predictions:
     def __init__(self, plan: Plan, store: Store) -> None:
         self._plan, self._store = plan, store
         self._gold: dict[Part, Codes] = {}
-        self._said: dict[tuple[str, str, Keys], Codes | None] = {}
+        self._said: dict[tuple[str, str, Keys], Said | None] = {}
+        self._outcomes: dict[tuple[Said, Part, Calibration], Outcome] = {}
+        self._calibrations: dict[tuple[object, ...], Calibration] = {}
+        # By the identity of a `Served`: its period, and the service that it is part of.
+        self._places: dict[int, tuple[Period | None, outcomes.Service]] = {}
         # Subtasks share their codes, so that they can be pooled.
         families: dict[str, set[str]] = {}
         for task in plan.tasks:
@@ -52,26 +65,110 @@ class Predictions:
                         task, by_seed, policy.trigger
                     )
 
+        if plan.study.prices.review is not None:
+            self._place_all()
+
+    def _place_all(self) -> None:
+        for service in self.served.values():
+            for by_period in service.values():
+                among: outcomes.Service = [*by_period.items()]
+                self._places |= {id(served): (period, among) for period, served in among}
+        for trials in (each for found in self._plan.trials.values() for each in found.values()):
+            among = trials.service
+            self._places |= {id(served): (period, among) for period, served in trials.everything}
+
     def gold(self, task: str, part: Part) -> Codes:
         if part not in self._gold:
             self._gold[part] = Target(self.labels[task]).encode(part.labels)
         return self._gold[part]
 
     def said(self, task: str, served: Served) -> Codes | None:
-        """None until its jobs have run. Equal predictions are one and the same array."""
+        """Return the answers, or None until their jobs have run. Equal ones are the same array."""
+        return said.codes if (said := self._answers(task, served)) else None
+
+    def _answers(self, task: str, served: Served) -> Said | None:
         key = task, served.job.key, served.version.keys
         if key not in self._said:
             self._said[key] = self._read(task, served)
         return self._said[key]
 
-    def _read(self, task: str, served: Served) -> Codes | None:
+    def _read(self, task: str, served: Served) -> Said | None:
         if (said := chances_of(served, self._store)) is None:
             return None
         (target, chances), labels = said, self.labels[task]
         # A model that we did not train may give an answer that no row has.
         labels += sorted(set(target.labels) - set(labels))
         codes: Codes = Target(labels).encode(target.labels)[target.decide(chances)]
-        return codes
+        confidence = target.confidence(chances)
+        if np.isin(chances, (0, 1)).all():  # it gives answers alone
+            column = served.version.model.entry.confidence
+            confidence = served.rows.column(column_of(column)) if column else confidence * np.nan
+        if (stakes := served.version.stakes) is None or stakes.review is None:
+            return Said(codes, confidence.astype(np.float32), None)
+        logged = served.version.model.entry.confidence
+        at_stake = self._other_prices(task, stakes)[codes] if logged else target.at_stake(chances)
+        return Said(codes, confidence.astype(np.float32), at_stake.astype(np.float32))
+
+    def _other_prices(self, task: str, stakes: Stakes) -> Floats:
+        """Return for each answer the mean price of the old labels that are not it."""
+        history = next(each for each in self._plan.tasks if each.name == task)
+        counts = Counter(label for part in history.old(history.train) for label in part.labels)
+        rows = np.array([counts[label] for label in self.labels[task]], float)
+        totals = rows * stakes.of(self.labels[task])
+        return np.asarray((totals.sum() - totals) / (rows.sum() - rows))
+
+    def errors(self, task: str, gold: Codes, said: Codes) -> Floats:
+        """Return the price of each row's error, which is 0 for a right answer."""
+        stakes = self._plan.learners[task].stakes
+        assert stakes is not None
+        return np.asarray((gold != said) * np.array(stakes.of(self.labels[task]))[gold])
+
+    def calibration(
+        self, task: str, service: outcomes.Service, version: Keys, period: Period | None = None
+    ) -> Calibration:
+        """Fit a version's calibration to the labels that were known before a period, or today."""
+        earlier = outcomes.precedents(service, version, period)
+        key = task, period, *((each.job.key, each.version.keys) for each in earlier)
+        if key not in self._calibrations:
+            confidence: list[NDArray[Any]] = [np.zeros(0)]
+            right = confidence.copy()
+            for each in earlier:
+                if said := self._answers(task, each):
+                    known = ~np.isnan(said.confidence)
+                    known &= each.rows.column("known") < (period.index if period else np.inf)
+                    confidence.append(said.confidence[known])
+                    right.append((said.codes == self.gold(task, each.rows))[known])
+            self._calibrations[key] = Calibration.fit(*map(np.concatenate, (confidence, right)))
+        return self._calibrations[key]
+
+    def _calibration(self, task: str, served: Served) -> Calibration:
+        period, service = self._places.get(id(served), (None, ()))
+        return (
+            self.calibration(task, service, served.version.keys, period)
+            if period
+            else Calibration()
+        )
+
+    def confidence(self, task: str, served: Served) -> Floats:
+        """Return each answer's chance of being right, as the rule for review takes it."""
+        said = self._answers(task, served)
+        assert said is not None
+        return self._calibration(task, served).apply(said.confidence.astype(np.float64))
+
+    def outcome(self, task: str, served: Served) -> Outcome | None:
+        """Return None where errors have no price, or until the jobs have run."""
+        if (stakes := served.version.stakes) is None or not (said := self._answers(task, served)):
+            return None
+        key = said, served.rows, self._calibration(task, served)
+        if key not in self._outcomes:
+            errors = self.errors(task, self.gold(task, served.rows), said.codes)
+            risks = np.zeros(len(errors))
+            if said.at_stake is not None:
+                risks = np.nan_to_num(1 - self.confidence(task, served)) * said.at_stake
+            handed = stakes.hands_over(risks)
+            losses = np.where(handed, stakes.review or 0, errors)
+            self._outcomes[key] = Outcome(errors, risks, handed, losses)
+        return self._outcomes[key]
 
     def _follow(
         self, task: History, by_seed: dict[int, dict[Period, Turn]], fires: Callable[[float], bool]
@@ -140,4 +237,13 @@ class Predictions:
                     order, known = shared[part]
                     names = [pa.repeat(pa.scalar(value, pa.string()), len(part)) for value in fixed]
                     own = [*names, pa.repeat(seed, len(part)), *known, labels.take(codes[order])]
+                    outcome = self.outcome(task, served)
+                    own.append(
+                        pa.array(
+                            self.confidence(task, served)[order], pa.float32(), from_pandas=True
+                        )
+                    )
+                    own.append(
+                        pa.array(outcome.handed[order]) if outcome else pa.repeat(False, len(part))
+                    )
                     yield pa.record_batch(own, schema=SCHEMA)

@@ -198,6 +198,9 @@ class OptionRow(Gain):
     net_low: float | None = None
     net_high: float | None = None
     recent_net: float | None = None  # with the benefit of the recent periods
+    automated: float = 1.0  # the share of rows that no person sees, from 0 to 1
+    loss: float | None = None  # of a mean prediction, in errors and reviews, where they are priced
+    loss_by_share: list[float] = []  # the same if 0%, 5%, ... 100% of the rows were automated
 
 
 class PricesRow(Row):
@@ -205,6 +208,8 @@ class PricesRow(Row):
 
     currency: str | None
     error: float | None
+    errors: dict[str, float] = {}
+    review: float | None = None
     point: float | None
     label: float | None
     update: float | None
@@ -249,6 +254,8 @@ class Decision(Row):
     guessing: float | None = None  # the score of the best constant or random guess
     guessing_by_period: dict[str, float] = {}
     keep_accuracy: float | None = None
+    # Where money follows more than accuracy: a prediction's loss at 0 points. At 100 it has none.
+    mean_error: float | None = None
     cheapest: str | None = None  # of the options that are worth it, against `current` if set
     recent_periods: list[str] = []  # the last third of `periods`, if there are three or more
     prices: PricesRow | None = None  # None if the study has none
@@ -261,14 +268,21 @@ class Decision(Row):
     fresh_rows: float | None = None  # that `fresh-labels:all` reads of a period, on average
 
     @property
+    def by_errors(self) -> bool:
+        """Whether money and `bar` follow the price of errors, and not the metric."""
+        return self.prices is not None and (
+            self.prices.error is not None or bool(self.prices.errors)
+        )
+
+    @property
     def by_accuracy(self) -> bool:
-        """Whether money and `bar` follow the gain in accuracy, and not that in the metric."""
-        return self.prices is not None and self.prices.error is not None
+        """Whether that comes to following accuracy."""
+        return self.by_errors and self.mean_error is None
 
     @property
     def is_priced(self) -> bool:
         """Whether gains have a price, so that verdicts go by net."""
-        return self.by_accuracy or (self.prices is not None and self.prices.point is not None)
+        return self.by_errors or (self.prices is not None and self.prices.point is not None)
 
     @property
     def updates(self) -> list[OptionRow]:

@@ -2,25 +2,29 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from worthit.replay.plan import Plan
 from worthit.replay.versions import Served
+from worthit.scores.outcomes import Outcome, automated, join
 from worthit.scores.pooling import pooled_fits
 from worthit.scores.predictions import Predictions
 from worthit.scores.results import AVERAGE, TaskRow
 from worthit.stats.boostsa import p_boostsa
 from worthit.stats.bootstrap import Tested, resample
 from worthit.stats.gain import Measure, Scores, Summary, mean_of, poolable
-from worthit.stats.metrics import Codes, Metric
+from worthit.stats.metrics import Codes, Floats, Metric
 from worthit.store.store import Store
 from worthit.study.periods import Period
 from worthit.tasks.history import History
 
 Place = tuple[str, str, Period | None]  # task, system, period. A system is a model or an option.
+# What points measure: the task's metric, the share of right answers, or the loss that is avoided.
+Scale = Literal["metric", "accuracy", "loss"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Answers:
     groups: NDArray[np.uint64]
     by_seed: dict[int, Codes]
     exact: bool
+    outcomes: dict[int, Outcome] = field(default_factory=dict)  # where errors are priced
 
 
 def aged(period: Period) -> str:
@@ -45,8 +50,7 @@ class Scoreboard:
         self.histories = {task.name: task for task in plan.tasks}
         self.tasks = {task.name: task for task in _describe(plan)}
         self.answers: dict[Place, Answers] = {}
-        self._measures: dict[Place, Measure] = {}
-        self._accuracies: dict[Place, Measure] = {}
+        self._measures: dict[Scale, dict[Place, Measure]] = {each: {} for each in get_args(Scale)}
         self._pooled = {task.name: pooled_fits(plan, task.name) for task in plan.tasks}
         for task in plan.tasks:
             self._gather(task)
@@ -63,7 +67,7 @@ class Scoreboard:
                 self._pool(name)
         for score in plan.imported:
             summary = Summary(score.mean, score.sd if score.seeds > 1 else None, score.seeds)
-            self._measures[score.task, score.model, None] = summary
+            self._measures["metric"][score.task, score.model, None] = summary
 
     def parts_of(self, task: str) -> list[str]:
         """The tasks whose mean `task` is."""
@@ -76,20 +80,20 @@ class Scoreboard:
         return bool(parts) and (self.tasks[parts[0]].metric or "").startswith("pooled-")
 
     def measure(
-        self, task: str, system: str, period: Period | None = None, accuracy: bool = False
+        self, task: str, system: str, period: Period | None = None, scale: Scale = "metric"
     ) -> Measure | None:
-        """A system's score, or its accuracy. With no period, its overall one on the task."""
-        known = self._accuracies if accuracy else self._measures
+        """Return a system's points in a period or, without one, over the whole task."""
+        known = self._measures[scale]
         if period is not None or (task, system, None) in known:
             return known.get((task, system, period))
         if task in self.histories:
-            return self.over(task, system, self.histories[task].averaged, accuracy)
-        return mean_of([self.measure(part, system, None, accuracy) for part in self.parts_of(task)])
+            return self.over(task, system, self.histories[task].averaged, scale)
+        return mean_of([self.measure(part, system, None, scale) for part in self.parts_of(task)])
 
     def over(
-        self, task: str, system: str, periods: Sequence[Period | None], accuracy: bool = False
+        self, task: str, system: str, periods: Sequence[Period | None], scale: Scale = "metric"
     ) -> Measure | None:
-        known = self._accuracies if accuracy else self._measures
+        known = self._measures[scale]
         measures = [known.get((task, system, period)) for period in periods]
         weights = self.weights(task, system, periods)
         if (fits := self._pooled[task].get(system)) is None:
@@ -130,12 +134,36 @@ class Scoreboard:
             np.concatenate([f.groups for f in found]),
             {seed: np.concatenate([f.by_seed[seed] for f in found]) for seed in seeds},
             all(f.exact for f in found),
+            {s: join([f.outcomes[s] for f in found]) for s in seeds if s in found[0].outcomes},
         )
         return joined if seeds else None
 
-    def metric(self, task: str, gold: Codes, accuracy: bool = False) -> Metric:
-        name = "accuracy" if accuracy else self.histories[task].metric
-        return Metric.of(name, self.predictions.labels[task], gold)
+    def metric(self, task: str, gold: Codes) -> Metric:
+        return Metric.of(self.histories[task].metric, self.predictions.labels[task], gold)
+
+    def points(self, losses: Floats) -> Floats:
+        """Turn losses into points, which are accuracy where all errors cost the same."""
+        return 100 * (1 - losses / (self._plan.prices.error or 1))
+
+    def outcomes(
+        self, cells: Sequence[tuple[str, Period | None]], system: str
+    ) -> tuple[list[Outcome], list[float]]:
+        """Return a system's outcome for each cell and seed, and the weight of each in a mean."""
+        found = [
+            (outcome, self.weights(task, system, [period])[0] / len(answers.outcomes))
+            for task, period in cells
+            if (answers := self.answers.get((task, system, period)))
+            for outcome in answers.outcomes.values()
+        ]
+        return [outcome for outcome, _ in found], [weight for _, weight in found]
+
+    def automated(self, cells: Sequence[tuple[str, Period | None]], system: str) -> float:
+        return automated(*self.outcomes(cells, system))
+
+    def constant(self, task: str, gold: Codes, code: int) -> float:
+        """Return the points of loss of always giving one answer."""
+        errors = self.predictions.errors(task, gold, np.full_like(gold, code))
+        return float(self.points(errors).mean())
 
     def p_boostsa(
         self, task: str, period: Period | None, model: str, baseline: str
@@ -180,40 +208,44 @@ class Scoreboard:
                     rows = next(iter(seeds.values())).rows
                     gold = self.predictions.gold(task.name, rows)
                     exact = all(served.exact for served in seeds.values())
-                    self.answers[place] = Answers(gold, rows.column("unit"), known, exact)
+                    priced = {s: self.predictions.outcome(task.name, seeds[s]) for s in known}
+                    outcomes = {seed: outcome for seed, outcome in priced.items() if outcome}
+                    self.answers[place] = Answers(gold, rows.column("unit"), known, exact, outcomes)
 
     def _score(self, places: list[Place], task: History) -> None:
         """All of one period are on the same rows."""
         by_period: dict[Period | None, list[Answers]] = {}
         for place in sorted(places, key=lambda place: str(place[2])):
             by_period.setdefault(place[2], []).append(self.answers[place])
-        tests = {}
+        tests, order = [], list[tuple[Period | None, str, int]]()
         for period, (first, *others) in by_period.items():
             # Options and seeds often serve a period with one and the same classifier.
             made = {id(c): c for each in (first, *others) for c in each.by_seed.values()}
+            priced = {id(o): o for each in (first, *others) for o in each.outcomes.values()}
+            values = [100.0 * (codes == first.gold) for codes in made.values()]
+            values += [self.points(outcome.losses) for outcome in priced.values()]
             metric = self.metric(task.name, first.gold)
-            accuracy = Metric("accuracy", metric.classes, ())
-            tests[period] = Tested(metric, first.gold, first.groups, list(made.values()), accuracy)
+            tests.append(Tested(metric, first.gold, first.groups, list(made.values()), values))
+            kinds = {"metric": [*made], "accuracy": [*made], "loss": [*priced]}
+            order += [(period, scale, key) for scale, keys in kinds.items() for key in keys]
         # Tasks get resamples of their own, or two of one size would move together.
-        resampled = resample(list(tests.values()), zlib.crc32(places[0][0].encode()))
-        for second, known in enumerate([self._measures, self._accuracies]):
-            scored = {
-                (period, id(codes)): (
-                    ((second and test.second) or test.metric).score(test.gold, codes),
-                    row,
-                )
-                for (period, test), rows in zip(tests.items(), resampled, strict=True)
-                for codes, row in zip(test.predictions, np.split(rows, 2)[second], strict=True)
-            }
-            for place in places:
-                found = self.answers[place]
-                values, rows = zip(
-                    *(scored[place[2], id(c)] for c in found.by_seed.values()), strict=True
-                )
-                resamples = np.array(rows, np.float64)
-                known[place] = Scores(
-                    tuple(found.by_seed), np.array(values), resamples, found.exact
-                )
+        resampled = np.concatenate(resample(tests, zlib.crc32(places[0][0].encode())))
+        means = [
+            mean
+            for test in tests
+            for mean in (
+                *(test.metric.score(test.gold, codes) for codes in test.predictions),
+                *(values.mean() for values in test.values),
+            )
+        ]
+        rows = {key: row for row, key in enumerate(order)}
+        for place in places:
+            found = self.answers[place]
+            for scale, known in self._measures.items():
+                if by_seed := found.outcomes if scale == "loss" else found.by_seed:
+                    at = [rows[place[2], scale, id(each)] for each in by_seed.values()]
+                    own = np.array([means[row] for row in at]), resampled[at].astype(np.float64)
+                    known[place] = Scores(tuple(by_seed), *own, found.exact)
 
     def _pool(self, task: str) -> None:
         cells = self.cells(task)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from worthit.learners.as_is import AsIs
 from worthit.learners.entry import LEARNERS
 from worthit.learners.exports import Reader
 from worthit.serving.manifest import Manifest, read_manifest
+from worthit.stats.stakes import Calibration
 from worthit.stats.target import Target
 from worthit.study.errors import InputError
 from worthit.study.words import shown
@@ -27,24 +29,39 @@ class Classifier:
     def __init__(self, manifest: Manifest, outputs: Reader) -> None:
         self.labels = list(dict.fromkeys(manifest.labels))
         self.text_columns = list(manifest.text)
-        self._outputs = outputs
+        self._outputs, self._stakes = outputs, manifest.stakes
+        self._calibration = manifest.calibration or Calibration()
+        prices = self._stakes.of(self.labels) if self._stakes else None
+        self._target = Target(self.labels, prices, LEARNERS[manifest.learner].traits.steered)
         self._places = [self.labels.index(label) for label in manifest.labels]
 
     def predict(self, texts: Iterable[str]) -> list[str]:
         """Return the label of each text. An empty text gets an empty answer."""
-        return [label for label, _ in self._answers(texts)]
+        return [answer["predicted"] for answer in self._answers(texts)]
+
+    def review(self, texts: Iterable[str]) -> list[bool]:
+        """Tell for each text whether a person should handle it. None does unless that is priced."""
+        return [answer.get("review", False) for answer in self._answers(texts)]
 
     def predict_proba(self, texts: Iterable[str]) -> Matrix:
         """Return a row of probabilities for each text, with a column for each of `labels`."""
         runs = (chances for _, chances in self._runs(texts))
         return np.vstack([np.zeros((0, len(self.labels)), np.float32), *runs])
 
-    def _answers(self, texts: Iterable[str]) -> Iterator[tuple[str, float | None]]:
-        """Yield each text's label, and the probability that it is right."""
-        target = Target(self.labels)
+    def _answers(self, texts: Iterable[str]) -> Iterator[dict[str, Any]]:
+        """Yield each text's label, the probability that it is right, and any call for a review."""
+        target, stakes = self._target, self._stakes
         for run, chances in self._runs(texts):
-            said = zip(run, target.answers(chances), target.confidence(chances), strict=True)
-            yield from ((y, round(float(p), 4)) if text else ("", None) for text, y, p in said)
+            sure = self._calibration.apply(target.confidence(chances).astype(np.float64))
+            handed = None
+            if stakes and stakes.review is not None:
+                handed = stakes.hands_over((1 - sure) * target.at_stake(chances)).tolist()
+            for at, (text, label) in enumerate(zip(run, target.answers(chances), strict=True)):
+                yield {
+                    "predicted": label if text else "",
+                    "confidence": round(float(sure[at]), 4) if text else None,
+                    **({} if handed is None else {"review": handed[at] or not text}),
+                }
 
     def _runs(self, texts: Iterable[str]) -> Iterator[tuple[list[str], Matrix]]:
         if isinstance(texts, str | bytes) or hasattr(texts, "columns"):

@@ -7,11 +7,12 @@ from pydantic import BaseModel, Field, ValidationError
 from worthit.engine.usage import Usage
 from worthit.learners.entry import LEARNERS
 from worthit.learners.exports import Saved
+from worthit.stats.stakes import Calibration, Stakes
 from worthit.store.files import checksum
 from worthit.study.errors import InputError
 
 FILE = "worthit.json"
-FORMAT = 2  # format 1 has no `usage` but the default
+FORMAT = 2  # format 1 has no `stakes`, and no `usage` but the default
 _DIGITS = 64  # a whole SHA-256, as other tools print it
 _CARD = "README.md"  # which users may edit
 
@@ -26,6 +27,8 @@ class Manifest(Saved, frozen=True):
     text: list[str] = Field(default_factory=list)  # the columns that it was trained on
     trained_until: str | None = None  # the last period whose labels it learnt from
     option: str | None = None  # that it was trained under
+    stakes: Stakes | None = None  # where labels have their own prices, or a person may help
+    calibration: Calibration | None = None  # of the confidence that the rule for review goes by
     checksums: dict[str, str] = Field(default_factory=dict)  # by path in the folder
 
     def write(self, folder: Path) -> None:
@@ -34,8 +37,8 @@ class Manifest(Saved, frozen=True):
         checksums = {
             name: checksum(folder / name, _DIGITS) for name in names if name not in (_CARD, FILE)
         }
-        # A release that would pass over the encoder's pooling must refuse the folder.
-        version = FORMAT if self.usage not in (None, Usage()) else self.format
+        # A release that would pass over the encoder's pooling or the prices must refuse the folder.
+        version = FORMAT if self.stakes or self.usage not in (None, Usage()) else self.format
         written = self.model_copy(update={"checksums": checksums, "format": version})
         text = written.model_dump_json(indent=2)
         (folder / FILE).write_text(f"{text}\n", "utf-8")

@@ -28,8 +28,9 @@ def predict_file(folder: Path, source: Source, out: Path, device: str, force: bo
     model = load(folder, device=device)
     added, warnings = Additions(), dict[str, None]()
     if writer.is_tabular:
+        example = next(model._answers(["a"]))
         for block, _ in _blocks(source, model, warnings.setdefault):
-            records = [added.to(row, predicted="", confidence=0.0) for row in block.records()]
+            records = [added.to(row, **example) for row in block.records()]
             writer.survey(records.copy)
     counts, read = Counter[str](), dict[str, None]()
 
@@ -38,8 +39,8 @@ def predict_file(folder: Path, source: Source, out: Path, device: str, force: bo
             parts = zip(*map(block.strings, columns), strict=True)
             answers = list(model._answers("\n".join(filter(None, row)) for row in parts))
             rows = zip(block.records(), answers, strict=True)
-            yield [added.to(row, predicted=y, confidence=p) for row, (y, p) in rows]
-            counts.update(label for label, _ in answers)
+            yield [added.to(row, **answer) for row, answer in rows]
+            counts.update(answer["predicted"] for answer in answers)
             read.update(dict.fromkeys(columns))
         if not counts:
             cause = "none fits --where" if source.where else "it is empty, or holds only a header"

@@ -48,10 +48,15 @@ class Metric:
         points: Floats = 100 * each[..., list(self.averaged)].mean(axis=-1)
         return points
 
+    def shared(self, ours: Codes, theirs: Codes) -> tuple[Codes, Codes]:
+        """Return the row and the code of each label on which two sides agree."""
+        rows = np.flatnonzero(ours == theirs)
+        return rows, ours[rows]
+
     def score(self, gold: Codes, predicted: Codes) -> float:
         right, said, true = (
-            np.bincount(codes, minlength=self.classes).astype(np.float64)
-            for codes in (gold[gold == predicted], predicted, gold)
+            np.bincount(self.shared(*pair)[1], minlength=self.classes).astype(np.float64)
+            for pair in ((gold, predicted), (predicted, predicted), (gold, gold))
         )
         return float(self.from_counts(right, said, true))
 

@@ -11,13 +11,16 @@ from worthit.stats.metrics import Codes
 
 Chances = NDArray[np.floating[Any]]  # a row for each text, and a column for each label
 
+_TINY = 1e-12
+
 
 @dataclass(frozen=True)
 class Target:
     """One label for each row. A label's code is its place in `labels`."""
 
     labels: Sequence[str]
-    prices: Sequence[float] | None = None  # of an error on a row of each label, if they differ
+    prices: Sequence[float] | None = None  # of an error on a row of each label
+    steered: bool = True  # False: the answer is the likeliest label, whatever the prices
 
     def encode(self, names: Sequence[str]) -> Codes:
         codes = {label: code for code, label in enumerate(self.labels)}
@@ -32,7 +35,8 @@ class Target:
     def decide(self, chances: Chances) -> Codes:
         """Return the code of each row's answer, which is the label of least expected loss."""
         # An answer spares the price of its own label, as often as that label is the true one.
-        codes: Codes = (chances if self.prices is None else chances * self.prices).argmax(axis=1)
+        plain = self.prices is None or not self.steered or not any(self.prices)
+        codes: Codes = (chances if plain else chances * np.array(self.prices)).argmax(axis=1)
         return codes
 
     def answers(self, chances: Chances) -> list[str]:
@@ -41,6 +45,12 @@ class Target:
     def confidence(self, chances: Chances) -> Chances:
         """Return the probability that each row's answer is right."""
         return chances[np.arange(len(chances)), self.decide(chances)]
+
+    def at_stake(self, chances: Chances) -> Chances:
+        """Return the expected loss of each row's answer, given that it is wrong."""
+        others = chances.astype(np.float64) + _TINY
+        others[np.arange(len(others)), self.decide(chances)] = _TINY**2
+        return np.asarray(others @ np.array(self.prices) / others.sum(axis=1))
 
     @staticmethod
     def least_sure(chances: Chances) -> NDArray[np.intp]:

@@ -248,6 +248,8 @@ Price = Annotated[float, AfterValidator(_price)]
 class Prices(Table):
     currency: Name | None = None
     error: Price | None = None
+    errors: dict[str, Price] = Field(default_factory=dict)  # by a row's true label
+    review: Price | None = None
     point: Price | None = None
     label: Price | None = None
     update: Price | None = None
@@ -256,7 +258,13 @@ class Prices(Table):
 
     @model_validator(mode="after")
     def _one_value(self) -> Self:
-        if self.error is not None and self.point is not None:
+        priced = self.error is not None or bool(self.errors)
+        if self.review is not None and not priced:
+            raise ValueError(
+                "`review` needs `error` (--price error=X), since a person sees a row only where "
+                "an error would cost more"
+            )
+        if priced and self.point is not None:
             raise ValueError(
                 "give `error` or `point`, not both: error = 4 is what one wrong prediction costs, "
                 "and point = 300 what a point of the metric is worth for one period"

@@ -1,6 +1,7 @@
 """A dated task's file to its history."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,9 +36,11 @@ def load_dated(
     scores_all: bool,
     columns: Sequence[str],
     served: str | None,
+    confidences: Sequence[str],
 ) -> History:
     place = f"task {entry.name!r}"
     source = task_source(entry, entry.file, "date", extras=columns, logged=served)
+    source = replace(source, optional=tuple(confidences))
     rows = read_with_picks(source)
     check_resolution(place, rows.resolution, unit)
     table, notes = with_units(rows.table), reading_notes(rows)
@@ -62,6 +65,7 @@ def load_dated(
             f"{int((~sampled).sum()):,}. Counts of labels are those of the sample."
         )
     table, answered = logged.match(table, columns, source.unlabelled, place, notes)
+    table = logged.with_confidences(table, confidences, place)
 
     keys, labelled = table["key"].to_numpy(), table["label"].is_valid().to_numpy()
     later = periods > train_until.index

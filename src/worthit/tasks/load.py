@@ -28,6 +28,7 @@ def load_tasks(
     scores_all: bool = False,
     logged: Sequence[str] = (),
     served: str | None = None,
+    confidences: Sequence[str] = (),
 ) -> list[History]:
     """Read the tasks of a study.
 
@@ -40,7 +41,7 @@ def load_tasks(
         if entry.preset:
             tasks += _preset(entry, entry.preset, metric)
         elif entry.form == "dated":
-            tasks.append(load_dated(entry, own, unit, scores_all, logged, served))
+            tasks.append(load_dated(entry, own, unit, scores_all, logged, served, confidences))
         else:
             tasks.append(_own_splits(entry, own))
     names = [task.name for task in tasks] + list({t.parent for t in tasks if t.parent})

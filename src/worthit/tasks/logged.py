@@ -52,3 +52,35 @@ def match(
         )
         complete &= matched.is_valid().to_numpy(zero_copy_only=False)
     return table, complete
+
+
+def with_confidences(table: pa.Table, names: Sequence[str], place: str) -> pa.Table:
+    """Return the table with these columns as numbers from 0 to 1, and NaN for an empty cell."""
+    for name in dict.fromkeys(names):
+        cells = table[column_of(name)].to_pylist()
+        numbers = {cell: _share(cell) for cell in set(cells)}
+        if wrong := sorted(cell for cell, number in numbers.items() if number < 0 or number > 1):
+            raise InputError(
+                f"{place}: the confidences in {name!r} must be numbers from 0 to 1, or percentages "
+                f"such as 93%, not {quoted(wrong)}. Name their column with `confidence` "
+                "(--confidence)."
+            )
+        shares = np.array([numbers[cell] for cell in cells], np.float32)
+        if np.isnan(shares).all():
+            raise InputError(
+                f"{place}: the file has no column {name!r}, or it is empty. Name the column of "
+                "confidences with `confidence` (--confidence)."
+            )
+        at = table.column_names.index(column_of(name))
+        table = table.set_column(at, column_of(name), [shares])
+    return table
+
+
+def _share(cell: str | None) -> float:
+    """Read a confidence. What is no number is -1."""
+    if cell is None or is_placeholder(cell):
+        return np.nan
+    try:
+        return float(cell.removesuffix("%").replace(",", ".")) / (100 if "%" in cell else 1)
+    except ValueError:
+        return -1

@@ -26,8 +26,10 @@ from worthit.report import units
 from worthit.report.card import Card, export_notes, model_card
 from worthit.scores.chances import ratios_of
 from worthit.scores.costs import Costs
+from worthit.scores.predictions import Predictions
 from worthit.scores.results import Findings
 from worthit.serving.manifest import Manifest
+from worthit.stats.stakes import Calibration
 from worthit.store import weights
 from worthit.store.overwriting import check_folder, writing_folder
 from worthit.store.store import Store
@@ -89,7 +91,7 @@ def _to_train(plan: Plan, task: History, findings: Findings) -> tuple[str, list[
             raise InputError("There is no advice yet. Name what to train with --option.")
         return str(KEEP.routine(None if model is plan.baseline else model.name, None)), []
     if advice.train_with is not None:
-        return advice.train_with, export_notes(advice)
+        return advice.train_with, export_notes(advice, decision)
     if advice.model not in plan.models or plan.models[advice.model].traits.logged:
         trainable = next(m for m in plan.models.values() if m.entry.runs and m.traits.trainable)
         other = KEEP.routine(None if trainable is plan.baseline else trainable.name, None)
@@ -137,6 +139,8 @@ def _classifier(
         text=_text_columns(plan, task),
         trained_until=str(until) if until else None,
         option=str(option),
+        stakes=version.stakes if plan.by_loss else None,
+        calibration=_calibration(plan, store, task, option, version),
     ).write(draft)
     title = f"{exported.what} of {task.name} under the option {option}"
     return replace(
@@ -144,11 +148,24 @@ def _classifier(
         task=task.name,
         option=str(option),
         exported=exported,
-        least_loss=version.least_loss,
+        stakes=version.stakes if exported.predicts else None,
         rows=export.count,
         periods=list(map(str, learnt)),
         seed=None if version.exact else seed,
     )
+
+
+def _calibration(
+    plan: Plan, store: Store, task: History, option: Policy, version: Version
+) -> Calibration | None:
+    """Fit the confidence of the rule for review, as the replay would for the next period."""
+    if plan.prices.review is None:
+        return None
+    predictions = Predictions(plan, store)
+    by_period = predictions.served.get((task.name, str(option)), {}).get(plan.study.seeds[0], {})
+    trials = plan.trials.get(task.name, {}).get(version.model.name)
+    service = trials.service if trials else [*by_period.items()]
+    return predictions.calibration(task.name, service, version.keys)
 
 
 @dataclass

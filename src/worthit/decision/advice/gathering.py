@@ -26,18 +26,19 @@ from worthit.policies.policy import LAST_PERIOD_ONLY, Policy
 from worthit.replay.curve import Trials
 from worthit.replay.plan import Plan
 from worthit.replay.versions import Served
-from worthit.scores.advice import ALWAYS, Advice
+from worthit.scores.advice import ALWAYS, LOSS, Advice
 from worthit.scores.costs import Costs
 from worthit.scores.gains import between
 from worthit.scores.guessing import guessing
+from worthit.scores.outcomes import automated
 from worthit.scores.scoreboard import Scoreboard
-from worthit.stats.metrics import Codes
 from worthit.study.periods import Period
 from worthit.tasks.history import History, period_weights
 from worthit.tasks.parts import Part
 
 _BLOCKS = 20  # of rows, for the jackknife
-_CONSTANTS = 3  # the commonest labels of the latest periods, which are weighed as answers
+_RECENT = 3  # periods
+_CANDIDATES, _CONSTANTS = 100, 3  # of the commonest labels, those that lose least are weighed
 
 
 class _Missing(Exception):
@@ -56,16 +57,21 @@ def advice_for(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Advice
             evidence = replace(evidence, as_settled=as_settled)
     except _Missing:
         return None
-    metric = "accuracy" if gatherer.loss.by_accuracy else board.histories[task].metric
+    metric = board.histories[task].metric
+    if gatherer.loss.by_errors:
+        metric = LOSS if plan.by_loss else "accuracy"
     advice = advise(evidence, service, brief_of(plan), plan.in_service[task].assumed, metric)
     source = board.histories[task].source
-    return advice.model_copy(update={"corrections": bool(source and source.corrections)})
+    corrections = bool(source and source.corrections)
+    return advice.model_copy(
+        update={"corrections": corrections, "automated": gatherer.automated(advice)}
+    )
 
 
 def brief_of(plan: Plan) -> Brief:
     study = plan.study
     assert study.advice is not None
-    return Brief(study.prices, study.decision, study.advice.horizon_in(study.period), plan.current)
+    return Brief(plan.prices, study.decision, study.advice.horizon_in(study.period), plan.current)
 
 
 def period_rows(history: History) -> int:
@@ -101,7 +107,7 @@ class Gatherer:
         self._as_settled = as_settled
         self._plan, self._board, self._costs, self._task = plan, board, costs, task
         self._history, self._trials = board.histories[task], plan.trials[task]
-        self.loss = Loss(plan.study.prices)
+        self.loss = Loss(plan.prices)
 
     def service(self) -> Service:
         given = self._plan.in_service[self._task]
@@ -131,7 +137,7 @@ class Gatherer:
             p.index: int(self._counted(part).sum())
             for p, part in zip(history.measured, parts_scored, strict=True)
         }
-        levels = guessing(self._board, self._task, parts_scored, self.loss.by_accuracy).tolist()
+        levels = guessing(self._board, self._task, parts_scored, self.loss.by_errors).tolist()
         return Evidence(
             unit=plan.study.period,
             baseline=plan.baseline.name,
@@ -152,14 +158,22 @@ class Gatherer:
             return np.asarray(rows.column("known") <= rows.settled)
         return np.ones(len(rows), bool)
 
-    def _answers(self, served: Served) -> tuple[Codes, Codes]:
-        if (said := self._board.predictions.said(self._task, served)) is None:
+    def points(self, served: Served, rows: NDArray[np.bool_] | None = None) -> float:
+        among = self._counted(served.rows) if rows is None else rows
+        if (points := self.loss.points(self._board, self._task, served, among)) is None:
             raise _Missing
-        return self._board.predictions.gold(self._task, served.rows), said
+        return points
 
-    def points(self, served: Served) -> float:
-        (gold, said), rows = self._answers(served), self._counted(served.rows)
-        return self.loss.points(self._board, self._task, gold[rows], said[rows])
+    def automated(self, advice: Advice) -> float:
+        """Return the share of rows that the advised model has lately answered without help."""
+        if (trials := self._trials.get(advice.model)) is None:
+            return 1.0
+        served = {trial.tested: trial.served for trial in trials.trials if trial.whole}
+        if advice.next_update is None or not served:
+            served = trials.standing or served
+        latest = (served[period] for period in sorted(served)[-_RECENT:])
+        found = (self._board.predictions.outcome(self._task, each) for each in latest)
+        return automated(filter(None, found))
 
     def _scores(self, by_period: dict[Period, Served]) -> dict[int, float]:
         return {period.index: self.points(served) for period, served in by_period.items()}
@@ -186,17 +200,12 @@ class Gatherer:
 
     def _lead(self, ours: Served, theirs: Served, rows: NDArray[np.bool_]) -> Lead:
         """Compare two classifiers on some rows, with a jackknife that keeps copies together."""
-        (gold, said), (_, rival) = self._answers(ours), self._answers(theirs)
         blocks = ours.rows.column("unit") % np.uint64(_BLOCKS)
         if not (rows := rows & self._counted(ours.rows)).any():
             return Lead(0, 100)
 
         def gain(among: NDArray[np.bool_]) -> float:
-            scores = (
-                self.loss.points(self._board, self._task, gold[among], s[among])
-                for s in (said, rival)
-            )
-            return next(scores) - next(scores)
+            return self.points(ours, among) - self.points(theirs, among)
 
         left = [gain(rest) for b in np.unique(blocks[rows]) if (rest := rows & (blocks != b)).any()]
         return Lead(gain(rows), math.sqrt((len(left) - 1) * np.var(left)) if left else 100)
@@ -253,19 +262,18 @@ class Gatherer:
 
     def _constants(self) -> dict[str, Standing]:
         """Return the constant answers, which are weighed only where errors are priced."""
-        if not self.loss.by_accuracy:
+        if not self.loss.by_errors:
             return {}
         board, task, history = self._board, self._task, self._history
         parts = {p.index: history.scorable[p] for p in history.measured}
         golds = {p: board.predictions.gold(task, part) for p, part in parts.items()}
-        latest = Counter(np.concatenate([*golds.values()][-3:]).tolist())
+        latest = np.concatenate([*golds.values()][-_RECENT:])
+        common = [code for code, _ in Counter(latest.tolist()).most_common(_CANDIDATES)]
+        best = sorted(common, key=lambda code: -board.constant(task, latest, code))[:_CONSTANTS]
         golds = {p: gold[self._counted(parts[p])] for p, gold in golds.items()}
         return {
             ALWAYS + board.predictions.labels[task][code]: Standing(
-                {
-                    p: self.loss.points(board, task, g, np.full_like(g, code))
-                    for p, g in golds.items()
-                }
+                {p: board.constant(task, g, code) for p, g in golds.items()}
             )
-            for code, _ in latest.most_common(_CONSTANTS)
+            for code in best
         }

@@ -17,7 +17,7 @@ from worthit.report.units import (
     signed,
     when,
 )
-from worthit.scores.advice import ALWAYS, Advice, Routine
+from worthit.scores.advice import ALWAYS, LOSS, Advice, Routine
 from worthit.scores.results import Decision
 from worthit.study.units import figure, mass
 
@@ -47,9 +47,11 @@ def advised(decision: Decision, lookup: Lookup) -> list[Paragraph]:
             found.append(Paragraph(text, topic, aside=aside))
 
     add("Sum", *_sum(advice, decision, lookup), _record(advice, decision, lookup), aside=False)
+    if advice.learnt:
+        add("Review", money.help_needed(advice.automated, decision), aside=False)
     add("Check", _check(advice, decision, lookup), aside=False)
     add("Model", _subject(advice, lookup))
-    add("So far", _fared(advice), _CAUSES.get(advice.cause or ""))
+    add("So far", _fared(advice, decision), _CAUSES.get(advice.cause or ""))
     add("Delay", _delay(advice, decision, lookup))
     add("Prices", *_prices(advice, decision, lookup))
     if decision.changed:
@@ -172,8 +174,8 @@ def _sum(advice: Advice, decision: Decision, lookup: Lookup) -> Iterator[str]:
         return
     if advice.unchanged:
         yield f"{span}, {_why_unchanged(advice, decision)}."
-        score = _score(advice, advice.forecast[-1].unchanged or 0)
-        verb = "be" if advice.metric == "accuracy" else "score"
+        score = _score(advice, advice.forecast[-1].unchanged or 0, decision)
+        verb = {"accuracy": "be", LOSS: "cost"}.get(advice.metric, "score")
         yield f"By {last}, the model should {verb} {score}."
         return
     rival = "leaving the model as it is" if advice.against == "keep" else "what you do now"
@@ -190,9 +192,11 @@ def _sum(advice: Advice, decision: Decision, lookup: Lookup) -> Iterator[str]:
         yield "The history is too short to give a range."
     if advice.model != advice.in_service and advice.train_with:
         parts = advice.model_gain, (advice.gain or 0) - advice.model_gain
-        yield "The change of model brings {} points, and updating it {}.".format(
-            *map(points, parts)
-        )
+        first, then = f"{points(parts[0])} points", points(parts[1])
+        if advice.metric == LOSS:
+            worth = (decision.mean_error or 0) * (decision.volume or 0) / 100
+            first, then = (money.cash(_total(advice, worth * part), decision) for part in parts)
+        yield f"The change of model brings {first}, and updating it {then}."
 
 
 def tiles(advice: Advice, decision: Decision) -> list[tuple[str, str, str]]:
@@ -201,9 +205,11 @@ def tiles(advice: Advice, decision: Decision) -> list[tuple[str, str, str]]:
         return []
     cost, benefit = (_total(advice, each or 0) for each in (advice.cost, advice.benefit))
     ends = [_total(advice, end) for end in (advice.net_low, advice.net_high) if end is not None]
+    source = f"{signed(advice.gain or 0)} points"
+    source = f"in {money.losses(decision)}" if advice.metric == LOSS else source
     return [
         ("Costs", money.cash(cost, decision), _emitted(advice)),
-        ("Brings", money.cash(benefit, decision), f"{signed(advice.gain or 0)} points"),
+        ("Brings", money.cash(benefit, decision), source),
         ("Net", money.cash(benefit - cost, decision), " to ".join(map(money.number, ends))),
     ]
 
@@ -220,8 +226,8 @@ def _in_money(advice: Advice, decision: Decision) -> str:
     cost, benefit = (_total(advice, each or 0) for each in (advice.cost, advice.benefit))
     spent = money.cash(abs(cost), decision) + " less" * (cost < 0)
     gains, loses, source = ("earn", "lose", "by its score")
-    if decision.by_accuracy:
-        gains, loses, source = ("save", "add", "in errors")
+    if decision.by_errors:
+        gains, loses, source = ("save", "add", f"in {money.losses(decision)}")
     brings = f"{gains if benefit >= 0 else loses} {money.cash(abs(benefit), decision)} {source}"
     nets = (advice.net_low, advice.net_high)
     ends = _range(*(None if end is None else money.number(_total(advice, end)) for end in nets))
@@ -321,25 +327,32 @@ def _delay(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
     return f"{late}. Having them at once would bring no more."
 
 
-def _score(advice: Advice, score: float) -> str:
+def _score(advice: Advice, score: float, decision: Decision) -> str:
+    if advice.metric == LOSS:
+        loss = _about(money.loss_of(score, decision), decision)
+        return f"{loss} in {money.losses(decision)} for 100 texts"
     if advice.metric == "accuracy":
         return f"right on {score:.0f}% of texts"
     return f"{score:.0f} out of 100 ({metric_name(advice.metric)})"
 
 
-def _fared(advice: Advice) -> str | None:
+def _fared(advice: Advice, decision: Decision) -> str | None:
     if (fared := advice.fared) is None:
         return None
     met = any(step.unchanged is not None for step in advice.past)
     who = "It" if met else "Freshly trained, such a model"
-    verb = "was" if advice.metric == "accuracy" else "scored"
-    text = f"{who} {verb} {_score(advice, fared.score)} in {when(fared.period)}"
+    verb = {"accuracy": "was", LOSS: "cost"}.get(advice.metric, "scored")
+    text = f"{who} {verb} {_score(advice, fared.score, decision)} in {when(fared.period)}"
     if fared.low is not None:
-        text += f" (few texts, so anywhere from {fared.low:.0f} to {fared.high:.0f})"
+        ends = f", so anywhere from {fared.low:.0f} to {fared.high:.0f}"
+        text += f" (few texts{ends * (advice.metric != LOSS)})"
     if advice.lead is None:
         return f"{text}."
     untrained = advice.train_with is None and advice.next_update is not None
     other = "the advised replacement" if untrained else "a freshly trained model"
+    if advice.metric == LOSS:
+        saved = _about(abs(advice.lead) * (decision.mean_error or 0), decision)
+        return f"{text}. Of late, {other} cost {saved} {'less' if advice.lead >= 0 else 'more'}."
     side = "more" if advice.lead >= 0 else "less"
     return f"{text}. Of late, {other} scored {points(abs(advice.lead))} points {side}."
 
@@ -352,7 +365,7 @@ def _prices(advice: Advice, decision: Decision, lookup: Lookup) -> Iterator[str 
             f"{count(decision.min_gain, 'point')} of the best score. For an answer in money, add "
             "--price error=X --price label=X --price update=X --volume N/month."
         )
-    elif decision.by_accuracy and not decision.volume_assumed:
+    elif decision.by_errors and not decision.volume_assumed:
         yield f"The volume is {figure(decision.volume or 0)} predictions a {lookup.unit}."
     if advice.depends_on:
         yield f"For a firm answer, add {' '.join(_MISSING[name] for name in advice.depends_on)}."

@@ -42,6 +42,8 @@ def _options(decision: Decision, lookup: Lookup) -> Glance:
     columns: dict[str, Callable[[OptionRow], str]] = {"Gain": amount}
     if decision.by_accuracy and decision.keep_accuracy is not None:
         columns = {"Accuracy": lambda option: amount(option.accuracy or Gain())}
+    if decision.mean_error is not None:
+        columns = {"Saves": lambda option: _money(option.benefit)}
     if not priced:
         columns["Interval"] = lambda option: interval(option) or ""
     if lookup.carbon_matters and not priced:

@@ -10,6 +10,7 @@ _COSTS = {"label": "labels", "update": "updates", "hour": "compute", "kg": "carb
 _FLAGS = {"error": "one wrong prediction", "label": "one label", "update": "one release"}
 _UNITS = {
     "error": "an error",
+    "review": "a review",
     "point": "a point",
     "label": "a label",
     "update": "an update",
@@ -46,16 +47,41 @@ def net(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
 
 
 def errors(decision: Decision) -> float | None:
-    """What `keep`'s wrong predictions cost in a period."""
+    """Return what `keep`'s wrong predictions and its reviews cost in a period."""
     price = decision.prices.error if decision.prices else None
+    if (loss := decision.options[0].loss) is not None:
+        return loss * (decision.volume or 0)
     if price is None or decision.keep_accuracy is None or decision.volume is None:
         return None
     return price * decision.volume * (100 - decision.keep_accuracy) / 100
 
 
+def losses(decision: Decision) -> str:
+    reviewed = decision.prices and decision.prices.review is not None
+    return "errors and reviews" if reviewed else "errors"
+
+
+def loss_of(score: float, decision: Decision) -> float:
+    """Return the loss of 100 predictions that so many points of loss stand for."""
+    return (100 - score) * (decision.mean_error or 0)
+
+
+def help_needed(automated: float, decision: Decision) -> str | None:
+    """Say what share of the texts a person sees, where reviews have a price."""
+    if not decision.prices or decision.prices.review is None:
+        return None
+    if automated == 1:
+        return "No text goes to a person."
+    if automated < 0.005:
+        return "Nearly every text goes to a person, since the model is seldom sure enough."
+    share = f"about {1 - automated:.0%}" if automated < 0.995 else "under 1%"
+    return f"A person sees {share} of the texts: those where a review costs less than the risk."
+
+
 def account(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
     """The money of the option that the answer has just spoken of."""
     sentences = [_earnings(option, decision, lookup), _doing_nothing(option, decision, lookup)]
+    sentences.append(help_needed(option.automated, decision))
     if decision.periods and option.name == decision.recommended:
         sentences.append(_beside(option, decision, lookup))
     return " ".join(filter(None, sentences))
@@ -82,7 +108,7 @@ def terms(decision: Decision, lookup: Lookup) -> str:
     """Return the terms that a verdict holds on. A file is often a sample, with too low a volume."""
     if not decision.is_priced:
         return ""
-    if decision.by_accuracy and decision.volume_assumed and decision.volume:
+    if decision.by_errors and decision.volume_assumed and decision.volume:
         volume = count(round(decision.volume), "prediction")
         return f" at these prices and {volume}{per(decision, lookup)}"
     return " at these prices"
@@ -91,7 +117,7 @@ def terms(decision: Decision, lookup: Lookup) -> str:
 def _earnings(option: OptionRow, decision: Decision, lookup: Lookup) -> str | None:
     if option.net is None or option.benefit is None or option.cost is None:
         return None
-    source = "from its score"
+    source = f"saved in {losses(decision)}" if decision.by_errors else "from its score"
     if decision.by_accuracy and option.accuracy:
         more = "fewer" if option.benefit >= 0 else "more"
         source = f"from {more} errors ({amount(option.accuracy)} points of accuracy)"
@@ -116,11 +142,11 @@ def _doing_nothing(option: OptionRow, decision: Decision, lookup: Lookup) -> str
         return f"Doing nothing forgoes that {cash(lost, decision)}{each}." if lost else None
     more = f", {cash(lost, decision)} more than the advice with all its costs" if lost else ""
     whose = "the stand-in's " * lookup.baseline.stand_in
-    return f"Doing nothing costs {cash(total, decision)}{each} in {whose}errors{more}."
+    return f"Doing nothing costs {cash(total, decision)}{each} in {whose}{losses(decision)}{more}."
 
 
 def _volume(decision: Decision, lookup: Lookup) -> str | None:
-    if not decision.by_accuracy or decision.volume is None:
+    if not decision.by_errors or decision.volume is None:
         return None
     volume = f"{count(round(decision.volume), 'prediction')}{per(decision, lookup)}"
     if not decision.volume_assumed:
@@ -136,6 +162,13 @@ def price_list(decision: Decision) -> str | None:
         for key, what in _UNITS.items()
         if (price := given.get(key)) is not None
     ]
+    own = [
+        " ".join(filter(None, [f"{price:,.12g}", given["currency"], f'an error on "{label}"']))
+        for label, price in given.get("errors", {}).items()
+    ]
+    if own and given["error"] is not None:
+        listed[0] = listed[0].replace("an error", "any other error")
+    listed[:0] = own
     return f"The prices are {listing(listed)}." if listed else None
 
 

@@ -206,12 +206,24 @@ def _figures(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
     if who == "it":
         who = f"that ({option.name})"
     rival = "your logged model" if lookup.baseline.logged else "the model left alone"
+    keep, takes = decision.options[0], f"for {cost(option, lookup)}"
+    if decision.mean_error is not None and option.loss is not None and keep.loss is not None:
+        ours, theirs = (money.cash(100 * loss, decision) for loss in (option.loss, keep.loss))
+        return (
+            f"{where}, {who} lost {ours} in {money.losses(decision)} on 100 texts, against "
+            f"{theirs} for {rival}, {takes}."
+        )
+    if decision.by_accuracy and option.accuracy and (before := decision.keep_accuracy) is not None:
+        after = points(before + (option.accuracy.gain or 0))
+        return (
+            f"{where}, {who} was right on {after}% of texts, against {points(before)}% for "
+            f"{rival}: {change(option.accuracy, 'points of accuracy')}, {takes}."
+        )
     scores = f"against {rival}"
     if option.score is not None and kept is not None:
         scores = f"{points(option.score)} against {points(kept)} for {rival}"
     return (
-        f"{where}, {who} scored {scores}: {change(option, points_of(decision, lookup))}, "
-        f"for {cost(option, lookup)}."
+        f"{where}, {who} scored {scores}: {change(option, points_of(decision, lookup))}, {takes}."
     )
 
 

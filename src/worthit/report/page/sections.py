@@ -41,6 +41,7 @@ class Section:
     tiles: list[tuple[str, str, str]]  # a heading, a figure and its small print
     picture: plots.Plot | None  # beside the answer
     over_time: plots.Plot | None  # of the replay, where the picture is of the advice
+    automation: plots.Plot | None
     plans: list[str]  # of the map of prices
     ruler: Ruler
     groups: list[Group]  # the options on show, by verdict
@@ -58,8 +59,9 @@ def section(decision: Decision, lookup: Lookup) -> Section:
         decision=decision,
         title=lookup.title(decision),
         tiles=tiles(advice, decision) if advice else _tiles(decision, lookup),
-        picture=plots.plan_ahead(advice, lookup) if advice else replayed,
+        picture=plots.plan_ahead(advice, decision, lookup) if advice else replayed,
         over_time=replayed if advice else None,
+        automation=plots.automation(decision),
         plans=[
             " ".join(filter(None, steps(plan, advice.in_service, lookup)))
             for plan in (advice.price_map.plans if advice.price_map else ())
@@ -124,5 +126,11 @@ def _tiles(decision: Decision, lookup: Lookup) -> list[tuple[str, str, str]]:
     tiles.append((f"Net{each}", money.cash(option.net, decision), money.net_interval(option) or ""))
     if (total := money.errors(decision)) is not None and option.benefit is not None:
         after = f"{money.number(total - option.benefit)} with advice"
-        tiles.append(("Errors, left alone", money.cash(total, decision), after))
+        tiles.append(
+            (
+                f"{units.sentence(money.losses(decision))}, left alone",
+                money.cash(total, decision),
+                after,
+            )
+        )
     return tiles
