@@ -40,7 +40,8 @@ def _option(name, value, labels, updates, prices):
 
 
 def study(prices=None, learner="linear", options=OPTIONS, drift=(), task=(), **fields):
-    prices = prices and r.PricesRow(**dict.fromkeys(r.PricesRow.model_fields) | prices)
+    unset = {name: None for name, field in r.PricesRow.model_fields.items() if field.is_required()}
+    prices = prices and r.PricesRow(**unset | prices)
     rows = [_option(name, *row, prices) for name, row in {"keep": (0, 0, 0), **options}.items()]
     worth = [row for row in rows if row.verdict == "worth it"]
     best = max(
