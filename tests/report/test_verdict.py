@@ -26,7 +26,7 @@ def test_a_priced_answer_says_everything_in_order():
         "linear stand-in, not your own model (--predictions, --estimator or --model",
         "71.0 on texts up to 2020-Q2 and 52.0 in 2022-Q3",
         "Label 200 texts a quarter, and retrain twice a year.",
-        "68.0 against 59.0",
+        "was right on 74.5% of texts, against 70.0%",
         "for 1,600 new labels and 4 updates.",
         "nets 600 EUR a quarter (95% interval 500 to 700): 900 EUR from fewer errors (+4.5 points",
         "less 300 EUR in costs",
