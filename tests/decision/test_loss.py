@@ -123,6 +123,14 @@ def test_a_logged_model_hands_over_only_with_its_confidences(cli, tmp_path):
     assert third["options"][0]["automated"] == 1 and third["prices"]["errors"] == {}
 
 
+def test_a_frame_keeps_its_confidences(tmp_path):
+    flags = {"label": "queue", "predictions": "said", "confidence": "sure", "period": "month"}
+    frame = LOGGED[:800].assign(sure=(100 * LOGGED.sure).round(1).astype(str) + "%")
+    results = worthit.ask(frame, out=tmp_path, model="none", price=PRICES, **flags)
+    first = results.predictions.query("model == 'keep'").query("period == period.min()")
+    assert list(first.confidence) == pytest.approx(list(LOGGED.sure[first.row]))
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -122,7 +122,8 @@ def _source(file: StudyFile, data: Any, needs_labels: bool) -> Source:
     served = next((model.get("predictions") for model in first), None)
     source = task_source(entry, data, extras=logged, logged=served)
     needs = frozenset({"text", "label"} if needs_labels else {"text"})
-    return replace(source, needs=needs, wants=frozenset({"label", "date"}))
+    sure = tuple(model["confidence"] for model in file.get("models") if "confidence" in model)
+    return replace(source, optional=sure, needs=needs, wants=frozenset({"label", "date"}))
 
 
 def _put_columns(file: StudyFile, found: Inspection, data: Any, label: Any, guess: bool) -> None:

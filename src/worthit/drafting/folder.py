@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from worthit.drafting.document import StudyFile
 from worthit.drafting.options import listed
+from worthit.files.blocks import folded
 from worthit.files.columns import id_column
 from worthit.files.rows import Source
 from worthit.files.sources import find_columns
@@ -94,6 +95,8 @@ def save_frame(file: StudyFile, source: Source) -> None:
     [blocks], lines = source.openers(print), []
     for block in blocks():
         found = find_columns(source, block, blocks)
+        optional = set(map(folded, source.optional))
+        found |= {f"extra:{name}": name for name in block.names if folded(name) in optional}
         if name := id_column(block.names):  # by which repeated rows count once
             found["id"] = name
         cells = {source.named().get(use, name): block.cells(name) for use, name in found.items()}

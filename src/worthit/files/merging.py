@@ -52,7 +52,7 @@ def _with_picks(source: Source) -> Rows:
     records = [record for record in records if record.label == rows.columns.get("label")]
     if not rows.has_picks:
         return _with_recorded_marks(rows, records)
-    rows = read_rows(replace(source, optional=(picks.PICKED,)))
+    rows = read_rows(replace(source, optional=(*source.optional, picks.PICKED)))
     marks = [picks.mark_of(cell) for cell in rows.table[MARK_COLUMN].to_pylist()]
     rows = replace(rows, table=_with_columns(rows.table, {MARK_COLUMN: marks}))
     return _with_recorded_marks(_merged(rows, np.array(marks, bool), records), records)
