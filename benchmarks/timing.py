@@ -13,6 +13,7 @@ import psutil
 
 CORPORA = {name: f"corpora/{name}.csv.gz" for name in ("reddit", "jser", "cve", "arxiv")}
 CORPORA["events"] = "events/events.csv"
+OTHERS = {name: f"corpora/{name}.csv.gz" for name in ("hadoop", "jser-tags")}
 SMALL = "google/bert_uncased_L-2_H-128_A-2"
 
 
@@ -24,7 +25,7 @@ class Timed(NamedTuple):
 
 
 def data(name: str) -> Path:
-    return Path(os.environ["WORTHIT_TEST_DATA"], CORPORA.get(name, name)).absolute()
+    return Path(os.environ["WORTHIT_TEST_DATA"], (CORPORA | OTHERS).get(name, name)).absolute()
 
 
 def timed(*arguments: object, **environment: str) -> Timed:

@@ -154,4 +154,6 @@ class Forecast:
         known = evidence.in_hand(min(evidence.settled(period), evidence.now))
         read = {p: count for p, count in known.items() if p < period} | {period: labels}
         expected = curve.at(read, period) - curve.at(evidence.in_hand(period - 1), period)
-        return max(0.0, lead.least - float(expected))
+        # A barely clear excess counts for nothing, and a large one nearly whole (a garrote).
+        excess, noise = lead.gain - float(expected), lead.gain - lead.least
+        return excess - noise**2 / excess if excess > noise else 0.0

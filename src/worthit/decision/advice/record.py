@@ -44,16 +44,25 @@ class Hindsight:
             -_MOST:
         ]
 
-    def spread(self, plan: Plan, service: Service, horizon: int) -> float | None:
-        """Return the half-width of an 80% range, as a share of a forecast's size plus one point."""
-        tried = (self._miss(plan, service, horizon, at) for at in self.origins(FEWEST_PERIODS - 1))
-        if len(misses := [miss for miss in tried if miss is not None]) < _FEWEST:
+    def half_width(self, plan: Plan, service: Service, horizon: int, gain: float) -> float | None:
+        """Return the half-width of an 80% range around a gain, from the same forecast's misses."""
+        tried = (self._tried(plan, service, horizon, o) for o in self.origins(FEWEST_PERIODS - 1))
+        pairs = list(filter(None, tried))
+        if len(pairs) < _FEWEST:
             return None
+        # A miss grows with the root of the gain's size, which is counted from one point.
+        misses = [
+            (brought - foretold)
+            * math.sqrt((abs(gain) + 1) / (fmean(map(abs, (foretold, brought))) + 1))
+            for foretold, brought in pairs
+        ]
         t = special.stdtrit(len(misses) - 1, (1 + _COVERAGE) / 2)
         return float(t * math.sqrt(fmean(miss**2 for miss in misses)))
 
-    def _miss(self, plan: Plan, service: Service, horizon: int, origin: int) -> float | None:
-        """Forecast a plan at an earlier origin, for a model as old, and see what it brought.
+    def _tried(
+        self, plan: Plan, service: Service, horizon: int, origin: int
+    ) -> tuple[float, float] | None:
+        """Return a plan's forecast at an earlier origin, for a model as old, and its outcome.
 
         Only fits on all labels were scored, so the plan is given all the labels that came.
         """
@@ -86,23 +95,24 @@ class Hindsight:
             brought.append(ours - theirs)
         if not any(foretold) and not any(brought):
             return None
-        return (fmean(brought) - fmean(foretold)) / (abs(fmean(foretold)) + 1)
+        return fmean(foretold), fmean(brought)
 
     def _score(self, model: str, made: int, period: int) -> float | None:
         if model in self.evidence.standing:
             return self.evidence.standing[model].scores.get(period)
         return self.today.measured(model, made, period)
 
-    def followed(self, model: str, brief: Brief, origins: list[int]) -> list[int]:
-        """Ask at each origin, and return the fit that then serves, by its last period."""
-        serving, since = [], origins[0]
+    def followed(self, model: str, brief: Brief, origins: list[int]) -> list[Service]:
+        """Ask at each origin, follow the answer, and return the model that then serves."""
+        found, service = [], Service(model, origins[0])
         for origin in origins:
             horizon = min(brief.horizon, self.evidence.last - origin)
-            planner = Planner(self.at(origin), Service(model, since), horizon)
-            course, _ = Field(planner, None).choose(replace(brief, horizon=horizon, current=None))
-            since = origin if course.plan.first == 0 else since
-            serving.append(since)
-        return serving
+            planner = Planner(self.at(origin), service, horizon)
+            plan = Field(planner, None).choose(replace(brief, horizon=horizon))[0].plan
+            if plan.first == 0:
+                service = Service(model, origin, method=planner.policy_of(plan, None).method)
+            found.append(service)
+        return found
 
 
 def record(evidence: Evidence, model: str, brief: Brief) -> Record | None:
@@ -123,23 +133,27 @@ def record(evidence: Evidence, model: str, brief: Brief) -> Record | None:
     if point is None:
         point, update = 1, brief.rules.min_gain
     worth = {(m, p): score * point * evidence.weights[p] for (m, p), score in scores.items()}
-    rules = past.followed(model, brief, origins), origins[:1] * len(origins), origins
-    advice, never, always = (regret(each, origins, served, worth, update) for each in rules)
-    names = [str(Period(evidence.unit, period)) for period in served]
-    return Record(periods=names, advice=advice, never=never, always=always)
+    best = best_timing(origins, served, worth, update)
+
+    def regret(serving: list[int]) -> float:
+        earned = sum(worth[pair] for pair in zip(serving, served, strict=True))
+        return max(0.0, best - earned + update * len({*serving} - {origins[0]})) / len(served)
+
+    return Record(
+        periods=[str(Period(evidence.unit, period)) for period in served],
+        advice=regret([each.last_trained for each in past.followed(model, brief, origins)]),
+        never=regret(origins[:1] * len(origins)),
+        always=regret(origins),
+    )
 
 
-def regret(
-    serving: list[int], origins: list[int], served: list[int], worth: Scores, update: float
-) -> float:
-    """Return how far a timing falls short of the best in hindsight, as a mean for a period.
+def best_timing(origins: list[int], served: list[int], worth: Scores, update: float) -> float:
+    """Return what the best timing in hindsight earns, from a model of the first origin.
 
-    The best timing is found by dynamic programming (Mahadevan and Mathioudakis, 2024).
+    It is found by dynamic programming (Mahadevan and Mathioudakis, 2024).
     """
     best = {origins[0]: 0.0}
     for origin, period in zip(origins, served, strict=True):
         best.setdefault(origin, max(best.values()) - update)
         best = {made: total + worth[made, period] for made, total in best.items()}
-    earned = sum(worth[pair] for pair in zip(serving, served, strict=True))
-    earned -= update * len(set(serving) - {origins[0]})
-    return max(0.0, max(best.values()) - earned) / len(served)
+    return max(best.values())

@@ -74,9 +74,11 @@ def _none_yet(decision: Decision, lookup: Lookup) -> list[Paragraph]:
 
 def _opening(advice: Advice, decision: Decision, lookup: Lookup) -> list[str]:
     """Return the instruction, after whatever the user must check before following it."""
-    if not advice.learnt:
-        return ["The task was not learnt: no model clearly beats guessing.", replay.remedy(lookup)]
     first, then = steps(advice, advice.in_service, lookup)
+    if not advice.learnt:
+        meanwhile = f" Until then: {first}" * advice.model.startswith(ALWAYS)
+        lead = "The task was not learnt: no model clearly beats guessing."
+        return [lead, replay.remedy(lookup) + meanwhile]
     if advice.against == "current":
         first, then = _against_routine(advice, first, then)
     before, now = (

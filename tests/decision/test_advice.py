@@ -1,0 +1,248 @@
+"""The advice on histories whose truth is known, with the cheap learner."""
+
+import json
+import random
+
+import pandas as pd
+import pytest
+from worlds import FILLERS, findings, linear, rows, write_toml
+
+import worthit
+from worthit.report.answer.paragraphs import answer
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+YEARS = range(2012, 2021)
+SWAP = {"sport": "money", "money": "sport"}
+PRICES = {"error": 1, "label": 0.05, "update": 100}  # a point is worth 100 a year
+WINDOW = "fresh-labels:all+window:2"
+
+
+def steady(count=300, years=YEARS, **changes):
+    """`changes` apply from the year `since`."""
+    since = changes.pop("since", 0)
+    made = [rows(y, count, noise=0.15, **(changes if y >= since else {})) for y in years]
+    return pd.concat(made, ignore_index=True)
+
+
+def fashions(new_words=lambda year: year, years=YEARS, count=240):
+    """Half of the texts hold a cue that changes as `new_words` does, and the rest a lasting one."""
+    made = []
+    for year in years:
+        rng = random.Random(year)
+        for _ in range(count):
+            label = rng.choice("abc")
+            age = new_words(year) if rng.random() < 0.5 else "always"
+            cue = "".join(random.Random(f"{label}{age}").choices("bcdfghjklmnpqrstvwxz", k=7))
+            made.append((f"{year}-06-01", " ".join([cue, *rng.choices(FILLERS, k=6)]), label))
+    return pd.DataFrame(made, columns=["date", "text", "label"])
+
+
+DRIFTING = fashions(lambda year: year // 3)
+
+
+def study(data, *options, last=None, prices=PRICES, volume=10_000, current=None, **more):
+    decision = {"predictions_per_period": volume, "current": current}
+    advice = {"last_trained": last, **more.pop("advice", {})}
+    keys = linear(data, *options, task={"train_until": 2014}, decision=decision, **more)
+    return keys | {"seeds": 1, "scope": "advice", "advice": advice, "prices": prices}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("advice")
+
+
+@pytest.fixture
+def advised(folder):
+    def ask(*arguments, **keys):
+        found, _ = findings(folder, study(*arguments, **keys))
+        ask.found, ask.text = found, " ".join(answer(found))
+        return found.decisions[0].advice
+
+    return ask
+
+
+def test_a_needless_routine_is_cut(advised):
+    advice = advised(steady(), current="fresh-labels:200", last=2020)
+    assert (advice.labels, advice.every, advice.next_update) == (0, None, None)
+    assert (advice.against, advice.bought, advice.updates) == ("current", -600, -3)
+    assert advice.cost == pytest.approx(-(600 * 0.05 + 3 * 100) / 4) and advice.net > 0
+    assert advised.text.startswith("Stop labelling and retraining") and advice.cause is None
+    assert f"label {advice.check.labels} random texts of 2021" in advised.text
+
+
+def test_a_collapse_in_the_last_period_brings_retrain_now(advised):
+    advice = advised(fashions(lambda year: year == 2020), last=2019)
+    assert (advice.retrain_now, advice.next_update, advice.stale_before) == (True, "2020", "2020")
+    assert 20 < advice.gain < 45  # half of the texts go from a guess to right
+    assert not advised(fashions(lambda year: year == 2020), last=2020).retrain_now
+
+
+@pytest.mark.parametrize(("since", "options"), [(2018, [WINDOW]), (2020, [])])
+def test_phrases_that_moved_to_another_label_bring_a_plan_that_forgets(advised, since, options):
+    data = steady(since=since, rename=SWAP)
+    advice = advised(data, *options, last=since - 1)
+    assert advice.retrain_now and "window" in advice.train_with and advice.gain > 30
+    assert "training on the last" in advised.text
+    # Once that model is in service, the same update is not advised again.
+    done = advised(data, *options, last=2020, advice={"trained_with": advice.train_with})
+    assert not done.retrain_now
+
+
+def logged(data, wrong):
+    """Production's answers, which are wrong on so many rows in ten."""
+    bad = data.index % 10 < data.date.str[:4].astype(int).map(wrong)
+    other = data.label.map({"sport": "money", "money": "health", "health": "sport"})
+    models = [{"name": "ours", "predictions": "said"}, {"name": "linear", "learner": "linear"}]
+    return data.assign(said=data.label.mask(bad, other)), models
+
+
+def test_a_logged_model_that_was_mended_is_not_replaced(advised):
+    data, models = logged(steady(), lambda year: 1 if year == 2020 else 4)
+    advice = advised(data, models=models)
+    assert (advice.model, advice.unchanged, advice.ages) == ("ours", True, False)
+    assert "left alone" not in advised.text.lower() and not advice.assumed
+
+
+def test_a_change_of_model_starts_from_all_labels_and_its_gain_stands_apart(advised):
+    data, models = logged(steady(), lambda year: 4)
+    advice = advised(data, models=models)
+    assert (advice.model, advice.retrain_now) == ("linear", True)
+    assert advice.train_with == "switch:linear+fresh-labels:all"
+    assert advice.model_gain == pytest.approx(30, abs=4) == advice.gain
+
+
+def test_a_constant_answer_is_a_model_where_errors_are_priced(advised, folder, cli):
+    from sklearn.dummy import DummyClassifier
+
+    data = pd.concat([rows(y, 200, shares=(8, 1, 1), noise=1) for y in YEARS])
+    models = [{"name": "dice", "estimator": DummyClassifier(strategy="uniform", random_state=0)}]
+    advice = advised(data, models=models, last=2020)
+    assert (advice.model, advice.train_with) == ("always:sport", None)
+    assert advice.gain == pytest.approx(80 - 33, abs=6) and 'always "sport"' in advised.text
+    assert advised(data, models=models, prices={"point": 1}, last=2020).model == "dice"
+
+
+def test_a_stale_model_is_promised_more_and_the_sum_adds_up(advised):
+    fresh, stale = (advised(DRIFTING, last=last, advice={"horizon": 6}) for last in (2020, 2015))
+    assert stale.retrain_now and not fresh.retrain_now and stale.gain > fresh.gain + 5
+    assert stale.cost == pytest.approx((stale.bought * 0.05 + stale.updates * 100) / 6)
+    assert stale.net == pytest.approx(stale.gain * 100 - stale.cost) and stale.kg > 0
+    assert stale.net_low == pytest.approx(stale.low * 100 - stale.cost)
+    assert stale.low < stale.gain < stale.high and stale.curve.half_life < 3
+    assert stale.record.advice < stale.record.never and stale.cause != "labels"
+
+
+def test_a_changed_price_or_horizon_trains_nothing_and_the_map_is_the_advice(advised):
+    prices = advised(DRIFTING, last=2015).price_map
+    for row, column in [(0, 0), (7, 1), (3, 7), (7, 7)]:
+        other = PRICES | {"update": prices.update[row], "label": prices.label[column]}
+        advice, cell = (
+            advised(DRIFTING, last=2015, prices=other),
+            prices.plans[prices.cells[row][column]],
+        )
+        assert advised.found.jobs.ran == 0 and dict(cell).items() <= dict(advice).items()
+    assert len(prices.plans) > 2
+    advised(DRIFTING, last=2015, prices={}, advice={"horizon": 9})
+    assert advised.found.jobs.ran == 0
+
+
+def test_a_missing_figure_opens_the_answer_with_its_break_even(advised):
+    advice = advised(DRIFTING, last=2015, volume=None, prices=PRICES | {"update": 1000})
+    volume = advice.break_even["volume"]
+    assert advice.depends_on == ["volume"] and advised.text.startswith("Retraining pays above")
+    for factor in (0.98, 1.02):
+        near = {"volume": round(volume * factor), "prices": PRICES | {"update": 1000}}
+        assert advised(DRIFTING, last=2015, **near).unchanged == (factor < 1)
+    free = advised(DRIFTING, last=2015, prices={"error": 1})
+    assert free.depends_on == ["label", "update"] and "With free labels and updates" in advised.text
+    dear = {"error": 1, "update": 1.02 * free.break_even["update"]}
+    assert advised(DRIFTING, last=2015, prices=dear).unchanged
+
+
+def test_an_assumed_age_opens_the_answer_with_what_to_check(advised):
+    before = advised(DRIFTING).stale_before
+    assert advised.text.startswith(f"Retrain now if your model last learnt before {before}.")
+    assert advised(DRIFTING, last=int(before) - 1).retrain_now
+    assert not advised(DRIFTING, last=before).retrain_now
+
+
+def test_the_horizon_starts_after_periods_that_have_no_labels(advised):
+    waiting = fashions(years=[2021, 2022]).assign(label=None)
+    advice = advised(pd.concat([DRIFTING, waiting]), last=2015)
+    assert (advice.forecast[0].period, advice.next_update) == ("2023", "2020")
+    assert advised(pd.concat([DRIFTING, waiting[:240]]), last=2015).forecast[0].period == "2021"
+
+
+def test_a_change_in_repeated_texts_is_seen_and_priced_on_all_traffic(advised):
+    """Nine rows in ten repeat 30 texts, a third of which change their label in 2019."""
+    canned = rows(1999, 30).drop(columns="date")
+    moved = canned.assign(label=canned.label.mask(canned.index < 10, "other"))
+    repeats = [(moved if y >= 2019 else canned).assign(date=f"{y}-03-03") for y in YEARS] * 9
+    advice = advised(pd.concat([steady(30), *repeats]), "fresh-labels:all", WINDOW, last=2018)
+    [decision], [drift] = advised.found.decisions, advised.found.drift
+    assert advice.retrain_now and 20 < advice.gain < 36 and decision.test_labels == 5 * 300
+    assert drift.repeats and drift.keep_before == pytest.approx(
+        decision.options[0].by_period[0].score, abs=4
+    )
+
+
+def test_a_small_period_weighs_little_and_is_quoted_only_if_clearly_worse(advised):
+    ragged = pd.concat([steady(years=YEARS[:-1]), rows(2020, 31, noise=0.2)])
+    advice = advised(ragged, "fresh-labels:all", last=2016)
+    keep = advised.found.decisions[0].options[0]
+    scores = [period.score for period in keep.by_period[1:]]
+    assert keep.score == pytest.approx((sum(scores[:-1]) + scores[-1] * 31 / 150) / (4 + 31 / 150))
+    assert (advice.fared.period, advice.fared.low) == ("2019", None)
+    broken = pd.concat([steady(years=YEARS[:-1]), rows(2020, 31, rename=SWAP)])
+    fared = advised(broken, last=2016).fared
+    assert fared.period == "2020" and fared.low < fared.score < fared.high < 70
+
+
+def test_more_labels_are_told_from_newer_ones(advised):
+    rng = random.Random(0)
+    cues = {"".join(rng.choices("abcdefghijklmnop", k=7)): f"class {n % 3}" for n in range(1200)}
+    made = [
+        (f"{year}-05-05", f"{cue} {year}{n}", cues[cue])
+        for year in YEARS
+        for n, cue in enumerate(rng.choices(list(cues), k=240))
+    ]
+    advice = advised(pd.DataFrame(made, columns=["date", "text", "label"]))
+    assert advice.cause == "labels" and advice.curve.doubling > 5
+    assert (advice.curve.half_life or 99) > 8
+
+
+def test_too_short_a_history_is_told_what_it_needs(advised):
+    assert advised(steady(years=range(2014, 2017))) is None
+    assert "it takes 4 years" in advised.text and "1 more labelled year" in advised.text
+
+
+def test_a_model_from_before_the_file_is_allowed_and_one_from_after_it_is_not(advised):
+    assert advised(DRIFTING, last=2005).retrain_now and "before your file" in advised.text
+    for bad, remedy in [
+        ({"last": 2031}, "--last-trained"),
+        ({"advice": {"horizon": 500}}, "1 to 20"),
+    ]:
+        with pytest.raises(worthit.InputError, match=remedy):
+            advised(DRIFTING, **bad)
+
+
+def test_export_pick_and_fail_on_follow_the_advice(cli, tmp_path):
+    pd.concat([DRIFTING, fashions(years=[2021]).assign(label=None)]).to_csv(
+        tmp_path / "d.csv", index=False
+    )
+    keys = study("d.csv", last=2015, prices=PRICES | {"label": 6})
+    del keys["decision"]["current"]
+    path = write_toml(tmp_path / "study.toml", keys)
+    ran = cli("run", path, "--fail-on", "retrain", "--json")
+    advice = json.loads(ran.out)["decisions"][0]["advice"]
+    assert ran.code == 4 and 0 < advice["labels"] < 240
+    assert cli("pick", path, "--out", tmp_path / "p.csv", "--json").json["rows"] == advice["labels"]
+    lead = f"{advice['lead']:+.1f} points"
+    assert lead in cli("export", path, "--out", tmp_path / "m").out
+    card = (tmp_path / "m/README.md").read_text()
+    assert lead in card and f"Training rows: {len(DRIFTING):,}" in card and "No update" not in card
+    write_toml(path, keys | {"advice": {"last_trained": 2020}})
+    assert cli("run", path, "--fail-on", "retrain").code == 0
+    assert cli("run", path, "--fail-on", "update").code == 4
+    assert "No update was due" in cli("export", path, "--out", tmp_path / "m2").out
