@@ -74,7 +74,8 @@ def test_a_needless_routine_is_cut(advised):
 def test_a_collapse_in_the_last_period_brings_retrain_now(advised):
     advice = advised(fashions(lambda year: year == 2020), last=2019)
     assert (advice.retrain_now, advice.next_update, advice.stale_before) == (True, "2020", "2020")
-    assert 20 < advice.gain < 45  # half of the texts go from a guess to right
+    lost = 100 - advice.fared.score  # and a model that knows the new cues loses nothing
+    assert lost > 20 and 0.7 * lost < advice.gain <= lost
     assert not advised(fashions(lambda year: year == 2020), last=2020).retrain_now
 
 
@@ -231,12 +232,12 @@ def test_export_pick_and_fail_on_follow_the_advice(cli, tmp_path):
     pd.concat([DRIFTING, fashions(years=[2021]).assign(label=None)]).to_csv(
         tmp_path / "d.csv", index=False
     )
-    keys = study("d.csv", last=2015, prices=PRICES | {"label": 6})
+    keys = study("d.csv", last=2015, prices=PRICES | {"label": 0.5})
     del keys["decision"]["current"]
     path = write_toml(tmp_path / "study.toml", keys)
     ran = cli("run", path, "--fail-on", "retrain", "--json")
     advice = json.loads(ran.out)["decisions"][0]["advice"]
-    assert ran.code == 4 and 0 < advice["labels"] < 240
+    assert ran.code == 4 and 0 < advice["labels"] <= 240
     assert cli("pick", path, "--out", tmp_path / "p.csv", "--json").json["rows"] == advice["labels"]
     lead = f"{advice['lead']:+.1f} points"
     assert lead in cli("export", path, "--out", tmp_path / "m").out

@@ -28,7 +28,7 @@ def evidence(count=16, noise=0.0, seed=0, **shape):
     rng, periods, pairs = np.random.default_rng(seed), range(FIRST, FIRST + count), []
     for made, tested in itertools.combinations(periods, 2):
         for share in (1, 0.25)[: 1 + (tested == made + 1)]:
-            labels = {period: ROWS * share for period in range(FIRST, made + 1)}
+            labels = dict.fromkeys(range(FIRST, made + 1), ROWS * share)
             score = truth(labels, tested, **shape) + rng.normal(0, noise)
             pairs.append(Pair(labels, made, tested, score, share == 1))
     sizes = dict.fromkeys(periods, ROWS)
@@ -87,16 +87,16 @@ def test_without_prices_the_fewest_labels_near_the_best_gain_win():
 
 def test_a_routine_stays_unless_it_is_beaten_by_a_tenth_of_its_cost():
     grounds = {}
-    for update in np.geomspace(0.3, 30, 9):
+    for update in np.geomspace(0.3, 30, 25):
         asked = brief(current="fresh-labels:all+every:2", point=1, label=0.002, update=update)
-        advice = advise(evidence(), Service("m", FIRST + 15), asked)
-        free = advise(evidence(), Service("m", FIRST + 15), replace(asked, current=None))
-        gain, labels, updates = true_gain(FIRST + 15, 2, 2, ROWS)
+        advice = advise(evidence(5), Service("m", FIRST + 4), asked)
+        free = advise(evidence(5), Service("m", FIRST + 4), replace(asked, current=None))
+        gain, labels, updates = true_gain(FIRST + 4, 2, 2, ROWS, last=FIRST + 4)
         cost = (labels * 0.002 + updates * update) / 6
         assert advice.unchanged == (free.net - (gain - cost) <= cost / 10)
         grounds[advice.ground] = advice
     assert grounds["steady"].option == "fresh-labels:all+every:2" and grounds["steady"].net == 0
-    assert grounds["steady"].next_update == str(FIRST + 17) and "net" in grounds
+    assert grounds["steady"].next_update == str(FIRST + 6) and "net" in grounds
 
 
 @pytest.mark.parametrize("cut", [6, 10])
