@@ -1,4 +1,4 @@
-"""Tiny random encoders with real tokenizers, built offline."""
+"""Tiny random models with real tokenizers, built offline."""
 
 import string
 from collections.abc import Sequence
@@ -43,6 +43,33 @@ def tiny_model(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         kind.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def tiny_decoder(folder, architecture="gpt2", *, words=(), **settings):
+    """Write a two-layer decoder without dropout. Like GPT-2's, its tokenizer has no padding token.
+
+    That of "llama" also opens each text with a token of its own.
+    """
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    whole = [f"Ġ{word}" for word in dict.fromkeys(words)]
+    merges = list(dict.fromkeys((w[:end], w[end]) for w in whole for end in range(1, len(w))))
+    vocab = _numbered([*alphabet, *map("".join, merges), "<|endoftext|>"])
+    first = {"add_bos_token": architecture == "llama"}
+    tokenizer = transformers.GPT2Tokenizer(vocab, merges, add_prefix_space=True, **first)
+    tokenizer.save_pretrained(folder)
+    ends = dict.fromkeys(["bos_token_id", "eos_token_id"], tokenizer.eos_token_id)
+    own = {
+        "gpt2": dict.fromkeys(["resid_pdrop", "embd_pdrop", "attn_pdrop"], 0.0),
+        "opt": {"dropout": 0.0, "ffn_dim": 64, "word_embed_proj_dim": 32, "init_std": 0.2},
+    }.get(architecture, {})
+    config = _config(
+        architecture, tokenizer, 32, {"initializer_range": 0.2} | ends | own | settings
+    )
+    transformers.logging.disable_progress_bar()
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     return folder
 
 

@@ -54,16 +54,16 @@ def study(file: Path, periods: pd.PeriodIndex, encoder: str, larger: str) -> wor
     )
 
 
-def table(found: dict[str, pd.DataFrame]) -> str:
+def table(found: dict[str, pd.DataFrame], titles: dict[str, str] = OPTIONS) -> str:
     def cell(option: pd.Series) -> str:
         gain = f"{option.gain:+z.1f} ({option.low:+z.1f} to {option.high:+z.1f})"
         gain = gain.replace("-", "−")
         gain = f"**{gain}**" if option.verdict == "worth it" else gain
         return f"{gain}, {math.ceil(1e6 * option.extra_kg):,} mg"
 
-    rows = [["Corpus", "`keep`", *OPTIONS.values()], ["---"] * (2 + len(OPTIONS))]
+    rows = [["Corpus", "`keep`", *titles.values()], ["---"] * (2 + len(titles))]
     for name, options in found.items():
-        cells = [cell(options.loc[option]) for option in OPTIONS]
+        cells = [cell(options.loc[option]) for option in titles]
         rows.append([name, f"{options.score['keep']:.1f}", *cells])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

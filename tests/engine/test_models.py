@@ -75,7 +75,8 @@ def test_an_unknown_encoder_is_padded_and_knows_its_positions(model):
         (lambda f: change(f / "config.json", intermediate_size=8), "do not fit"),
         (lambda f: change(f / "config.json", vocab_size=20), "own tokenizer"),
         (lambda f: change(f / "config.json", is_decoder=True), "not a text encoder"),
-        (lambda f: change(f / "config.json", model_type="gpt2"), "not a text encoder"),
+        (lambda f: transformers.T5Config().save_pretrained(f), "not a text encoder or decoder"),
+        (lambda f: change(f / "config.json", hidden_size=2**21), "GB to load. This machine has"),
         (
             lambda f: change(f / "config.json", model_type="own", auto_map={"AutoConfig": "a.B"}),
             "code of its own",

@@ -6,7 +6,7 @@ from tiny import tiny_model
 from worlds import WORDS, history, keys, planned, rows, tasks_of
 
 from worthit.jobs.job import Checkpoint, Texts
-from worthit.jobs.masked_lm import Adapt, Perplexity
+from worthit.jobs.language_model import Adapt, Perplexity
 from worthit.learners.finetune import FineTuning
 from worthit.learners.jobs import Fit, Portion, Predict
 from worthit.study.recipe import AdaptRecipe, Recipe
@@ -20,6 +20,7 @@ GOLDEN = [
 DATA = history(120)
 EVERY_KIND = {"options": ["recalibrate", "self-label", "continuous:dct+fresh-labels:20"]}
 CHANGES = {
+    "lora": 4,
     "max_length": 6,
     "batch_size": 8,
     "micro_batch_size": 4,

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 from worlds import history, keys, planned, rows
 
-from worthit.jobs.masked_lm import Adapt, Perplexity
+from worthit.jobs.language_model import Adapt, Perplexity
 from worthit.learners.jobs import Fit
 
 OPTIONS = {"options": ["recalibrate", "self-label", "continuous:dct+fresh-labels:all"]}

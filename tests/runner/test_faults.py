@@ -135,7 +135,7 @@ def test_a_large_round_tokenized_on_demand_gives_the_same_checkpoint(
 ):
     study = write_study(tmp_path, world_model, DATA, chain=True, tasks=[], adapt={"max_length": 6})
     ahead = cli("run", study, "--store", tmp_path / "a", "--json").json
-    monkeypatch.setattr("worthit.jobs.masked_lm.MOST_TOKENIZED_AHEAD", 1)
+    monkeypatch.setattr("worthit.jobs.language_model.MOST_TOKENIZED_AHEAD", 1)
     on_demand = cli("run", study, "--store", tmp_path / "b", "--json").json
     assert on_demand["perplexity"] == ahead["perplexity"] != []
     assert on_demand["warnings"] == ahead["warnings"]

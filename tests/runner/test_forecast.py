@@ -9,7 +9,7 @@ from worthit.cli import studies
 from worthit.energy.attempts import Attempt
 from worthit.files.rows import rows_of
 from worthit.jobs.job import Checkpoint, Texts
-from worthit.jobs.masked_lm import Perplexity
+from worthit.jobs.language_model import Perplexity
 from worthit.learners.finetune import FineTuning
 from worthit.learners.jobs import Fit, Predict
 from worthit.runner.pace import Pace, work

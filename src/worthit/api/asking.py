@@ -41,6 +41,7 @@ def ask(
     predictions: str | None = None,
     confidence: str | None = None,
     learner: Literal["linear", "finetune", "as-is"] | None = None,
+    lora: int | None = None,
     period: Unit | None = None,
     train_until: str | int | None = None,
     text: str | Sequence[str] | None = None,
@@ -77,11 +78,12 @@ def ask(
         last_trained: The last period that your model learnt from, or the folder of its export.
         current: The routine that you follow today, such as "fresh-labels:200+every:3".
         horizon: The periods to plan for. Default: a year, and at least four.
-        model: An encoder or your classifier, by Hub id or folder. "none" needs no download.
+        model: A model or your classifier, by Hub id or folder. "none" needs no download.
         estimator: Your scikit-learn pipeline, or the "module:function" that returns it.
         predictions: The column of what your model answered.
         confidence: The column of how sure it was, from 0 to 1.
         learner: How the model is trained.
+        lora: The rank of LoRA adapters, which are fine-tuned in place of the model's weights.
         period: The step of the replay.
         train_until: The last period whose labels the replay starts with, such as "2023-Q2".
         text: The column of texts, or several to join.

@@ -1,4 +1,4 @@
-"""Pseudo-perplexity and mask filling, for any model or a study's checkpoints."""
+"""Perplexity and mask filling, for any model or a study's checkpoints."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,6 +28,7 @@ class FilePerplexity:
     periods: dict[str, float | None]
     cut: int
     warnings: list[str]
+    pseudo: bool  # an encoder's, which does not compare with a decoder's
 
 
 def model_folders(names: list[str], study: Path | None, place: Place) -> list[Path]:
@@ -51,22 +52,26 @@ def perplexity_of_file(
     rows = read_rows(replace(source, needs=frozenset({"text", "date"} if by else {"text"})))
     check_resolution("--by", rows.resolution, by or rows.resolution)
     from worthit.engine.devices import choose_device
-    from worthit.engine.perplexity import pseudo_likelihood
+    from worthit.engine.models import describe
+    from worthit.engine.perplexity import likelihood
     from worthit.engine.tokens import tokenize
 
     tokens = tokenize(folder, rows.table["text"], AdaptRecipe().max_length)
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("Masking each token")
+        bar = progress.add_task("Predicting each token")
         session = Session(
             choose_device(device),
             lambda done, total: progress.update(bar, completed=done, total=total),
         )
-        losses, counts = pseudo_likelihood(folder, tokens, session)
+        losses, counts = likelihood(folder, tokens, session)
+
+    pseudo = not describe(folder).causal_lm
+    special = count_special_tokens and pseudo
 
     def value(chosen: Any) -> float | None:
         own = counts[chosen]
-        return perplexity_of(losses[chosen].sum(), own.sum(), len(own), count_special_tokens)
+        return perplexity_of(losses[chosen].sum(), own.sum(), len(own), special)
 
     periods = {}
     if by is not None:
@@ -75,7 +80,7 @@ def perplexity_of_file(
     warnings = reading_notes(rows)
     if tokens.cut:
         warnings.append(f"{tokens.cut:,} text(s) were too long, and were cut.")
-    return FilePerplexity(value(slice(None)), len(tokens), periods, tokens.cut, warnings)
+    return FilePerplexity(value(slice(None)), len(tokens), periods, tokens.cut, warnings, pseudo)
 
 
 def fillers(

@@ -90,7 +90,7 @@ class Results:
 
     @property
     def perplexity(self) -> "DataFrame":
-        """Each model's pseudo-perplexity on each period's text."""
+        """Each model's perplexity on each period's text. An encoder's is marked `pseudo`."""
         return _table(self._findings.perplexity, results.PerplexityRow)
 
     @property

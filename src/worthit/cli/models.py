@@ -44,7 +44,7 @@ def perplexity(
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Pseudo-perplexity of the texts of a file. Lower fits better."""
+    """Perplexity of the texts of a file, or an encoder's pseudo-perplexity. Lower fits better."""
     from worthit.api.probes import model_folders, perplexity_of_file
     from worthit.files.rows import Source
 
@@ -57,7 +57,7 @@ def perplexity(
         return
     rows = [*found.periods.items(), (f"all {found.texts:,} texts", found.value)]
     shown = [(name, "unknown" if value is None else f"{value:,.2f}") for name, value in rows]
-    print_table(("Texts", "Pseudo-perplexity"), shown)
+    print_table(("Texts", "Pseudo-perplexity" if found.pseudo else "Perplexity"), shown)
 
 
 def fill_mask(

@@ -39,11 +39,12 @@ _FLAGS = {
     ),
     "current": _flag(str, "OPTION", "The routine that you follow, as fresh-labels:200+every:3."),
     "horizon": _flag(int, "N", "The periods to plan for. Default: a year, and at least four."),
-    "model": _flag(str, "M", "An encoder or your classifier, by Hub id or folder; or none."),
+    "model": _flag(str, "M", "A model or your classifier, by Hub id or folder; or none."),
     "estimator": _flag(str, "MODULE:FUNCTION", "Returns your scikit-learn pipeline. It is run."),
     "predictions": _flag(str, "C", "The column of what your model answered."),
     "confidence": _flag(str, "C", "The column of how sure it was, from 0 to 1."),
     "learner": _flag(Literal["linear", "finetune", "as-is"], None, "How the model is trained."),
+    "lora": _flag(int, "R", "Train LoRA adapters of this rank, and freeze the model."),
     "period": _flag(Unit, None, "The step of the replay. Default: guessed."),
     "train_until": _flag(str, "P", "The last period whose labels the replay starts with."),
     "group": _flag(str, "C", "A column of rows that belong together, such as a thread."),
@@ -160,6 +161,9 @@ def init(
     out: Annotated[Path, typer.Option(metavar="STUDY", help="Never overwritten.")] = Path(
         "study.toml"
     ),
+    paper: Annotated[
+        bool, typer.Option("--paper", help="A chain, its control, a larger model and five seeds.")
+    ] = False,
     **flags: Any,
 ) -> None:
     """Write a study for a data file, or a ready example."""
@@ -167,6 +171,9 @@ def init(
     from worthit.drafting.bundled import write_example
     from worthit.report.units import printable
 
+    if paper and file is None:
+        raise InputError("--paper needs a data file. The paper's own study is --example paper.")
+    flags["paper"] = paper
     if example is not None and file is None:
         write_example(example, out)
     elif file is not None and example is None:

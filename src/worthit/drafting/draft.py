@@ -83,9 +83,12 @@ def draft_study(
         doubts = "".join(f"\nWarning: {warning}" for warning in found.warnings)
         raise InputError(f"{error}{doubts}") from None
     _follow_in_chains(file, task)
+    protocol = [models.put_paper(file, texts)] if options.paper else []
+    if options.lora:
+        models.put_lora(file, options.lora)
     if not found.labels:
         file.put("advice", None)
-    told = summary.told(file, before, found, times, options, why)
+    told = summary.told(file, before, found, times, options, why) + protocol
     if not found.labels:
         _drop_task(file)
     return Draft(str(file), file.study(), told, found.warnings)
@@ -98,6 +101,8 @@ def _put_flags(file: StudyFile, options: AskOptions) -> None:
                 file.put(f"prices.{name}", None)
         elif flag not in (*MODEL_FLAGS, "period"):
             file.put(key_of(flag), None)
+    if "lora" in options.forget:
+        file.put("adapt.lora", None)
     # There are two ways to price a gain, and each replaces the other.
     if any(flag.startswith("price:error") for flag in options.plain):
         file.put("prices.point", None)
@@ -176,7 +181,7 @@ def _drop_task(file: StudyFile) -> None:
     """Leave a study that only measures perplexity, as a file without labels allows."""
     if not file.get("chains"):
         raise InputError(
-            f"No labels were found, and {file.get('models.0.source')} has no masked-LM head, so "
+            f"No labels were found, and {file.get('models.0.source')} is no language model, so "
             "there is nothing to measure. Name the labels with --label, or another --model."
         )
     file.put_entries("models", file.get("models")[:1])

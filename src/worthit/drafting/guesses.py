@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 import numpy as np
@@ -22,6 +22,16 @@ _ENGLISH_WORDS = frozenset(
     "the of and for with that this from you my it are not have has at by on be but".split()  # noqa: SIM905
 )
 _LEAST_ENGLISH = 0.05
+
+_LARGER = {
+    "bert_uncased_L-2_H-128_A-2": ENGLISH,
+    "distilbert-base-uncased": "google-bert/bert-base-uncased",
+    "bert-base-uncased": "google-bert/bert-large-uncased",
+    "bert-base-multilingual-cased": "FacebookAI/xlm-roberta-base",
+    "bertweet-base": "vinai/bertweet-large",
+    "distilgpt2": "openai-community/gpt2",
+    "gpt2": "openai-community/gpt2-medium",
+}
 
 _STEPS = 300  # about the fewest in which a classifier learns
 _VALIDATIONS = 6
@@ -65,7 +75,7 @@ class Starter:
     name: str
     source: str
     learning_rate: float
-    adapt_rate: float | None  # None: it has no masked-LM head, and so gets no chain
+    adapt_rate: float | None  # None: it is no language model, and so gets no chain
     texts_per_period: int
     why: str
     max_length: int = Recipe().max_length
@@ -84,6 +94,21 @@ def starter_model(english: bool) -> Starter:
         )
     why += ", and the text does not look English"
     return Starter("multilingual", MULTILINGUAL, 1e-4, None, 4000, why, 64, 3000)
+
+
+def paper_starter(starter: Starter) -> Starter:
+    """Return a model that a chain can start from, in place of a guessed one that it cannot."""
+    if starter.source != MULTILINGUAL:
+        return starter
+    source = "google-bert/bert-base-multilingual-cased"
+    return replace(starter, source=source, learning_rate=3e-5, adapt_rate=5e-5)
+
+
+def larger_than(source: str, english: bool) -> tuple[str, float]:
+    """Return a static model to set against a chain, and the rate at which it is fine-tuned."""
+    usual = "FacebookAI/roberta-large" if english else "FacebookAI/xlm-roberta-large"
+    larger = _LARGER.get(source.rpartition("/")[2], usual)
+    return larger, 1e-4 if larger == ENGLISH else Recipe().learning_rate
 
 
 def has_gpu() -> bool:

@@ -12,7 +12,7 @@ from worthit.drafting.folder import near
 from worthit.drafting.options import AskOptions, key_of
 from worthit.drafting.timeline import Timeline, sample_size
 from worthit.engine.hub import locate, modules_of
-from worthit.engine.model_files import has_masked_lm_head, head_labels
+from worthit.engine.model_files import has_lm_head, head_labels
 from worthit.engine.usage import setfit_advice
 from worthit.learners.entry import ModelEntry
 from worthit.learners.estimator import Estimator
@@ -26,6 +26,7 @@ from worthit.store.store import Store
 from worthit.study.columns import Columns
 from worthit.study.errors import InputError
 from worthit.study.periods import Period
+from worthit.study.recipe import AdaptRecipe, Recipe
 
 _IN_PYTHON = "given_in_python:estimator"  # stands in a study for an estimator that is an object
 _LINEAR = {"name": "linear", "learner": "linear"}
@@ -47,7 +48,7 @@ def learner_of(options: AskOptions, default: str) -> str | None:
     own = options.estimator is not None or options.predictions is not None
     if learner == "finetune" and (own or options.model == "none"):
         raise InputError(
-            "--learner finetune needs an encoder, and goes with neither --estimator nor "
+            "--learner finetune needs a model, and goes with neither --estimator nor "
             "--predictions. Use --learner linear."
         )
     if learner == "as-is" and not named:
@@ -169,8 +170,8 @@ def starter_for(options: AskOptions, folder: Path, texts: Texts) -> guesses.Star
     """Return the encoder to fine-tune: the one that is named, or one that suits the texts."""
     starter = guesses.starter_model(guesses.is_english(texts()))
     if options.model is None:
-        return starter
-    rate = 5e-5 if has_masked_lm_head(locate(str(options.model)).folder) else None
+        return guesses.paper_starter(starter) if options.paper else starter
+    rate = 5e-5 if has_lm_head(locate(str(options.model)).folder) else None
     starter = replace(starter, name="ours", source=_source(options, folder), why="you named it")
     return replace(starter, learning_rate=2e-5, adapt_rate=rate)
 
@@ -207,6 +208,39 @@ def put_fine_tuning(file: StudyFile, starter: guesses.Starter, times: Timeline) 
     for key, value in (keys | {"decision.options": options}).items():
         file.put(key, value)
     return starter.why
+
+
+def put_paper(file: StudyFile, texts: Texts) -> str:
+    """Turn a study of fine-tuning into the paper's protocol. Return a line that says so."""
+    base = file.get("models.0")
+    if not file.get("chains"):
+        raise InputError(
+            f"--paper trains {base['source']} further on plain text, but it has no head that "
+            "predicts tokens. Name the model that it was trained from, or leave --model out."
+        )
+    source, rate = guesses.larger_than(base["source"], guesses.is_english(texts()))
+    larger: Entry = {"name": "larger", "source": source}
+    if rate != file.get("finetune.learning_rate"):
+        larger["finetune"] = {"learning_rate": rate}
+    file.put_entries("models", [base, larger])
+    options = ["continuous:dct", "continuous:dct-control", "adapt-once:dct", "switch:larger"]
+    keys = {"seeds": 5, "scope": "paper", "chains.0.control": True, "advice": None}
+    for key, value in (keys | {"decision.options": [*options, "fresh-labels:200"]}).items():
+        file.put(key, value)
+    return (
+        f"As in the paper, a chain of {base['name']} is set against its control and against "
+        f"{source}, with five seeds. For another static model, edit the `source` of larger."
+    )
+
+
+def put_lora(file: StudyFile, rank: int) -> None:
+    """Set `lora` in the recipes in use. A rate that is only the default gives way to LoRA's."""
+    recipes = {"finetune": Recipe()} | ({"adapt": AdaptRecipe()} if file.get("chains") else {})
+    for table, plain in recipes.items():
+        file.put(f"{table}.lora", rank)
+        for key in (table, *(f"models.{at}.{table}" for at in range(len(file.get("models"))))):
+            if file.get(f"{key}.learning_rate") == plain.learning_rate:
+                file.put(f"{key}.learning_rate", None)
 
 
 def plan_with_models(study: Study, store: Store, estimator: object) -> Plan:

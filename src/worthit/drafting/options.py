@@ -16,6 +16,7 @@ _KEYS = {
     "current": "decision.current",
     "horizon": "advice.horizon",
     "last_trained": "advice.last_trained",
+    "lora": "finetune.lora",
     "no_header": "task.header",
     "period": "period",
     "price": "prices",
@@ -49,6 +50,8 @@ class AskOptions:
     last_trained: object = None
     horizon: int | None = None
     volume: int | str | None = None
+    lora: int | None = None
+    paper: bool = False
     forget: tuple[str, ...] = ()
     plain: dict[str, Any] = field(default_factory=dict)
 
@@ -64,6 +67,14 @@ class AskOptions:
                 raise InputError(f"{value!r} is not a {name}. {suggestion(str(value), known)}")
         if type(horizon := given.get("horizon", 1)) is not int or horizon < 1:
             raise InputError(f"--horizon {horizon}: give the periods to plan for, 1 or more.")
+        if type(rank := given.get("lora", 1)) is not int or rank < 1:
+            raise InputError(f"--lora {rank}: give the adapters' rank, such as 8.")
+        if "paper" in given and given.get("learner", "finetune") != "finetune":
+            raise InputError("--paper fine-tunes its models. Leave --learner out.")
+        others = ("estimator", "predictions", "last_trained", "horizon")
+        if "paper" in given and (stray := [flag for flag in others if flag in given]):
+            flag = stray[0].replace("_", "-")
+            raise InputError(f"--paper only replays the past, so --{flag} does not apply.")
         own = {each.name: given.pop(each.name) for each in fields(cls) if each.name in given}
         options = cls(**own, plain=given)
         options.volume_in("year")  # a bad one is refused before the file is read

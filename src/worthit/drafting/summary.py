@@ -38,6 +38,7 @@ def choices(file: StudyFile) -> dict[str, str]:
         "end": not file.is_open("task.end") and str(task["end"]),
         "sample": sampled and f"at most {sampled:,} rows of each {unit}",
         "model": "; ".join(yours + linear),
+        "lora": (rank := file.get(key_of("lora"))) and f"adapters of rank {rank}",
         "volume": volume is not None and f"{volume:,} predictions a {unit}",
         "prices": ", ".join(f"{k} = {v}" for k, v in (file.get("prices") or {}).items() if v != {}),
         "trained": learnt and f"your model last learnt from {learnt}{assumed}",

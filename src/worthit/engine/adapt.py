@@ -1,12 +1,12 @@
-"""One round of masked language modelling."""
+"""One round of language modelling: masked for an encoder, on the next token for a decoder."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from worthit.engine import models, training
-from worthit.engine.batches import Examples
+from worthit.engine import lora, memory, model_files, models, training
+from worthit.engine.batches import Examples, next_tokens
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.tokens import OnDemand, Tokens
 from worthit.engine.vocabulary import Vocabulary, vocabulary
@@ -18,7 +18,7 @@ from worthit.study.recipe import AdaptRecipe
 class Adapted:
     steps: int
     loss: float
-    """The mean over the steps in which something was masked; 0 if there was none."""
+    """The mean over the steps that had something to predict; 0 if there was none."""
     precision: str
     packed: bool
     resumed_from: int
@@ -48,21 +48,33 @@ def adapt(
     *,
     steps: int | None = None,
 ) -> Adapted:
-    """Train for the recipe's epochs, or for exactly `steps`, and write the model to `out`."""
+    """Train for the recipe's epochs, or for exactly `steps`, and write the model to `out`.
+
+    With LoRA, only the adapter is written. A later round goes on training that adapter.
+    """
     if not len(texts):
         raise InputError("There are no texts to adapt the model to.")
     if steps is None:
         steps = recipe.epochs * training.steps_per_epoch(len(texts), recipe.batch_size)
-    model, words = models.load_masked_lm(folder), vocabulary(folder)
+    memory.check_training(folder, recipe, session.device)
+    model, words = models.load_language_model(folder, merged=not recipe.lora), vocabulary(folder)
+    if recipe.lora and not lora.has_adapter(model):
+        lora.add(model, recipe.lora, training.torch_seed(seed, training.ADAPTER))
     network = training.for_training(model, recipe, session)
 
     def batch(done: int) -> Examples:
         chosen = training.batch_indices(len(texts), recipe.batch_size, seed, done)
-        random = training.generator(seed, training.MASKS, done)
-        return mask(texts.take(chosen), words, recipe.mask_rate, random)
+        taken, random = texts.take(chosen), training.generator(seed, training.MASKS, done)
+        if network.decoder:  # texts of like length share a pass, so that little is padding
+            return next_tokens(taken.take(np.argsort(-taken.lengths, kind="stable")))
+        return mask(taken, words, recipe.mask_rate, random)
 
     outcome = training.train(network, training.Course(recipe, seed, steps, batch), session)
-    models.save(model, models.pooler(folder) | outcome.weights | models.buffers(model), folder, out)
+    if recipe.lora:
+        lora.write(model.base_model, recipe.lora, out / model_files.ROUND_ADAPTER)
+    else:
+        weights = models.pooler(folder) | outcome.weights | models.buffers(model)
+        models.save(model, weights, folder, out)
     progress = outcome.progress
     return Adapted(
         steps=progress.step,

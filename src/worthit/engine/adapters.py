@@ -2,7 +2,6 @@
 
 import shutil
 import uuid
-from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -13,13 +12,11 @@ from worthit.engine import model_files, tensors
 from worthit.engine.vocabulary import read_config, reading
 from worthit.study.errors import InputError
 
-_LAST_LAYERS = ("classifier.weight", "classifier.out_proj.weight")
+_LAST_LAYERS = ("classifier.weight", "classifier.out_proj.weight", "score.weight")
 
 
 def merge(adapter: Path, base: Path, out: Path) -> None:
     """Write the merged classifier to the folder `out`, which appears whole or not at all."""
-    if find_spec("peft") is None:
-        raise InputError(f"{adapter} is a PEFT adapter. To use it, run `pip install peft`.")
     from peft import PeftModel
 
     own = model_files.names_in(adapter)

@@ -13,6 +13,19 @@ def packs(config: Any) -> bool:
     )
 
 
+def is_decoder(config: Any) -> bool:
+    """Tell whether a model that `read_config` let pass is a causal language model."""
+    from transformers import MODEL_FOR_MASKED_LM_MAPPING
+
+    return type(config) not in MODEL_FOR_MASKED_LM_MAPPING
+
+
+def reads_ahead(config: Any) -> bool:
+    """Tell whether a decoder was made to attend both ways, and so cannot guess a next token."""
+    both_ways = getattr(config, "use_bidirectional_attention", False)
+    return bool(both_ways) or not getattr(config, "is_causal", True)
+
+
 def reads_padding(config: Any) -> bool:
     """Its convolutions, pooling or transforms pass over the mask, so padding changes its output."""
     return config.model_type in READ_PADDING

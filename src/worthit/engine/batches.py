@@ -33,16 +33,25 @@ class Examples:
     weights: NDArray[np.float32] | None = None
     """What each pick's loss is multiplied by in training."""
 
-    def split(self, size: int) -> Iterator["Examples"]:
-        """At most `size` texts at a time, leaving out parts with nothing to predict."""
-        ends = np.concatenate([[0], np.cumsum(self.lengths)])
-        for first in range(0, len(self.lengths), size):
-            start, end = ends[first], ends[min(first + size, len(self.lengths))]
+    def split(self, size: int, slots: int | None = None) -> Iterator["Examples"]:
+        """Yield at most `size` texts at a time, and no more than fill `slots` once padded.
+
+        Parts with nothing to predict are left out.
+        """
+        ends, stop = np.concatenate([[0], np.cumsum(self.lengths)]), 0
+        while (first := stop) < len(self.lengths):
+            stop = min(first + size, len(self.lengths))
+            if slots is not None:
+                padded = (
+                    np.maximum.accumulate(self.lengths[first:stop]) * np.r_[1 : stop - first + 1]
+                )
+                stop = first + max(1, int((padded <= slots).sum()))
+            start, end = ends[first], ends[stop]
             inside = slice(*np.searchsorted(self.picks, [start, end]))
             if inside.stop > inside.start:
                 yield Examples(
                     self.ids[start:end],
-                    self.lengths[first : first + size],
+                    self.lengths[first:stop],
                     self.picks[inside] - start,
                     self.targets[inside],
                     None if self.weights is None else self.weights[inside],
@@ -50,8 +59,14 @@ class Examples:
 
 
 def labelled(texts: Tokens, labels: Integers) -> Examples:
-    """For a classifier, which reads each text's first token."""
+    """Return a classifier's examples. The packed path reads each text's first token."""
     return Examples(texts.flat(), texts.lengths, offsets(texts.lengths), labels)
+
+
+def next_tokens(texts: Tokens) -> Examples:
+    """Return a decoder's examples: each token but a text's last predicts the one after it."""
+    ids, picks = texts.flat(), np.flatnonzero(texts.positions()) - 1
+    return Examples(ids, texts.lengths, picks, ids[picks + 1])
 
 
 def by_length(lengths: Integers, tokens: int) -> Iterator[Integers]:

@@ -75,4 +75,6 @@ class Checked:
             inputs = words.tokenizer(
                 prompt + text, truncation=True, max_length=length, return_tensors="pt"
             )
+            if not inputs["input_ids"].numel():
+                return self.quick(tokenize(self.folder, [text], length, usage=self.usage)).ravel()
             return self.plain(inputs.to(self.session.device)).float().cpu().numpy()

@@ -11,14 +11,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from worthit.engine import model_files, models, tensors
+from worthit.engine import lora, model_files, models, tensors
+from worthit.engine.architectures import is_decoder
 from worthit.engine.batches import by_length, labelled
 from worthit.engine.network import Network, for_inference
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.tokens import Integers, Tokens
 from worthit.engine.usage import Usage
 from worthit.engine.vocabulary import vocabulary
-from worthit.study.errors import JobError
+from worthit.study.errors import InputError, JobError
 
 ROWS = "worthit.rows"
 
@@ -29,6 +30,12 @@ def write(
     """`weights` has only these `rows` of the word embeddings; the rest are the base's x `decay`."""
     record = {"schema": 1, "classes": classes, "decay": decay}
     tensors.write(weights | {ROWS: torch.from_numpy(rows)}, record, out)
+
+
+def write_adapter(weights: dict[str, Tensor], classes: int, rank: int, out: Path) -> None:
+    """Write what LoRA trained: the adapters and the head."""
+    record = {"schema": 1, "classes": classes, "decay": 1.0, "lora": rank}
+    tensors.write(weights | {ROWS: torch.zeros(0, dtype=torch.int64)}, record, out)
 
 
 def _open(weights: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -48,10 +55,14 @@ def last_layer(model: models.Model) -> torch.nn.Linear:
     return [layer for layer in layers if layer.out_features == model.config.num_labels][-1]
 
 
-def read(folder: Path, weights: Path) -> models.Model:
+def read(folder: Path, weights: Path, *, merged: bool = True) -> models.Model:
     """The whole transformers model, from its base in `folder` and the file that `write` made."""
     saved, record = _open(weights)
     model = models.load(folder, record["classes"])
+    if "lora" in record:
+        del saved[ROWS]
+        lora.restore(model, record["lora"], saved, merged=merged)
+        return model
     table = model.get_input_embeddings().weight
     for name, tensor in [*model.named_parameters(), *models.buffers(model).items()]:
         if tensor is table:
@@ -115,6 +126,11 @@ def export_classifier(
     if len(labels) != model.config.num_labels:
         raise JobError(f"{weights} has {model.config.num_labels} classes, not {len(labels)}.")
     if shift is not None:
+        if last_layer(model).bias is None:
+            raise InputError(
+                "A decoder's head has no bias in transformers, so its export cannot hold a "
+                "recalibration. Name another --option, such as keep."
+            )
         last_layer(model).bias.data += torch.from_numpy(shift).float()
     model.config.id2label = dict(enumerate(labels))
     model.config.label2id = {label: number for number, label in enumerate(labels)}
@@ -123,6 +139,9 @@ def export_classifier(
     path = out / "tokenizer_config.json"
     settings = json.loads(path.read_bytes()) if path.exists() else {}
     settings["model_max_length"] = min(max_length, vocabulary(folder).max_length)
+    if is_decoder(model.config):  # whose classifier skips the padding that its config names
+        padding = vocabulary(folder).tokenizer.convert_ids_to_tokens(model.config.pad_token_id)
+        settings |= {"pad_token": padding, "padding_side": "right"}
     if usage is None:
         settings |= {"split_special_tokens": True, "truncation_side": "right"}
     elif "normalization" in settings:

@@ -16,6 +16,13 @@ def has_safetensors(folder: Path) -> bool:
 def copy_model(folder: Path, out: Path) -> None:
     """Copy the files that determine a model, and convert weights in PyTorch's own format."""
     out.mkdir(exist_ok=True)
+    if model_files.parts(folder)[1]:
+        from worthit.engine import models
+
+        model = models.load_language_model(folder)
+        weights = dict(model.named_parameters()) | models.buffers(model)
+        models.save(model, models.pooler(folder) | weights, folder, out)
+        return
     names = model_files.names_in(folder)
     pickled = [] if has_safetensors(folder) else model_files.weight_names(names)
     for name in set(model_files.model_names(names)).difference(pickled):

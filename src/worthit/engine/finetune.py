@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from worthit.engine import classifier, models, training
+from worthit.engine import classifier, lora, memory, models, training
 from worthit.engine.batches import Examples, by_length, labelled
 from worthit.engine.network import Network
 from worthit.engine.optimizer import learning_rate
@@ -52,7 +52,10 @@ def finetune(
     _check("training", train, train_labels, classes)
     _check("validation", validation, validation_labels, classes)
     scaled = None if weights is None else _scaled(weights, len(train))
+    memory.check_training(folder, recipe, session.device)
     model = models.load(folder, classes, training.torch_seed(seed, training.HEAD))
+    if recipe.lora:
+        lora.add(model, recipe.lora, training.torch_seed(seed, training.ADAPTER))
     changed, decayed = start.give_to(model, folder) if start else (np.zeros(0, np.int64), 1.0)
     network = training.for_training(model, recipe, session)
     rows, renumbered = _keep_used_rows(network, [train, validation], changed)
@@ -82,7 +85,10 @@ def finetune(
         1 - learning_rate(recipe, done, steps) * recipe.weight_decay
         for done in range(progress.best_step)
     )
-    classifier.write(outcome.weights | models.buffers(model), classes, rows, decay, out)
+    if recipe.lora:
+        classifier.write_adapter(outcome.weights, classes, recipe.lora, out)
+    else:
+        classifier.write(outcome.weights | models.buffers(model), classes, rows, decay, out)
     return Trained(
         steps=progress.step,
         best_step=progress.best_step,
@@ -118,6 +124,8 @@ def _keep_used_rows(
     factor that is known in advance. In a small model they are most of the weights.
     """
     table = network.model.get_input_embeddings()
+    if not table.weight.requires_grad:
+        return np.zeros(0, np.int64), np.arange(len(table.weight))
     # An unknown architecture may give meaning to particular ids, so it keeps every row.
     used = np.full(len(table.weight), not network.packed)
     used[table.padding_idx or 0] = True

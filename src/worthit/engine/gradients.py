@@ -37,7 +37,8 @@ class Gradients:
 
     def _in_parts(self, examples: Examples) -> Tensor:
         loss = torch.zeros_like(self._share)
-        for number, part in enumerate(examples.split(self.micro_batch_size)):
+        slots = self.network.training_tokens
+        for number, part in enumerate(examples.split(self.micro_batch_size, slots)):
             loss += self._pass(part, accumulate=number > 0)
         return loss
 

@@ -1,10 +1,13 @@
 """The files that make up a model, and what they tell without loading it."""
 
+import atexit
 import hashlib
 import json
 import shutil
+import tempfile
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from worthit.engine.architectures import READ_PADDING
@@ -12,6 +15,8 @@ from worthit.store.files import checksum
 
 CONFIG = "config.json"
 ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+ROUND_ADAPTER = "lora.safetensors"  # all that a round with LoRA stores
+_PARTS = "worthit-parts.json"  # see `mount`
 TOKENIZER_SETTINGS = "tokenizer_config.json"
 TOKENIZER = (
     "tokenizer.json",
@@ -91,6 +96,33 @@ def copy_tokenizer(source: Path, target: Path) -> None:
         shutil.copyfile(source / name, target / name)
 
 
+def mount(checkpoint: Path, base: Path, scratch: Path | None = None) -> Path:
+    """Return a folder that the engine can load for a round which stored only an adapter.
+
+    It lies under `scratch` until the process ends. It has the base's configuration and tokenizer,
+    and says where the weights are, so that none is copied.
+    """
+    return _mount(checkpoint / ROUND_ADAPTER, base, scratch, stamp(checkpoint / ROUND_ADAPTER))
+
+
+@cache
+def _mount(adapter: Path, base: Path, scratch: Path | None, stamp: object) -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="worthit-checkpoint-", dir=scratch))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    shutil.copyfile(base / CONFIG, folder / CONFIG)
+    copy_tokenizer(base, folder)
+    (folder / _PARTS).write_text(json.dumps([str(base.absolute()), str(adapter.absolute())]))
+    return folder
+
+
+def parts(folder: Path) -> tuple[Path, Path | None]:
+    """Return the folder that holds a model's weights, and the adapter that `mount` laid on them."""
+    if not (folder / _PARTS).exists():
+        return folder, None
+    base, adapter = map(Path, json.loads((folder / _PARTS).read_bytes()))
+    return base, adapter
+
+
 def head_labels(folder: Path) -> list[str]:
     """Return a fine-tuned classifier's classes in order, and none for any other model."""
     try:
@@ -105,10 +137,12 @@ def head_labels(folder: Path) -> list[str]:
         return []
 
 
-def has_masked_lm_head(folder: Path) -> bool:
-    """Tell whether a model's configuration allows for a masked-LM head."""
+def has_lm_head(folder: Path) -> bool:
+    """Tell whether a model's configuration allows for a masked or causal language model's head."""
     classes = json.loads((folder / CONFIG).read_bytes()).get("architectures") or ["MaskedLM"]
-    return any(name.endswith(("MaskedLM", "PreTraining")) for name in classes)
+    return any(
+        name.endswith(("MaskedLM", "PreTraining", "CausalLM", "LMHeadModel")) for name in classes
+    )
 
 
 def correction(folder: Path) -> str | None:

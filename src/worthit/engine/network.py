@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from worthit.engine import batches, layers, packed
-from worthit.engine.architectures import first_position, packs, reads_padding
+from worthit.engine import batches, layers, lora, packed
+from worthit.engine.architectures import first_position, is_decoder, packs, reads_padding
 from worthit.engine.batches import FILLER, Batch, Examples
 from worthit.engine.devices import DTYPES, lacks_memory
 from worthit.engine.models import Model
 from worthit.study.errors import JobError
+
+MAX_LOGITS = 1 << 26
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +26,14 @@ class Network:
     device: str
     precision: str
 
-    @property
+    @cached_property
     def packed(self) -> bool:
-        return packs(self.model.config)
+        """The packed path reads each layer's weight, and so would pass by an adapter."""
+        return packs(self.model.config) and not lora.has_adapter(self.model)
+
+    @cached_property
+    def decoder(self) -> bool:
+        return is_decoder(self.model.config)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -35,6 +43,16 @@ class Network:
     def inference_tokens(self) -> int:
         """Slots in a batch without gradients: what fills a GPU, or stays in a CPU's cache."""
         return 2048 if self.device == "cpu" else 16384
+
+    @property
+    def training_tokens(self) -> int | None:
+        """Slots in a decoder's pass. Each has a logit for every word, which fills the memory."""
+        if not self.decoder:
+            return None
+        if (words := self.model.get_output_embeddings()) is None:
+            return self.inference_tokens
+        logits = MAX_LOGITS // 2 if self.device == "cpu" else MAX_LOGITS * 4
+        return min(self.inference_tokens, logits // len(words.weight))
 
     def lowered(self) -> list[nn.Parameter]:
         """The weights that the packed path wants in `dtype`: those of the matrix products.
@@ -60,7 +78,7 @@ class Network:
             typed = self.model.get_output_embeddings() is None
             skips_pad = typed and first_position(self.model.config) > 0
             return batches.pack(examples, pad_id, unit, skips_pad)
-        return batches.pad(examples, self.model.config.pad_token_id or 0)
+        return batches.pad(examples, max(0, getattr(self.model.config, "pad_token_id", 0) or 0))
 
     def logits(self, batch: Batch) -> Tensor:
         """[N, C]."""
@@ -97,12 +115,21 @@ class Network:
             # The head then runs at the masked positions only, whatever its design.
             output["last_hidden_state"] = output[0].flatten(0, 1)[None, picks_N]
 
-        masked_lm = type(self.model).__name__.endswith(("MaskedLM", "LMHeadModel"))
-        hook = self.model.base_model.register_forward_hook(pick) if masked_lm else None
+        def pick_inputs(module: nn.Module, inputs: Any) -> Tensor:
+            picked_1NH: Tensor = inputs[0].flatten(0, 1)[None, picks_N]
+            return picked_1NH
+
+        hook, inputs = None, dict[str, Any](input_ids=ids_RL, attention_mask=attended_RL)
+        if self.decoder:
+            inputs["use_cache"] = False
+            if (words := self.model.get_output_embeddings()) is not None:
+                hook = words.register_forward_pre_hook(pick_inputs)
+        elif type(self.model).__name__.endswith(("MaskedLM", "LMHeadModel")):
+            hook = self.model.base_model.register_forward_hook(pick)
         mixed = self.precision != "fp32"
         try:
             with torch.autocast(ids_RL.device.type, self.dtype) if mixed else nullcontext():
-                logits: Tensor = self.model(input_ids=ids_RL, attention_mask=attended_RL).logits
+                logits: Tensor = self.model(**inputs).logits
         finally:
             if hook:
                 hook.remove()

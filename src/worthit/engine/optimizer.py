@@ -25,7 +25,7 @@ def learning_rate(recipe: Recipe, done: int, total: int) -> float:
 
 
 class Optimizer:
-    """Takes over a network's weights, and keeps their master copy in fp32.
+    """Takes over a network's trainable weights, and keeps their master copy in fp32.
 
     With weights, gradients and moments each in one tensor, a step is a few passes over memory
     instead of several operations for each of some hundred weights.
@@ -35,7 +35,7 @@ class Optimizer:
         self.weight_decay = weight_decay
         self.scales_loss = network.precision == "fp16"
         self._on_mps = network.device == MPS
-        named = dict(network.model.named_parameters())
+        named = {n: w for n, w in network.model.named_parameters() if w.requires_grad}
         lowered = {id(weight) for weight in network.lowered()}
         decayed = {name for name, weight in named.items() if _decays(name, weight)}
         # In this order the weights that decay are one run, and so are those in low precision.

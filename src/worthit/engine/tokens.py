@@ -172,6 +172,7 @@ def _write(
     done = checksum = 0
     for chunk in _chunks(texts):
         rows = _encode(words, [prompt + text for text in chunk])
+        rows = [row or [words.filler] for row in rows]  # a decoder may add no token of its own
         lengths[done : done + len(rows)] = [len(row) for row in rows]
         for row in rows:
             if (excess := len(row) - max_length) > 0:

@@ -25,7 +25,7 @@ from worthit.engine.tokens import Integers
 from worthit.study.errors import JobError
 from worthit.study.recipe import Recipe
 
-ORDER, MASKS, DROPOUT, HEAD = range(4)
+ORDER, MASKS, DROPOUT, HEAD, ADAPTER = range(5)
 # Reading a loss makes the CPU wait for the GPU, when it could be laying out the next batch.
 GPU_STEPS_UNREAD = 16
 SMALL_STATE_BYTES = 100_000_000

@@ -14,7 +14,7 @@ import transformers
 from tokenizers import normalizers
 
 from worthit.engine import model_files
-from worthit.engine.architectures import first_position, packs
+from worthit.engine.architectures import first_position, is_decoder, packs
 from worthit.engine.usage import Habits, Usage
 from worthit.study.errors import InputError
 
@@ -30,6 +30,14 @@ class Vocabulary:
     trailing: int
     normalizes_tweets: bool = False
     cuts_left: bool = False
+
+    @property
+    def filler(self) -> int:
+        """The id that pads a batch if the model names none, and that stands for an empty text."""
+        own = self.tokenizer
+        named = own.pad_token_id, own.eos_token_id, own.bos_token_id, own.unk_token_id, 0, 1
+        ending = own.encode("")[-1:] if self.trailing else []
+        return next(n for n in named if n is not None and n < self.size and n not in ending)
 
 
 @contextmanager
@@ -68,15 +76,20 @@ def read_config(folder: Path) -> Any:
         config = transformers.AutoConfig.from_pretrained(
             folder, local_files_only=True, trust_remote_code=False
         )
+    if is_decoder(config):
+        # XLNet is listed as causal, and is not. A model that also reads images nests its config.
+        known = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        known &= config.model_type != "xlnet" and config.get_text_config() is config
+    else:
+        known = not getattr(config, "is_decoder", False)
     if (
-        getattr(config, "is_decoder", False)
+        not known
         or getattr(config, "is_encoder_decoder", False)
-        or type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING
         or type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
     ):
         raise InputError(
-            f"The model in {folder} ({config.model_type}) is not a text encoder. "
-            "Choose one such as BERT, RoBERTa or ModernBERT."
+            f"The model in {folder} ({config.model_type}) is not a text encoder or decoder that "
+            "can classify. Choose one such as BERT, RoBERTa, ModernBERT, GPT-2 or Llama."
         )
     return config
 

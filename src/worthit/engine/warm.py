@@ -20,7 +20,7 @@ class Start:
         if self.weights is None:
             earlier, decay = models.load_classifier(folder), 1.0
         else:
-            earlier = classifier.read(folder, self.weights)
+            earlier = classifier.read(folder, self.weights, merged=False)
             rows, decay = classifier.changes(self.weights)
         theirs = dict(earlier.named_parameters()) | models.buffers(earlier)
         last = [*classifier.last_layer(model).parameters()]
@@ -28,6 +28,6 @@ class Start:
             if any(tensor is own for own in last):
                 tensor.data = tensor.detach().clone()
                 tensor.data[: len(self.classes)] = theirs[name].detach()[self.classes]
-            else:
+            elif name in theirs:  # a model that gets its first adapter has the rest already
                 tensor.data = theirs[name].detach()
         return rows, decay

@@ -106,10 +106,10 @@ def _perplexity(plan: Plan, store: Store) -> list[results.PerplexityRow]:
     for (model, period), job in plan.perplexities.items():
         if record := store.result(job.key):
             loss, tokens, texts = (record.outputs[name] for name in ("loss", "tokens", "texts"))
-            if value := perplexity_of(loss, tokens, texts, special):
-                rows.append(
-                    results.PerplexityRow(model=model, period=str(period), value=value, texts=texts)
-                )
+            pseudo = not job.model.causal
+            if value := perplexity_of(loss, tokens, texts, special and pseudo):
+                found = {"value": value, "texts": texts, "pseudo": pseudo}
+                rows.append(results.PerplexityRow(model=model, period=str(period), **found))
     return rows
 
 

@@ -1,1 +1,1 @@
-"""What a job is, the graph of them, and the two jobs of masked language modelling."""
+"""What a job is, the graph of them, and the two jobs of language modelling."""

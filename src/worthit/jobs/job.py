@@ -59,6 +59,7 @@ class Checkpoint:
     round: str | None = None  # the key of an Adapt job
     parameters: int = field(default=1, compare=False)
     corrected: bool = False  # results under its plain revision are wrong
+    causal: bool = field(default=False, compare=False)  # it predicts the next token
 
     @property
     def identity(self) -> str:

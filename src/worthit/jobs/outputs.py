@@ -1,5 +1,6 @@
 """The files that jobs leave in the store, and how to read them without a model."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from worthit.engine.model_files import ROUND_ADAPTER, mount
 from worthit.store.files import naming
 from worthit.store.store import Store
 
@@ -14,8 +16,12 @@ MODEL = "model"
 _PROBABILITIES = "probabilities.parquet"
 
 
-def checkpoint_folder(store: Store, key: str) -> Path:
-    return store.folder(key) / MODEL
+def checkpoint_folder(
+    store: Store, key: str, base: Callable[[], Path], scratch: Path | None = None
+) -> Path:
+    """Return the folder of a round's model. Only an adapter needs the `base` of its chain."""
+    folder = store.folder(key) / MODEL
+    return mount(folder, base(), scratch) if (folder / ROUND_ADAPTER).exists() else folder
 
 
 def write_probabilities(

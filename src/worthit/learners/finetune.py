@@ -1,4 +1,4 @@
-"""Fine-tunes an encoder under a new head, or on from an earlier classifier."""
+"""Fine-tunes a model under a new head, or on from an earlier classifier."""
 
 import math
 import time
@@ -93,7 +93,7 @@ class FineTuning(Learner):
         epoch = sum(share * texts.characters(recipe.max_length) for texts, share in train)
         check = _FORWARD_SHARE * sum(texts.characters(recipe.max_length) for texts in validation)
         characters = recipe.epochs * epoch + checks * check
-        return Work(characters, size, train[0][0].digest, cached_bytes=4 * size)
+        return Work(characters, size, train[0][0].digest, cached_bytes=recipe.stored_bytes(size))
 
     def prediction_work(self, texts: Texts) -> Work:
         return Work(texts.characters(self.recipe.max_length), 0.4 * self.model.parameters)

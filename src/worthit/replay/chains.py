@@ -1,9 +1,9 @@
-"""A chain of the study file to its rounds of masked language modelling, and its control."""
+"""A chain of the study file to its rounds of language modelling, and its control."""
 
 from dataclasses import dataclass, replace
 
 from worthit.jobs.graph import Graph, check_size
-from worthit.jobs.masked_lm import Adapt
+from worthit.jobs.language_model import Adapt
 from worthit.replay.lineage import Lineage, Model
 from worthit.replay.study import Study
 from worthit.study import entries
@@ -39,10 +39,11 @@ def build_chain(
     graph: Graph,
 ) -> Rounds:
     place = f"chain {chain.name!r}"
-    if base.origin is not None and not base.origin.masked_lm:
+    if base.origin is not None and not base.origin.language_model:
         raise InputError(
-            f"{place}: its base {base.name!r} has no masked-LM head, so it cannot be trained "
-            "further on plain text. Choose a base that has one; this can stay as a static model."
+            f"{place}: its base {base.name!r} has no next-token or masked-LM head, so it cannot "
+            "be trained further on plain text. Choose a base that has one; this can stay as a "
+            "static model."
         )
     periods = periods_of(chain, corpus, study.period)
     start, end = periods[0], periods[-1]

@@ -1,7 +1,7 @@
 """Checks a study, and expands it to its plan."""
 
 from worthit.jobs.graph import Graph, check_size
-from worthit.jobs.masked_lm import Perplexity
+from worthit.jobs.language_model import Perplexity
 from worthit.learners.entry import ModelEntry
 from worthit.replay.chains import build_chain, periods_of
 from worthit.replay.choices import check_names
@@ -153,7 +153,7 @@ def _add_perplexities(plan: Plan, samples: dict[Model, dict[Period, Part]]) -> N
         }
     tokenizers = set()
     for model in plan.models.values():
-        if model.checkpoint is None or model.origin is None or not model.origin.masked_lm:
+        if model.checkpoint is None or model.origin is None or not model.origin.language_model:
             continue
         for period, part in samples.get(model, shared).items():
             job = Perplexity(model.checkpoint, plan.graph.texts(part), plan.study.adapt.max_length)
@@ -166,7 +166,11 @@ def _add_perplexities(plan: Plan, samples: dict[Model, dict[Period, Part]]) -> N
             "The chains have different corpora. Each one's perplexity is of its own texts, and a "
             "base's of its first chain's, so only those compare."
         )
-    if len(tokenizers - {None}) > 1:
+    if len({job.model.causal for job in plan.perplexities.values()}) > 1:
+        plan.warnings.append(
+            "A decoder has a perplexity and an encoder a pseudo-perplexity. They do not compare."
+        )
+    elif len(tokenizers - {None}) > 1:
         plan.warnings.append(
             "The models have different tokenizers. Perplexities compare only under one tokenizer."
         )

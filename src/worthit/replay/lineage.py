@@ -87,7 +87,11 @@ def models_of(listed: list[ModelEntry], origins: dict[str, Origin]) -> dict[str,
             if origin is not None:
                 revision = origin.revision or f"unknown {entry.source}"
                 checkpoint = Checkpoint(
-                    revision, None, origin.parameters or 1, bool(origin.correction)
+                    revision,
+                    None,
+                    origin.parameters or 1,
+                    bool(origin.correction),
+                    origin.causal_lm,
                 )
             built[entry.name] = Model(entry.name, entry, parent, entry.until, origin, checkpoint)
         return built[entry.name]

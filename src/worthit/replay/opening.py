@@ -58,4 +58,4 @@ def folder_of(model: Model, store: Store) -> Path:
         return model.origin.files()
     if store.result(model.round) is None:
         raise InputError(f"{model.name} has not been trained yet. `worthit run` trains it.")
-    return checkpoint_folder(store, model.round)
+    return checkpoint_folder(store, model.round, model.origin.files)

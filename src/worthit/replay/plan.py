@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from worthit.jobs.graph import Graph
-from worthit.jobs.masked_lm import Perplexity
+from worthit.jobs.language_model import Perplexity
 from worthit.policies.policy import KEEP, Policy, switch_to
 from worthit.replay.ageing import Ages
 from worthit.replay.choices import Choices

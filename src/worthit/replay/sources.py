@@ -33,6 +33,12 @@ class Origin:
     head: list[str] | None = None  # the classes of a fine-tuned classifier; None if unknown
     correction: str | None = None  # see `engine.model_files.correction`
     conventions: Conventions = field(default_factory=Conventions)
+    causal_lm: bool = False
+
+    @property
+    def language_model(self) -> bool:
+        """Whether it has a head that predicts tokens, as a chain and a perplexity need."""
+        return self.masked_lm or self.causal_lm
 
     def files(self) -> Path:
         """The model's folder, downloaded if need be."""

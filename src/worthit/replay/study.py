@@ -104,7 +104,7 @@ class Study(Table):
                 keys, self_instance=self, context={"folder": folder}
             )
             _check_names(self)
-            asked_for(self)
+            _check_lora(self)
         except ValidationError as error:
             raise InputError(f"{origin}: {_explain(error)}") from None
         except InputError as error:
@@ -226,10 +226,30 @@ def _check_names(study: Study) -> None:
             raise InputError(
                 f"chain {chain.name!r}: its base {chain.base!r} is never trained, so no option can "
                 'use the chain. Add a model with learner = "linear" and weigh '
-                "switch:linear+fresh-labels:200, or give the chain a base with a masked-LM head."
+                "switch:linear+fresh-labels:200, or give the chain a language model as its base."
             )
         if models[chain.base].source is None:
             raise InputError(f"chain {chain.name!r}: its base {chain.base!r} needs a `source`.")
+
+
+def _check_lora(study: Study) -> None:
+    """Refuse a `lora` that no job would read, since the answer would pass for one about LoRA."""
+    listed, current = asked_for(study)
+    warm = any("resuming" in policy.asks for policy in filter(None, [*(listed or ()), current]))
+    tuned = [
+        model
+        for model in study.models
+        if model.traits.tuned or (warm and "resuming" in model.traits.abilities)
+    ]
+    idle = [model.finetune for model in study.models if model not in tuned]
+    idle += [] if tuned else [study.finetune, *(task.finetune for task in study.tasks)]
+    if any(recipe and recipe.lora for recipe in idle):
+        raise InputError(
+            "`lora` (--lora) says how a model is fine-tuned, and here it would train nothing. "
+            'Choose learner = "finetune" (--learner finetune), or remove it (--forget lora).'
+        )
+    if study.adapt.lora and not study.chains:
+        raise InputError("`lora` under [adapt] would train nothing. Add [[chains]], or remove it.")
 
 
 def _check_ancestors(model: ModelEntry, models: dict[str, ModelEntry]) -> None:

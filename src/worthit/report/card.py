@@ -64,7 +64,7 @@ def model_card(card: Card, findings: Findings) -> str:
         facts.append(f"Base model: {base.name}, revision {base.revision}")
     if lineage[1:]:
         periods = ", ".join(str(model.until) for model in lineage[1:])
-        facts.append(f"Trained further by masked language modelling on the text of: {periods}")
+        facts.append(f"Trained further as a language model on the text of: {periods}")
     if exported := card.exported:
         seeded = "" if card.seed is None else f" (seed {card.seed})"
         labels = ", ".join(dict.fromkeys(exported.saved.labels))
@@ -147,7 +147,9 @@ def _scores(card: Card, findings: Findings) -> list[str]:
         note = f"Means over seeds, of {markdown_text(card.model)} on each task's test rows."
     if not card.task:
         fits = [p for p in findings.perplexity if p.model == card.model]
-        rows += [("held-out text", p.period, "pseudo-perplexity", p.value) for p in fits]
+        rows += [
+            ("held-out text", p.period, "pseudo-" * p.pseudo + "perplexity", p.value) for p in fits
+        ]
     if not rows:
         return [f"\n## Scores\n\n{untested.strip()}"] if untested else []
     return [

@@ -169,11 +169,13 @@ def _perform(assignment: Assignment, store: Store, device: str, pulse: _Pulse) -
     earlier = store.claimed(key)
     draft = assignment.run.folder / f"draft-{pulse.attempt.name}"
     made_by = job.needs.checkpoint and job.needs.checkpoint.round
-    model = checkpoint_folder(store, made_by) if made_by else base or draft
     status: Literal["done", "stopped", "failed"] = "stopped"
     error, differs = None, False
     try:
         draft.mkdir()
+        model = origin = base or draft
+        if made_by:
+            model = checkpoint_folder(store, made_by, lambda: origin, assignment.run.folder)
         precision = earlier.outputs.get("precision") if earlier else None
         session = Session(device, pulse.tick, store.state(key), SAVE_SECONDS, precision)
         made = job.run(Context(key, store, model, assignment.run.folder / "inputs", draft, session))

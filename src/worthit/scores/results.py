@@ -100,6 +100,7 @@ class PerplexityRow(Row):
     period: str
     value: float
     texts: int
+    pseudo: bool = True  # an encoder's, which does not compare with a decoder's
 
 
 class ComparisonRow(Gain):

@@ -1,4 +1,4 @@
-"""Pseudo-perplexity from summed losses."""
+"""Perplexity from summed losses."""
 
 import math
 

@@ -1,13 +1,14 @@
 """How a model is trained: the `[finetune]` and `[adapt]` tables."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_serializer, model_validator
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 # What a term of an option may ask of a learner.
 Ability = Literal["training", "probabilities", "weights", "resuming"]
 Count = Annotated[int, Field(ge=1, strict=True)]
+LORA_RATE = 3e-4  # adapters hardly move at the rates that suit a whole model
 
 
 class Table(BaseModel):
@@ -31,6 +32,25 @@ class Recipe(Table):
     eval_steps: Count = 500
     precision: Precision = "auto"
     patience: Count | None = None
+    lora: Annotated[Count, Field(le=1024)] | None = None  # the rank of its adapters
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rate_for_lora(cls, keys: Any) -> Any:
+        has_lora = isinstance(keys, dict) and keys.get("lora")
+        return {"learning_rate": LORA_RATE} | keys if has_lora else keys
+
+    @model_serializer(mode="wrap")
+    def _keys(self, dump: Any) -> Any:
+        """Leave `lora` out while it is unset, since a recipe is part of a job's key."""
+        return {key: value for key, value in dump(self).items() if key != "lora" or value}
+
+    def __str__(self) -> str:
+        return " ".join(f"{key}={value!r}" for key, value in self.model_dump().items())
+
+    def stored_bytes(self, parameters: int) -> int:
+        """Return about the size of what is trained. A rank of LoRA adds a thousandth of a model."""
+        return 4 * (parameters * self.lora // 1000 if self.lora else parameters)
 
     def overridden_by(self, *others: "Recipe | None") -> Self:
         """This recipe with every key that the others set themselves; the last one wins."""
@@ -44,7 +64,7 @@ class Recipe(Table):
 
 
 class AdaptRecipe(Recipe):
-    """Masked language modelling. A round has no validation, so it keeps its last step."""
+    """A round of language modelling. It has no validation, so it keeps its last step."""
 
     epochs: Count = 1
     learning_rate: float = Field(default=5e-5, gt=0)

@@ -1,6 +1,5 @@
 """`export`: a chain's checkpoint, or a task's classifier, as a folder that needs no store."""
 
-import shutil
 import stat
 import tempfile
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from worthit.energy import carbon
+from worthit.engine.copies import copy_model
 from worthit.engine.session import PLAIN
 from worthit.files.sources import text_columns
 from worthit.jobs.job import Context
@@ -108,7 +108,7 @@ def _checkpoint(plan: Plan, store: Store, name: str, draft: Path) -> Card:
         rounds = [m.name for m in plan.models.values() if m.round]
         hint = suggestion(name, rounds) if rounds else "The study has no [[chains]]."
         raise InputError(f"--model: {name!r} is not a checkpoint that this study trains. {hint}")
-    shutil.copytree(folder_of(model, store), draft, dirs_exist_ok=True)
+    copy_model(folder_of(model, store), draft)
     return _card(f"the checkpoint {name}", model, (), plan, store)
 
 

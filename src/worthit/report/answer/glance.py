@@ -34,7 +34,8 @@ def glances(findings: Findings) -> list[Glance]:
         return decided
     if findings.scores:
         return [_models(lookup)]
-    return [_perplexity(lookup)] if findings.perplexity else []
+    # An encoder sees both sides of a token, so its figure must not stand beside a decoder's.
+    return [_perplexity(lookup, kind) for kind in sorted({p.pseudo for p in findings.perplexity})]
 
 
 def _options(decision: Decision, lookup: Lookup) -> Glance:
@@ -123,15 +124,16 @@ def _models(lookup: Lookup) -> Glance:
     return Glance(f"Models by {lookup.metric(task)}", ("Model", "Score", "CO₂e"), rows)
 
 
-def _perplexity(lookup: Lookup) -> Glance:
-    period = max(period for _, period in lookup.perplexity)
+def _perplexity(lookup: Lookup, pseudo: bool) -> Glance:
+    own = {(p.model, p.period) for p in lookup.findings.perplexity if p.pseudo == pseudo}
+    period, kind = max(when for _, when in own), "Pseudo-perplexity" if pseudo else "Perplexity"
     rows: list[tuple[str, ...]] = [
         (name, figure(lookup.perplexity[name, period]), mass(model.footprint.adapt_kg))
         for name, model in lookup.models.items()
-        if (name, period) in lookup.perplexity
+        if (name, period) in own
     ]
-    title = f"Perplexity on the text of {period} (lower is better)"
-    return Glance(title, ("Model", "Perplexity", "CO₂e"), rows)
+    title = f"{kind} on the text of {period} (lower is better)"
+    return Glance(title, ("Model", kind, "CO₂e"), rows)
 
 
 def spending(findings: Findings) -> str:

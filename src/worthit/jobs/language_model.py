@@ -1,4 +1,4 @@
-"""A round of masked language modelling, and a measure of pseudo-perplexity."""
+"""A round of language modelling, and a measure of perplexity."""
 
 import math
 from dataclasses import asdict, dataclass, replace
@@ -46,7 +46,8 @@ class Adapt(Job):
     def work(self) -> Work:
         passes = self.total_steps / math.ceil(self.texts.count / self.recipe.batch_size)
         size, read = self.model.parameters, self.texts.characters(self.recipe.max_length)
-        return Work(passes * read, 3 * size, kept_bytes=4 * size)
+        like = (self.model.causal, self.recipe.lora)
+        return Work(passes * read, 3 * size, like, kept_bytes=self.recipe.stored_bytes(size))
 
     def smaller(self, some: Sampler, rows: int) -> list[Job]:
         once, rows = self.recipe.model_copy(update={"epochs": 1}), rows * self.recipe.batch_size
@@ -71,7 +72,9 @@ class Perplexity(job.Pass):
     kind = "perplexity"
 
     def work(self) -> Work:
-        """A masked copy of a text for each of its tokens."""
+        """Count a text once for a decoder, and else a masked copy for each of its tokens."""
+        if self.model.causal:
+            return Work(self.texts.characters(self.max_length), 0.4 * self.model.parameters, True)
         copies = self.texts.characters(self.max_length, power=2) / job.CHARACTERS_PER_TOKEN
         return Work(copies, 0.2 * self.model.parameters)
 
@@ -79,10 +82,10 @@ class Perplexity(job.Pass):
         return [replace(self, texts=some(self.texts, 2 * rows))]
 
     def run(self, context: Context) -> Outputs:
-        from worthit.engine.perplexity import pseudo_likelihood
+        from worthit.engine.perplexity import likelihood
 
         tokens = context.tokens(self.texts, self.max_length)
-        losses, counts = pseudo_likelihood(context.folder, tokens, context.session)
+        losses, counts = likelihood(context.folder, tokens, context.session)
         if not np.isfinite(losses).all():
             raise JobError("the model gives NaN. Lower `learning_rate` under [adapt]")
         sums = {"loss": float(losses.sum()), "tokens": int(counts.sum())}
