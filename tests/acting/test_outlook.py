@@ -45,7 +45,8 @@ def test_logged_answers_give_a_mix_and_no_estimate(outlook):
     data, truth = tickets(labelled=7, waiting=2)
     data["said"] = truth.queue.where((truth.index % 2 == 0) & (truth.opened < "2020-09"))
     models = [{"name": "deployed", "predictions": "said"}, LINEAR]
-    august, september = outlook(data, options=["keep"], models=models, task={"label": "queue"})
+    task = {"label": "queue", "accept": ["copied"]}
+    august, september = outlook(data, options=["keep"], models=models, task=task)
     logged = data.said[data.opened.str.startswith("2020-08")].value_counts(normalize=True)
     assert august["shares"] == pytest.approx(logged.to_dict())
     assert (august["estimate"], august["error"], september["shares"]) == (None, None, {})

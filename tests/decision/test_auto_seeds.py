@@ -130,7 +130,8 @@ def study(tmp_path):
     (tmp_path / "lucky.py").write_text(LUCKY)
     models = [{"name": "m", "estimator": "lucky:make", "folder": str(tmp_path)}]
     options = "fresh-labels:{100,all}"
-    return linear(str(tmp_path / "data.csv"), options, models=models, metric="accuracy")
+    task = {"accept": ["leak"]}  # the estimator reads the label from the text
+    return linear(str(tmp_path / "data.csv"), options, task=task, models=models, metric="accuracy")
 
 
 def test_only_an_open_option_gets_more_seeds(study, tmp_path, no_figures):
@@ -173,7 +174,7 @@ def test_undated_models_get_more_seeds_too(study, tmp_path, no_figures):
     (tmp_path / "steady.py").write_text(LUCKY.replace("0.45", "0.09"))
     (tmp_path / "flat.py").write_text(LUCKY.replace('> "2016"', '> "2099"'))
     models = [{"name": n, "estimator": f"{n}:make", "folder": tmp_path} for n in ("flat", "steady")]
-    tasks = [{"name": "topic", "train": data[::2], "test": data[1::2]}]
+    tasks = [{"name": "topic", "accept": ["leak"], "train": data[::2], "test": data[1::2]}]
     keys = {"models": models, "tasks": tasks, "seeds": "auto", "scope": "verdict", "decision": {}}
     keep, switch = findings(tmp_path, study | keys)[0].decisions[0].options
     assert switch.seeds == keep.seeds > 3 and switch.verdict == "worth it"

@@ -1,7 +1,7 @@
 """`swapped`: classes change places from some day on, or between labels and logged predictions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ class _Exchange:
 def check(seen: Seen) -> Iterator[Doubt]:
     if not seen.dated or len(seen.names) < 2:
         return
-    if doubt := _in_time(seen):
+    if doubt := _in_time(_under_one_name(seen)):
         yield doubt
         return  # a logged model would disagree with such labels too
     for answers in seen.logged:
@@ -36,6 +36,14 @@ def check(seen: Seen) -> Iterator[Doubt]:
         )
         if not explained and (doubt := _in_log(answers, seen)):
             yield doubt
+
+
+def _under_one_name(seen: Seen) -> Seen:
+    """Give a renamed class its last name throughout, since that is another doubt."""
+    codes = seen.codes
+    for old, new, _ in sorted(renamed.handovers(seen), key=lambda each: each[2]):
+        codes = np.where(codes == seen.names.index(old), seen.names.index(new), codes)
+    return replace(seen, codes=codes)
 
 
 def _confusion(labels: Positions, answers: Positions, size: int) -> NDArray[Any]:
@@ -81,7 +89,6 @@ def _in_time(seen: Seen) -> Doubt | None:
     rows = np.sort(np.concatenate(list(kept)))
     labels, vectors = rank[seen.codes[rows]], tf_idf(seen.texts(rows))
     cuts = np.unique([*np.searchsorted(rows, seen.cuts), len(rows)])
-    new = np.isin(np.array(seen.names)[classes], [name for _, name, _ in renamed.handovers(seen)])
     reach, found = max(600, len(rows) // 6), []
     for at, cut in enumerate(cuts[1:-1], 1):
         first, last = max(0, cut - reach), min(len(rows), cut + reach)
@@ -92,7 +99,7 @@ def _in_time(seen: Seen) -> Doubt | None:
         leads = 0.55 * (shares.diagonal()[:, None] - shares)
         for stop in np.unique([*cuts[at + 1 : at + 4], last]).clip(max=last):
             after = _confusion(labels[cut:stop], answers[cut - first : stop - first], size)
-            if exchange := _exchange(after, leads, (before.sum(axis=1) > 0) & ~new):
+            if exchange := _exchange(after, leads, before.sum(axis=1) > 0):
                 found.append((cut, exchange, rows[first:stop], answers[: stop - first]))
     if not found:
         return None
