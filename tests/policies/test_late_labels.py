@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from months import tickets
 from worlds import linear, planned
 
 import worthit
@@ -137,6 +138,16 @@ def test_an_update_now_reads_what_has_come_and_the_record_reads_no_more(tmp_path
     assert sum(then.labels.values()) == (data.closed < "2020-11-01").sum()
     # A model that was trained in November has read September already.
     assert not advised(tmp_path, data, {"label_date": "closed"}, "2020-11").retrain_now
+
+
+def test_a_delay_that_outlasts_what_labels_teach_is_said_to_cost(tmp_path):
+    """The telling words change every three months, so labels that take two teach little."""
+    data, prices = tickets(9, 0, 50)[1], {"error": 1, "label": 0.2, "update": 20}
+    task = {"text": "message", "label": "queue", "date": "opened", "train_until": "2020-04"}
+    keys = linear(data, task=task | {"label_delay": "60d"}, period="month", scope="advice")
+    keys["decision"]["predictions_per_period"] = 5000
+    advice = run(tmp_path, keys | {"advice": {"last_trained": "2020-05"}, "prices": prices}).advice
+    assert advice.delay.gain > 5 and advice.delay.net > 100
 
 
 def test_the_quick_rows_of_the_last_periods_are_not_scored(tmp_path):

@@ -144,11 +144,15 @@ def _routine(field: Field, course: Course, brief: Brief) -> Routine:
 
 
 def _delay(field: Field, brief: Brief) -> Delay | None:
-    """Return what the best plan would bring beyond today's, were each label known at once."""
+    """Return what the best plan would bring beyond the best one now, were labels known at once."""
     planner, evidence = field.planner, field.planner.evidence
     if evidence.arrivals is None:
         return None
-    prompt = Field(Planner(planner.forecast, planner.service, brief.horizon, True), brief.current)
+    forecast = planner.forecast.with_halves()
+    prompt, field = (
+        Field(Planner(forecast, planner.service, brief.horizon, at_once), brief.current)
+        for at_once in (True, False)
+    )
     (best, _), (course, _) = prompt.choose(brief), field.choose(brief)
     gain, tariff = best.score - course.score, brief.tariff(field.rows)
     costs = (

@@ -1,6 +1,7 @@
 """What each model will score in the periods to come, by its curve and its measured leads."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -145,14 +146,32 @@ class Forecast:
         last = self.evidence.last
         return {name: level + self._excess(name, last) for name, level in self._levels_now.items()}
 
+    def _read_with_half(self, period: int, half: int) -> dict[int, int]:
+        known = self.evidence.in_hand(min(self.evidence.settled(period), self.evidence.now))
+        return {p: count for p, count in known.items() if p < period} | {period: half}
+
+    def with_halves(self) -> "Forecast":
+        """Return a forecast whose curves also learn from the fits on half of a period.
+
+        Where labels are late, no other fit shows what young labels are worth.
+        """
+        tracks = {}
+        for name, track in self.evidence.tracks.items():
+            fresh = self.fresh(name)
+            halves = [
+                Pair(self._read_with_half(p, half), p, p, fresh[p] + lead.gain, whole=False)
+                for p, (half, lead) in track.halves.items()
+            ]
+            tracks[name] = replace(track, pairs=[*track.pairs, *halves])
+        return Forecast(replace(self.evidence, tracks=tracks))
+
     def _excess(self, model: str, period: int) -> float:
         """Return what half of a period clearly gained on its other half, beyond the curve."""
         evidence, curve = self.evidence, self.curves[model]
         if period not in evidence.tracks[model].halves:
             return 0.0
         labels, lead = evidence.tracks[model].halves[period]
-        known = evidence.in_hand(min(evidence.settled(period), evidence.now))
-        read = {p: count for p, count in known.items() if p < period} | {period: labels}
+        read = self._read_with_half(period, labels)
         expected = curve.at(read, period) - curve.at(evidence.in_hand(period - 1), period)
         # A barely clear excess counts for nothing, and a large one nearly whole (a garrote).
         excess, noise = lead.gain - float(expected), lead.gain - lead.least
