@@ -63,8 +63,8 @@ def test_from_the_papers_protocol_to_a_merged_export(decoder, world_model, cli, 
     assert list(ours.predicted) == [answer["label"] for answer in answers]
     np.testing.assert_allclose(ours.confidence, [a["score"] for a in answers], atol=1e-3)
     as_is = linear(DATA, "keep", models=[{"name": "ours", "learner": "as-is", "source": "served"}])
-    score = worthit.run(worthit.Study(**as_is, metric="accuracy")).decisions.score[0]
-    assert score == pytest.approx(100 * (ours.predicted == DATA.label)[60:].mean(), abs=0.5)
+    judged = worthit.run(worthit.Study(**as_is)).predictions
+    assert list(judged.predicted) == list(ours.predicted[judged.row])
 
 
 def test_the_two_perplexities_stand_in_two_tables(decoder, world_model, tmp_path):
