@@ -8,12 +8,17 @@ from report.made_up import HOSTILE, decision, option
 from rich.console import Console
 
 from worthit.report import units
+from worthit.report.answer.money import net_interval
+from worthit.report.answer.option_table import option_table
 from worthit.report.answer.paragraphs import answer
 from worthit.report.answer.terminal import summary
 from worthit.report.lookup import Lookup
+from worthit.report.page.document import page
 from worthit.report.page.notebook import snippet
 from worthit.report.paper import questions
 from worthit.scores import results
+from worthit.scores.gains import gain_row
+from worthit.stats.gain import Estimate
 from worthit.study.units import distance, duration, energy, mass
 
 KEEP = option("keep", 0, 0)
@@ -77,6 +82,25 @@ def test_an_interval_is_shown_only_as_far_as_it_is_possible():
     assert units.interval(results.Gain(**made_up.gain(-4.3, 220))) == "−100.0 to +100.0"
     assert units.interval(results.Gain(**made_up.gain(60, 50))) == "+10.0 to +100.0"
     assert units.possible(made_up.score("a", "b", 40, sd=500)) == (0, 100)
+
+
+def test_an_interval_that_too_few_seeds_make_useless_is_not_given_in_figures():
+    def row(gain, seed_variance, example_variance):
+        return gain_row(Estimate(gain, seed_variance, 1, example_variance, seeds=2))
+
+    # With two seeds, t is 12.7: a standard error of 4 points gives 51 to either side.
+    useless = row(3, 16, 1)
+    assert not any(r.few_seeds for r in (row(3, 1, 1), row(60, 16, 1), row(3, 0.01, 400)))
+    assert units.change(useless) == "+3.0 points (too few seeds for a useful interval)"
+    assert units.score_interval(made_up.score("a", "b", 40, sd=500)) == "too few seeds"
+
+    priced = {"cost": 1.0, "net": 2.0, "net_low": -48.0, "net_high": 53.0}
+    wide = UNSURE.model_copy(update=useless.model_dump())
+    assert net_interval(wide.model_copy(update=priced)) == "too few seeds"
+    found = made_up.dated().model_copy(update={"decisions": [decision([KEEP, wide])]})
+    table = " ".join(cell.text for cell in option_table(Lookup(found)).groups[0][1])
+    for shown in printed(found), table, page(Lookup(found), [], []):
+        assert "too few seeds" in shown and units.signed(useless.high) not in shown
 
 
 @pytest.mark.parametrize("missing", [[], ["a job"]])

@@ -135,12 +135,9 @@ def trends(plan: Plan, board: Scoreboard) -> list[results.Trend]:
             found = [board.measure(task, each.name) for each in lineage.models]
             points = [(time, m) for time, m in zip(times, found, strict=True) if m is not None]
             if len({time for time, _ in points}) > 1:
-                estimate = slope(*zip(*points, strict=True))
-                low, high = estimate.interval()
+                row = gain_row(slope(*zip(*points, strict=True))).model_dump()
                 rows.append(
-                    results.Trend(
-                        line=lineage.name, task=task, slope=estimate.gain, low=low, high=high
-                    )
+                    results.Trend(line=lineage.name, task=task, slope=row.pop("gain"), **row)
                 )
     return rows
 

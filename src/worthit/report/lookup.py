@@ -134,7 +134,7 @@ class Lookup:
 
 
 def slope(trend: Trend) -> Gain:
-    return Gain(gain=trend.slope, low=trend.low, high=trend.high)
+    return Gain(gain=trend.slope, low=trend.low, high=trend.high, few_seeds=trend.few_seeds)
 
 
 def left_alone(option: OptionRow) -> float | None:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from worthit.scores.gains import USELESS_WIDTH
 from worthit.scores.results import Gain, Method, Score
 from worthit.study.units import MINUS, UNKNOWN, figure, mass
 from worthit.study.words import listing as listing
 
+FEW_SEEDS = "too few seeds"  # stands in place of an interval that tells nothing
 _METHODS: tuple[Method, ...] = ("measured", "modelled", "declared")
 _METRICS = {"macro-f1": "macro-F1", "official": "the official metric"}
 # Control characters, line separators, direction overrides, and what XML cannot hold.
@@ -43,7 +45,23 @@ def possible(row: Gain | Score) -> tuple[float, ...]:
 
 
 def interval(gain: Gain) -> str | None:
+    if gain.few_seeds:
+        return FEW_SEEDS
     return " to ".join(signed(end, decimals_for(gain)) for end in possible(gain)) or None
+
+
+def doubt(ends: str | None) -> str:
+    """Word an interval for a sentence, or say why there is none."""
+    if ends == FEW_SEEDS:
+        return f"{FEW_SEEDS} for a useful interval"
+    return f"95% interval {ends}" if ends else "no interval"
+
+
+def score_interval(score: Score) -> str | None:
+    ends = possible(score)
+    if ends and ends[1] - ends[0] > USELESS_WIDTH:
+        return FEW_SEEDS
+    return " to ".join(map(points, ends)) or None
 
 
 def amount(gain: Gain) -> str:
@@ -52,8 +70,7 @@ def amount(gain: Gain) -> str:
 
 def change(gain: Gain, unit: str = "points") -> str:
     """For example `+2.1 points (95% interval +0.4 to +3.8)`."""
-    ends = interval(gain)
-    return f"{amount(gain)} {unit} ({f'95% interval {ends}' if ends else 'no interval'})"
+    return f"{amount(gain)} {unit} ({doubt(interval(gain))})"
 
 
 def count(number: float, noun: str) -> str:

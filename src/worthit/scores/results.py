@@ -121,6 +121,7 @@ class Trend(Row):
     slope: float
     low: float | None
     high: float | None
+    few_seeds: bool = False
 
 
 class Alignment(Gain):

@@ -13,6 +13,7 @@ class Gain(Row):
     gain: float | None = None
     low: float | None = None
     high: float | None = None
+    few_seeds: bool = False  # they make the interval too wide to tell anything
 
     @property
     def direction(self) -> int:

@@ -2,7 +2,7 @@
 
 from worthit.files.picks import RANDOM_BESIDE
 from worthit.report.lookup import Lookup
-from worthit.report.units import amount, count, listing
+from worthit.report.units import FEW_SEEDS, amount, count, doubt, listing
 from worthit.scores.results import Decision, OptionRow
 from worthit.study.units import figure
 
@@ -37,13 +37,14 @@ def per(decision: Decision, lookup: Lookup) -> str:
 def net_interval(option: OptionRow) -> str | None:
     if option.net_low is None or option.net_high is None:
         return None
+    if option.few_seeds:
+        return FEW_SEEDS
     return f"{number(option.net_low)} to {number(option.net_high)}"
 
 
 def net(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
-    ends = net_interval(option)
-    doubt = f"95% interval {ends}" if ends else "no interval"
-    return f"{cash(option.net or 0, decision)}{per(decision, lookup)} ({doubt})"
+    ends = doubt(net_interval(option))
+    return f"{cash(option.net or 0, decision)}{per(decision, lookup)} ({ends})"
 
 
 def errors(decision: Decision) -> float | None:

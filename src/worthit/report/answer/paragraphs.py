@@ -7,7 +7,16 @@ from worthit.report.answer import advice, money, replay
 from worthit.report.answer.options import cost, how_to_know, instruction, named_action
 from worthit.report.answer.replay import RUN_IT, Paragraph, unfinished
 from worthit.report.lookup import Lookup
-from worthit.report.units import carbon, change, listing, points, possible, printable, when
+from worthit.report.units import (
+    carbon,
+    change,
+    doubt,
+    listing,
+    points,
+    printable,
+    score_interval,
+    when,
+)
 from worthit.scores.results import AVERAGE, Decision, Findings, LineageRow, OptionRow
 from worthit.study.units import figure
 
@@ -165,8 +174,7 @@ def _without_a_choice(lookup: Lookup) -> list[str]:
     else:
         task = lookup.averaged[0] if len(lookup.averaged) == 1 else lookup.overall
         if score := lookup.score(findings.setup.baseline, task):
-            interval = " to ".join(map(points, possible(score)))
-            ends = f" (95% interval {interval})" if interval else ""
+            ends = f" ({doubt(interval)})" if (interval := score_interval(score)) else ""
             footprint = lookup.models[score.model].footprint
             where = f"{len(lookup.averaged)} tasks" if task == AVERAGE else task
             emitted = f", for {carbon(footprint.total_kg, footprint.methods)}"

@@ -39,7 +39,7 @@ def over_time(lookup: Lookup) -> Reply:
         return Reply("Unavailable.", [*paragraphs, "Too few checkpoints have scores for a trend."])
     scores = (lookup.score(name, lookup.overall) for line in lookup.lines for name in line.models)
     one_seed = any(len(score.seeds or ()) == 1 for score in scores if score)
-    if one_seed or all(trend.low is None for trend in trends):
+    if one_seed or all(trend.low is None or trend.few_seeds for trend in trends):
         return Reply("Too few seeds to tell.", paragraphs)
     shorts = {1: "Yes.", 0: "No clear sign of it.", -1: "No, they fall."}
     directions = {trend.direction for trend in trends}
