@@ -33,6 +33,7 @@ bench: .venv/dev-installed
 	$(BIN)/python benchmarks/whole_run.py
 	$(BIN)/python benchmarks/warm.py
 	$(BIN)/python benchmarks/engine.py --repeats 1
+	$(BIN)/python benchmarks/lora.py
 	$(BIN)/python benchmarks/replay.py
 	rm -rf $(ANSWERS)
 	$(BIN)/python benchmarks/ask.py --out $(ANSWERS)
