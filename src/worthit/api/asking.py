@@ -59,6 +59,8 @@ def ask(
     table: str | None = None,
     rename: Mapping[str, str] | None = None,
     accept: str | Sequence[str] | None = None,
+    multi_label: bool = False,
+    label_separator: str | None = None,
     forget: str | Sequence[str] = (),
     device: str = "auto",
     workers: int | None = None,
@@ -101,6 +103,8 @@ def ask(
         table: A table of SQLite, or a sheet of a workbook.
         rename: For some labels or predictions, the name to read them as.
         accept: The names of doubts to settle, since the data is right as it is.
+        multi_label: Whether a row has a set of labels: a list, or a cell such as "a|b".
+        label_separator: What stands between the labels in such a cell. Default: "|".
         forget: Arguments whose keys to drop from the study, so that they are guessed or unset.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         workers: The number of worker processes.

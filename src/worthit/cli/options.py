@@ -36,7 +36,7 @@ Force = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Metric = Annotated[
-    str, typer.Option(metavar="M", help="macro-f1, accuracy, macro-recall or f1:LABEL.")
+    str, typer.Option(metavar="M", help="macro-f1, micro-f1, accuracy, macro-recall or f1:LABEL.")
 ]
 Text = Annotated[str | None, typer.Option(metavar="C", help="The column of texts.")]
 Label = Annotated[str | None, typer.Option(metavar="C", help="The column of labels.")]

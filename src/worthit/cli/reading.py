@@ -50,6 +50,12 @@ Accept = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="Settle a doubt: the data is right as it is. Repeatable."),
 ]
+MultiLabel = Annotated[
+    bool, typer.Option("--multi-label", help="A row has a set of labels: a list, or a|b.")
+]
+LabelSeparator = Annotated[
+    str | None, typer.Option(metavar="MARK", help="What stands between a cell's labels. Default: |")
+]
 TableName = Annotated[
     str | None,
     typer.Option("--table", metavar="NAME", help="A table of SQLite, or a sheet of a workbook."),
@@ -125,6 +131,8 @@ def inspect(
     table: TableName = None,
     rename: Rename = None,
     accept: Accept = None,
+    multi_label: MultiLabel = False,
+    label_separator: LabelSeparator = None,
     as_json: Json = False,
 ) -> None:
     """Show how a file is read. Columns that are not named are guessed."""
@@ -145,6 +153,8 @@ def inspect(
         table=table,
         rename=rename,
         accept=accept,
+        multi_label=multi_label,
+        label_separator=label_separator,
         wants=frozenset({"label", "date"}),
     )
     guess = guess_columns(source)

@@ -32,7 +32,9 @@ def score(
     ],
     metric: Annotated[
         str,
-        typer.Option(metavar="M", help="macro-f1, accuracy, macro-recall, f1:LABEL or official."),
+        typer.Option(
+            metavar="M", help="macro-f1, micro-f1, accuracy, macro-recall, f1:LABEL or official."
+        ),
     ] = "macro-f1",
     encoding: Encoding = None,
     as_json: Json = False,

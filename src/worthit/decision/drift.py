@@ -1,6 +1,7 @@
 """What drifted, so that a verdict makes sense: scores, label shares, classes and words."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import compress
 from statistics import fmean
 
@@ -15,7 +16,9 @@ from worthit.scores.gains import gain_row
 from worthit.scores.results import Drift, LabelDrift
 from worthit.scores.scoreboard import Answers, Scoreboard
 from worthit.stats.gain import slope
-from worthit.stats.metrics import Metric
+from worthit.stats.label_sets import (
+    labels_in,
+)
 from worthit.store.store import Store
 from worthit.study.periods import Period
 from worthit.tasks.history import History
@@ -66,7 +69,7 @@ def _shares(task: History) -> dict[str, dict[str, float]]:
     counts: dict[str, Counter[str]] = {}
     for side in (task.train, task.validation, task.test):
         for period, part in side.items():
-            if fair := list(compress(part.labels, ~marked(part, UNCERTAIN))):
+            if fair := labels_in(compress(part.labels, ~marked(part, UNCERTAIN)), task.separator):
                 counts.setdefault(str(period), Counter()).update(fair)
     labels = sorted({label for found in counts.values() for label in found})
     return {
@@ -78,13 +81,18 @@ def _shares(task: History) -> dict[str, dict[str, float]]:
 def _labels(
     task: History, board: Scoreboard, before: Answers | None, last: Period
 ) -> list[LabelDrift]:
-    labels = board.predictions.labels[task.name]
+    labels = board.predictions.classes(task.name)
     after = board.joined([(task.name, last)], "keep")
 
     def f1(code: int, found: Answers | None) -> float | None:
-        if found is None or code not in found.gold:
+        if found is None:
             return None
-        metric = Metric("macro-f1", len(labels), (code,))
+        if (
+            code
+            not in (metric := board.predictions.metric(task.name, found.gold, "macro-f1")).averaged
+        ):
+            return None
+        metric = replace(metric, averaged=(code,))
         return float(np.mean([metric.score(found.gold, said) for said in found.by_seed.values()]))
 
     def change(row: LabelDrift) -> float:

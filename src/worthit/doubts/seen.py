@@ -1,7 +1,7 @@
 """What a check looks at: the labelled rows of a file, in order of time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import Any, Self
@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 from worthit.files.labels import is_placeholder, unify
 from worthit.files.rows import Rows
 from worthit.files.sources import Source
+from worthit.stats.label_sets import (
+    Members,
+)
 
 Positions = NDArray[np.intp]  # of rows in `Seen`
 
@@ -43,6 +46,12 @@ class Seen:
         order = np.argsort(table["day"].fill_null(0).to_numpy(), kind="stable")
         order = order[codes[order] >= 0]
         return cls(rows, source, table, order, names, codes[order])
+
+    def by_label(self) -> Self:
+        """Return the rows of a file with several labels, each once for every label that it has."""
+        sets = Members(self.names, str(self.source.separator))
+        rows, codes = sets.matrix()[self.codes].nonzero()
+        return replace(self, order=self.order[rows], names=sets.labels, codes=codes)
 
     def __len__(self) -> int:
         return len(self.order)

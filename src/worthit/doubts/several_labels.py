@@ -17,5 +17,8 @@ def check(seen: Seen) -> Iterator[Doubt]:
             "several-labels",
             f"{seen.label_column!r} holds {shown(cell)} in {seen.cite(rows)}. That looks like "
             "several labels to a row, and each combination would be a class of its own.",
-            "Keep one label for each row, or name another column with --label (the key `label`).",
+            "Name the mark between them with --label-separator (the key `label_separator`)."
+            if seen.source.multi_label
+            else "Add --multi-label (the key `multi_label`), with --label-separator if the mark "
+            "between them is not |. Or name another column with --label.",
         )

@@ -103,6 +103,8 @@ def _put_flags(file: StudyFile, options: AskOptions) -> None:
             file.put(key_of(flag), None)
     if "lora" in options.forget:
         file.put("adapt.lora", None)
+    if "multi_label" in options.forget:
+        file.put("task.label_separator", None)
     # There are two ways to price a gain, and each replaces the other.
     if any(flag.startswith("price:error") for flag in options.plain):
         file.put("prices.point", None)

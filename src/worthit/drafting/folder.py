@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from worthit.drafting.document import StudyFile
@@ -101,13 +102,20 @@ def save_frame(file: StudyFile, source: Source) -> None:
             found["id"] = name
         cells = {source.named().get(use, name): block.cells(name) for use, name in found.items()}
         rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
-        lines += [json.dumps(row, default=str) for row in rows]
+        lines += [json.dumps(row, default=_plain) for row in rows]
     content = "\n".join([*lines, ""]).encode()
     saved = f"{FRAMES}/{hashlib.sha256(content).hexdigest()[:16]}.jsonl"
     with replacing(file.path.parent / saved) as draft:
         draft.write_bytes(content)
     names = [saved if _is_saved(Path(name)) else name for name in _listed(file)]
     file.put("task.file", names if len(names) > 1 else saved)
+
+
+def _plain(cell: Any) -> Any:
+    """Return what JSON can hold of a cell: a list for a set or an array, and otherwise text."""
+    if isinstance(cell, set | frozenset):
+        return sorted(cell, key=str)
+    return cell.tolist() if isinstance(cell, np.ndarray) else str(cell)
 
 
 def write_study(text: str, path: Path, afresh: bool) -> Path | None:

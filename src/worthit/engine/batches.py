@@ -30,6 +30,7 @@ class Examples:
     picks: Integers
     """Ascending indices into `ids`."""
     targets: Integers
+    """A class for each pick or, where it may have several, a row of an indicator matrix."""
     weights: NDArray[np.float32] | None = None
     """What each pick's loss is multiplied by in training."""
 
@@ -202,6 +203,9 @@ def _fill(
         np.array([pad_id, 0, FILLER, 0, IGNORED], np.int64), [size] * 3 + [shape.picks] * 2
     )
     data[: 3 * size].reshape(3, size)[:, slots] = examples.ids, positions, texts
-    picked = slots[examples.picks], examples.targets
+    picked = (
+        slots[examples.picks],
+        examples.targets if examples.targets.ndim == 1 else 0 * examples.picks,
+    )
     data[3 * size :].reshape(2, shape.picks)[:, : len(examples.picks)] = picked
     return Batch(torch.from_numpy(data), shape)

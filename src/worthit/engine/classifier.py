@@ -17,7 +17,7 @@ from worthit.engine.batches import by_length, labelled
 from worthit.engine.network import Network, for_inference
 from worthit.engine.session import PLAIN, Session
 from worthit.engine.tokens import Integers, Tokens
-from worthit.engine.usage import Usage
+from worthit.engine.usage import MULTI_LABEL, Usage
 from worthit.engine.vocabulary import vocabulary
 from worthit.study.errors import InputError, JobError
 
@@ -81,12 +81,14 @@ def _network(folder: Path, weights: Path, stamps: object, device: str) -> Networ
 
 
 def predict(
-    folder: Path, weights: Path, tokens: Tokens, session: Session = PLAIN
+    folder: Path, weights: Path, tokens: Tokens, session: Session = PLAIN, several: bool = False
 ) -> NDArray[np.float32]:
-    """Each text's probability of each class."""
+    """Return each text's probability of each class, which is a sigmoid if it may have `several`."""
     network = _network(
         folder, weights, (model_files.stamp(folder), model_files.stamp(weights)), session.device
     )
+    if several:
+        return probabilities_of(network, tokens, session, torch.sigmoid)
     return probabilities_of(network, tokens, session)
 
 
@@ -117,6 +119,7 @@ def export_classifier(
     out: Path,
     shift: NDArray[np.float64] | None = None,
     usage: Usage | None = None,
+    several: bool = False,
 ) -> None:
     """Write a plain transformers folder. `shift` is added to the logits, to change the priors.
 
@@ -132,6 +135,7 @@ def export_classifier(
                 "recalibration. Name another --option, such as keep."
             )
         last_layer(model).bias.data += torch.from_numpy(shift).float()
+    model.config.problem_type = MULTI_LABEL if several else None
     model.config.id2label = dict(enumerate(labels))
     model.config.label2id = {label: number for number, label in enumerate(labels)}
     models.save(model, dict(model.named_parameters()) | models.buffers(model), folder, out)

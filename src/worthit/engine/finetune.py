@@ -45,8 +45,9 @@ def finetune(
     weights: NDArray[np.float32] | None = None,
     start: Start | None = None,
 ) -> Trained:
-    """Write the model with the best validation loss to `out`. Labels count from 0.
+    """Write the model with the best validation loss to `out`.
 
+    Labels count from 0, or are an indicator matrix where a text may have several.
     `weights` multiply the training rows' losses, once scaled to a mean of 1. Validation has none.
     """
     _check("training", train, train_labels, classes)

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from worthit.engine.batches import IGNORED, Examples
 from worthit.engine.devices import lacks_memory
-from worthit.engine.network import Network, out_of_memory
+from worthit.engine.network import Network, out_of_memory, set_losses
 from worthit.engine.optimizer import Optimizer
 
 
@@ -45,7 +45,11 @@ class Gradients:
     def _pass(self, examples: Examples, *, accumulate: bool) -> Tensor:
         batch = self.network.lay_out(examples).to(self.network.device)
         logits_NC = self.network.logits(batch).float()
-        if examples.weights is None:
+        if examples.targets.ndim == 2:
+            losses_N = set_losses(logits_NC, logits_NC.new_tensor(examples.targets))
+            weights = 1 if examples.weights is None else logits_NC.new_tensor(examples.weights)
+            total = (losses_N * weights).sum()
+        elif examples.weights is None:
             total = functional.cross_entropy(
                 logits_NC, batch.targets_N, ignore_index=IGNORED, reduction="sum"
             )

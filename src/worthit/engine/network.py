@@ -157,7 +157,17 @@ class Network:
         targets_N = torch.tensor(examples.targets, dtype=torch.int64, device=self.device)
         parts = list(self.infer(examples))
         logits_NC = parts[0] if len(parts) == 1 else torch.cat(parts)
+        if targets_N.ndim == 2:
+            return set_losses(logits_NC, targets_N)
         return functional.cross_entropy(logits_NC, targets_N, reduction="none")
+
+
+def set_losses(logits_NC: Tensor, hot_NC: Tensor) -> Tensor:
+    """Return each text's mean loss over the labels, as transformers has it for several labels."""
+    losses_NC = functional.binary_cross_entropy_with_logits(
+        logits_NC[: len(hot_NC)], hot_NC.float(), reduction="none"
+    )
+    return losses_NC.mean(1)
 
 
 def out_of_memory(device: str) -> JobError:

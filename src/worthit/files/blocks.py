@@ -12,7 +12,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from worthit.files import paths
+from worthit.stats.label_sets import (
+    join,
+)
 from worthit.study.errors import InputError
 from worthit.study.words import shown
 
@@ -22,6 +27,8 @@ CHARACTERS = 8_000_000
 Warn = Callable[[str], None]
 Record = dict[str, Any]
 _Row = TypeVar("_Row")
+_QUOTED = r"""'[^']*'|"[^"]*\""""
+_WRITTEN_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED})[,\s]*)+\]")
 _TELLING = (".name", ".choices", ".label", ".labels", ".text", ".value", ".title")
 # A match starts only at the first of a run of returns, which keeps the search linear.
 WINDOWS_END = re.compile(r"\r(?<!\r\r)\r*\n")
@@ -104,6 +111,34 @@ class Block:
             raise InputError(_not_one(self.place(index), name, values[index], labels))
         return [string or "" for string in strings]
 
+    def label_sets(self, name: str, separator: str) -> tuple[list[str], bool]:
+        """Return each cell's set of labels or "", and whether any cell is a list or has several."""
+        sets, several = [], False
+        for index, cell in enumerate(map(_as_list, self.cells(name))):
+            listed = isinstance(cell, list)
+            parts = [as_string(each) for each in (cell if listed else [cell])]
+            if None in parts:
+                raise InputError(_not_one(self.place(index), name, cell, labels=False))
+            labels = [y.strip() for part in parts if part for y in part.split(separator)]
+            if listed and len(labels) > len(list(filter(None, parts))):
+                raise InputError(
+                    f"{self.place(index)}: a label in {shown(cell)} holds the separator "
+                    f"{separator!r}. Set another with `label_separator` (--label-separator)."
+                )
+            several |= listed or len(labels) > 1
+            sets.append(join(filter(None, labels), separator) if listed or any(labels) else "")
+        return sets, several
+
+
+def _as_list(cell: Any) -> Any:
+    """Return a list for any kind of one, also as JSON, Python or NumPy writes it into a cell."""
+    if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
+        if isinstance(found := paths.parsed(text), list):
+            return found
+        if _WRITTEN_LIST.fullmatch(text):
+            return [each[1:-1] for each in re.findall(_QUOTED, text)]
+    return list(cell) if isinstance(cell, tuple | set | frozenset | np.ndarray) else cell
+
 
 def position(address: str) -> int:
     """Return the position in an address: 3 for "#3", and 0 for a name."""
@@ -123,8 +158,8 @@ def _not_one(place: str, name: str, cell: Any, labels: bool) -> str:
 
 def several_labels(place: str, name: str, cell: object) -> str:
     return (
-        f"{place}: {name!r} holds {shown(cell)}, and several labels to a row are not supported. "
-        "Keep one label for each row, or name another column with `label` (--label)."
+        f"{place}: {name!r} holds {shown(cell)}, which is several labels to a row. Add "
+        "--multi-label (the key `multi_label`), or name another column with `label` (--label)."
     )
 
 

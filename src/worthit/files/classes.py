@@ -7,6 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from worthit.files import columns, limits, paths
 from worthit.files.blocks import Block, as_string, several_labels
 from worthit.files.labels import by_seniority, family, joined, renamed, unify
+from worthit.stats.label_sets import (
+    NONE,
+    join,
+    labels_in,
+    respelt,
+    split,
+)
 from worthit.study.errors import Doubt, InputError
 from worthit.study.words import quoted
 
@@ -20,8 +27,11 @@ _TRUE = {"true", "t", "yes", "1"}
 class Classes:
     """Counts a source's labels by spelling and month, and gives each class one name."""
 
-    def __init__(self, unlabelled: Sequence[str], rename: Mapping[str, str] | None) -> None:
-        self._rename = rename
+    def __init__(
+        self, unlabelled: Sequence[str], rename: Mapping[str, str] | None, separator: str | None
+    ) -> None:
+        self._rename, self._separator = rename, separator
+        self._sets: set[str] = set()  # the cells that were counted, where a row has several labels
         self.spellings: Counter[tuple[str, int | None]] = Counter()  # rows by label and month
         self._names: dict[str, set[str]] = {}  # that files gave to each number
         self._unlabelled = set(map(family, unlabelled))
@@ -35,17 +45,29 @@ class Classes:
     def read(self, cells: list[str], names: Sequence[str] | None) -> list[str | None]:
         """Turn cells into labels or None. `names` are the file's own for its class numbers."""
         numbered = {"-1": "", **{str(n): name for n, name in enumerate(names)}} if names else {}
-        labels: dict[str, str | None] = {}
-        for cell in set(cells):
+
+        def one(cell: str) -> str | None:
             label = numbered.get(cell, cell).strip()
             none = self._unlabelled and self._unlabelled & {family(cell), family(label)}
-            labels[cell] = None if none or not label else renamed(label, self._rename)
+            return None if none or not label else renamed(label, self._rename)
+
+        def several(cell: str, separator: str) -> str | None:
+            if cell == NONE:  # which `unlabelled` may name too
+                return cell if one(cell) else None
+            own = [label for label in map(one, split(cell, separator)) if label]
+            return join(own, separator) if own else None
+
+        mark = self._separator
+        labels = {cell: several(cell, mark) if mark else one(cell) for cell in set(cells)}
         return [labels[cell] for cell in cells]
 
     def count(
         self, block: Block, name: str, labels: list[str | None], months: list[int | None] | None
     ) -> None:
         present = {label for label in set(labels) if label is not None}
+        if self._separator:
+            self._sets |= present
+            present = set(labels_in(present, self._separator))
         if names := block.classes.get(name):
             for number, each in enumerate(names):
                 self._names.setdefault(str(number), set()).add(each.strip())
@@ -70,7 +92,13 @@ class Classes:
                 "labels. Is it an id? Name the column of classes with `label` (--label)."
             )
         pairs = zip(labels, months or [None] * len(labels), strict=True)
-        self.spellings.update((label, month) for label, month in pairs if label is not None)
+        self.spellings.update(
+            (y, month) for cell, month in pairs if cell for y in split(cell, self._separator)
+        )
+
+    def by_cell(self, labels: Mapping[str, str]) -> dict[str, str]:
+        """Map each cell to its label or its set, given each spelling's label."""
+        return respelt(self._sets, labels, self._separator) if self._separator else dict(labels)
 
     def _bare_numbers(self) -> set[str]:
         """Return the class numbers from files that lack the names which other files give."""

@@ -16,6 +16,9 @@ from worthit.files.labels import family
 from worthit.files.merging import read_merged
 from worthit.files.rows import Reading, Rows, Source, relabelled
 from worthit.files.sources import text_columns
+from worthit.stats.label_sets import (
+    split,
+)
 from worthit.study.periods import Period, Unit, finer, indexes
 
 _KEPT = {"identity": "Q", "text_hash": "Q", "key": "Q", "day": "i", "label": "i"}
@@ -82,6 +85,9 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
     counts = dict(
         zip(labels[1:], np.bincount(rows["label"], None, len(labels))[1:].tolist(), strict=True)
     )
+    by_label = Counter[str]()
+    for cell, count in counts.items():
+        by_label.update(dict.fromkeys(split(cell, source.separator), count))
     days = _tally(rows["day"])
     warnings = list(read.warnings)
     if finer(unit, reading.resolution):
@@ -92,7 +98,7 @@ def inspect(source: Source, unit: Unit | None) -> Inspection:
     rows["key"].sort()
     return Inspection(
         rows=len(rows["key"]),
-        labels=dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
+        labels=dict(sorted(by_label.items(), key=lambda item: (-item[1], item[0]))),
         periods={str(period): count for period, count in _by_period(days, unit).items()},
         dropped=reading.dropped,
         duplicates=int((rows["key"][1:] == rows["key"][:-1]).sum()),
@@ -159,6 +165,8 @@ def _keys(reading: Reading) -> dict[str, Any]:
         "unlabelled": list(source.unlabelled) or None,
         "rename": dict(source.rename or {}) or None,
         "accept": list(source.accept) or None,
+        "multi_label": source.multi_label or None,
+        "label_separator": source.label_separator,
     }
     return {key: value for key, value in keys.items() if value is not None}
 

@@ -42,7 +42,11 @@ class _Row:
 def read_merged(source: Source) -> Rows:
     """Read a source, with the labels of returned picks and of accepted predictions filled in."""
     rows = _with_picks(source)
-    return with_accepted(rows, source.logged) if source.corrections and source.logged else rows
+    return (
+        with_accepted(rows, source.logged, source.separator)
+        if source.corrections and source.logged
+        else rows
+    )
 
 
 def _with_picks(source: Source) -> Rows:

@@ -15,7 +15,7 @@ from worthit.files.classes import DATABASE_NULL, Annotations, Classes
 from worthit.files.columns import MissingColumn, find_named, guess_by_name, id_column
 from worthit.files.dates import Calendar, Order, UnreadableDate, check_format, order_shown
 from worthit.files.hashes import combined, repeats, text_hash, text_key
-from worthit.files.labels import family, spelling_warnings
+from worthit.files.labels import family, joined, spelling_warnings
 from worthit.files.paths import unwrapped
 from worthit.files.rivals import Objection
 from worthit.files.sources import (
@@ -92,7 +92,8 @@ class Reading:
         self.tables: set[str | None] = set()  # the sheets or tables that were read
         self.dropped: dict[str, int] = {}
         self.warnings: list[str] = []
-        self.classes = Classes(self.source.unlabelled, self.source.rename)
+        self.classes = Classes(self.source.unlabelled, self.source.rename, self.source.separator)
+        self._has_sets = False  # whether some label's cell is a list, or holds the separator
         self.doubts: list[Doubt] = []
         self.short_years = False  # whether some years have two digits
         self.resolution: Unit = "week"  # of the least exact date: "year" for a bare 1995
@@ -177,8 +178,9 @@ class Reading:
         lines = block.glimpse("#1")[:1] if block.names == ["text"] else []
         if block.names[0].startswith("__label__") or any("__label__" in str(x) for x in lines):
             problem = (
-                f"{block.origin} is in fastText's form. It has no dates, and several labels to a "
-                "row are not supported. Save it as a table with the columns date, text and label."
+                f"{block.origin} is in fastText's form. It has no dates. Save it as a table with "
+                "the columns date, text and label. For several labels to a row, join them with | "
+                "and add --multi-label."
             )
             self._raise_or_warn([Objection(problem, grave=not self.source.label)])
 
@@ -210,6 +212,14 @@ class Reading:
         except UnicodeEncodeError:
             return list(map(well_formed, strings))
         return strings
+
+    def _labels(self, block: Block, name: str, use: str) -> list[str]:
+        separator = self.source.separator
+        if separator is None or use.removeprefix("extra:") in self.source.optional:
+            return self._strings(block, name, True)
+        sets, several = block.label_sets(name, separator)
+        self._has_sets |= several and use == "label"
+        return list(map(well_formed, sets))
 
     def _drop(self, reason: str, kept: list[int], values: Sequence[object]) -> list[int]:
         rest = [index for index in kept if values[index]]
@@ -251,7 +261,7 @@ class Reading:
             elif (use == "label" or use.startswith("extra:")) and kept:
                 # Logged predictions are numbered as the labels are.
                 names = block.classes.get(name) or block.classes.get(found.get("label", ""))
-                others[use] = self.classes.read(self._strings(block.only(kept), name, True), names)
+                others[use] = self.classes.read(self._labels(block.only(kept), name, use), names)
         if picks.ID_COLUMN in self.schema.names and (id_name := id_column(block.names)):
             ids = block.glimpse(id_name)
             others[picks.ID_COLUMN] = [as_string(unwrapped(ids[index])) for index in kept]
@@ -308,13 +318,21 @@ class Reading:
     def unified(self) -> dict[str, str]:
         """Return each spelling's label once the pass is over, and say what is odd in them."""
         labels = self.classes.unified()
+        if labels and self.source.separator and not self._has_sets:
+            like = f", though one holds {shown(cell)}" if (cell := joined(labels)) else ""
+            raise InputError(
+                f"{self.source}: no cell of {self.columns['label']!r} is a list or holds the "
+                f"separator {self.source.separator!r}{like}. Name the mark between labels with "
+                "--label-separator (the key `label_separator`), or drop `multi_label`, as "
+                "--forget multi-label does."
+            )
         self.warnings += spelling_warnings(labels)
         for remark in self._annotations.remarks(str(self.source)):
             if isinstance(remark, Doubt):
                 self.doubts.append(remark)
             else:
                 self._warn(remark)
-        return labels
+        return self.classes.by_cell(labels)
 
     def counted_once(
         self, identities: NDArray[Any], contents: NDArray[Any], labels: NDArray[Any]

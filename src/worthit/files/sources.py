@@ -13,6 +13,9 @@ from worthit.files.columns import MissingColumn
 from worthit.files.formats import folders
 from worthit.files.formats.detect import frame_blocks, read_blocks
 from worthit.files.rivals import Objection, Rivals
+from worthit.stats.label_sets import (
+    SEPARATOR,
+)
 from worthit.study.entries import TaskEntry
 from worthit.study.errors import InputError
 
@@ -44,6 +47,8 @@ class Source:
     unlabelled: tuple[str, ...] = ()
     rename: Mapping[str, str] | None = None  # each label's new name, also in `extras`
     accept: tuple[str, ...] = ()  # the names of doubts that the user has settled
+    multi_label: bool = False
+    label_separator: str | None = None
     extras: tuple[str, ...] = ()
     logged: str | None = None  # the one of `extras` that holds the answers of the model in service
     corrections: bool = False  # whether an empty label means that this answer was accepted
@@ -55,6 +60,11 @@ class Source:
     def __str__(self) -> str:
         listed = isinstance(self.files, tuple | list)
         return ", ".join(map(str, self.files)) if listed else "the DataFrame"
+
+    @property
+    def separator(self) -> str | None:
+        """What stands between a row's labels, or None if a row has one."""
+        return (self.label_separator or SEPARATOR) if self.multi_label else None
 
     def _files(self) -> list[tuple[Path, folders.Partition]]:
         if not isinstance(self.files, tuple | list):
@@ -127,6 +137,7 @@ def task_source(
             "`predictions` (--predictions), or drop it with --forget corrections."
         )
     keys = entry.model_dump(include={"label", "group", "split", "label_date", "corrections"})
+    keys |= entry.model_dump(include={"multi_label", "label_separator"})
     return Source(
         files, **keys, **entry.reading(), extras=tuple(extras), logged=logged, needs=needs
     )

@@ -45,7 +45,9 @@ def assemble(plan: Plan, store: Store, tally: Tally) -> tuple[results.Findings, 
     if absent:
         notices.append(f"{len(absent):,} job(s) are missing, so these findings are partial.")
     notices += [*plan.warnings, *cautions(plan, board, costs, store)]
-    labels = {y for task in plan.tasks for part in task.train.values() for y in part.labels}
+    labels = {
+        y for task in plan.tasks for part in task.train.values() for y in task.labels_of(part)
+    }
 
     findings = results.Findings(
         schema=1,

@@ -32,6 +32,7 @@ class AsIs(Learner):
     own: bool = False  # whether its tokenizer's settings change the tokens of the task's texts
     served_length: int = MAX_LENGTH  # of an export, which may meet longer texts than the task has
     one_logit: bool = False
+    separator: str | None = None
     traits = Traits(
         "as-is",
         'your model "{name}", run as it is',
@@ -55,7 +56,14 @@ class AsIs(Learner):
             len(setup.head or ()) == 1,
         )
         return cls(
-            setup.checkpoint, names, length if own else plain, setup.recipe, own, length, one_logit
+            setup.checkpoint,
+            names,
+            length if own else plain,
+            setup.recipe,
+            own,
+            length,
+            one_logit,
+            setup.history.separator,
         )
 
     @property
@@ -74,7 +82,14 @@ class AsIs(Learner):
     def resumed(self, key: str) -> Learner:
         """Its updates read as much of a text as it does, so that the two compare."""
         recipe = self.recipe.model_copy(update={"max_length": self.max_length})
-        return FineTuning(self.model, recipe, head=self.labels, usage=Usage(), own=self.own)
+        return FineTuning(
+            self.model,
+            recipe,
+            head=self.labels,
+            usage=Usage(),
+            own=self.own,
+            separator=self.separator,
+        )
 
     def needs(self, texts: tuple[Texts, ...]) -> Needs:
         return Needs(texts, self.model, self.max_length)
@@ -97,7 +112,11 @@ class AsIs(Learner):
         by_class, facts = context.run(classifier, texts)
         # Several classes may have been given one name.
         merge = [[own == name for name in self.facts["labels"]] for own in self.labels]
-        return by_class @ np.array(merge, np.float32), {"seconds": classifier.seconds, **facts}
+        merged = by_class @ np.array(merge, np.float32)
+        return merged.clip(0, 1) if self.separator else merged, {
+            "seconds": classifier.seconds,
+            **facts,
+        }
 
     def export(self, export: Export) -> Exported:
         copy_model(export.model_folder(), export.out)
@@ -123,9 +142,16 @@ def _obstacle(setup: Setup, head: list[str]) -> str | None:
         )
     if problem == REGRESSION:
         return f"gives numbers, not classes, since it was trained for regression. {answers}"
-    if problem == MULTI_LABEL and len(head) > 1:
+    several = problem == MULTI_LABEL and len(head) > 1
+    if several and not setup.history.separator:
         return (
-            f"may give a text several labels or none, but each row of the task has one. {answers}"
+            "may give a text several labels or none, but each row of the task has one. "
+            f"{answers}, or add --multi-label if the rows have sets of labels"
+        )
+    if habits and setup.history.separator and not several:
+        return (
+            "gives each text one label, but the task has `multi_label`. If it was trained for "
+            f'several, set "problem_type": "{MULTI_LABEL}" in its config.json. {answers}'
         )
     if _is_inference(head) and not (setup.entry.labels or _is_inference(labels)):
         return (

@@ -14,6 +14,9 @@ from worthit.jobs.job import Context, Outputs, Spec, Texts, Work
 from worthit.learners import trial, user_code
 from worthit.learners.exports import Export, Exported, Reader, Saved
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
+from worthit.stats.label_sets import (
+    labels_in,
+)
 from worthit.stats.target import Target
 from worthit.store.files import key_of
 from worthit.study.errors import InputError, JobError
@@ -28,11 +31,16 @@ _TABLES = (
     "It is given a list of strings. If it wants a table, start it with "
     'FunctionTransformer(lambda texts: pandas.DataFrame({"text": texts}))'
 )
+_SETS = (
+    "It is given a list of strings and an indicator matrix, which scikit-learn's "
+    "OneVsRestClassifier takes for any classifier"
+)
 _ROWS_FILE = "train.parquet"
 _LABELS = {
     "text": "rows.label",
     "number": "rows.label.astype(int)",
     "code": 'rows.label.astype("category").cat.codes',
+    "matrix": "rows.label.str.get_dummies({separator!r}).to_numpy()",
 }
 _USAGE = """```python
 rows = pandas.read_parquet("train.parquet")
@@ -75,6 +83,26 @@ class Pipeline:
 
 
 @dataclass(frozen=True)
+class SetPipeline:
+    """A fitted estimator of several labels, as a classifier."""
+
+    fitted: trial.FittedSets
+    facts: Outputs
+    folder: Path
+
+    def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
+        read = context.rows(texts)["text"].to_pylist()
+        with user_code.running(self.folder):
+            said, chances = self.fitted.given(read) > 0, self.fitted.chances(read)
+        if chances is None:
+            return said.astype(np.float32), {}
+        if not np.isfinite(chances).all():
+            raise JobError("the estimator's predict_proba gives NaN")
+        # Its answer is what `predict` says, whatever its own thresholds are.
+        return np.where(said, chances.clip(0.5001), chances.clip(0, 0.5)).astype(np.float32), {}
+
+
+@dataclass(frozen=True)
 class Estimator(Learner):
     digest: str
     seeded: bool  # its function takes `seed`
@@ -82,6 +110,7 @@ class Estimator(Learner):
     habits: trial.Habits
     given: Any = field(compare=False)  # `module:function`, or an estimator to copy
     folder: Path = field(compare=False)
+    separator: str | None = None
     traits = Traits(
         "estimator", 'your estimator "{name}"', keys=("estimator", "folder"), chosen_by="estimator"
     )
@@ -89,7 +118,8 @@ class Estimator(Learner):
     @classmethod
     def set_up(cls, setup: Setup) -> Learner:
         folder = (setup.entry.folder or setup.folder).resolve()
-        return cls.of(setup.name, setup.entry.estimator, folder)._tried(setup)
+        made = cls.of(setup.name, setup.entry.estimator, folder)
+        return replace(made, separator=setup.history.separator)._tried(setup)
 
     @classmethod
     def of(cls, name: str, given: Any, folder: Path) -> "Estimator":
@@ -130,10 +160,13 @@ class Estimator(Learner):
         labels = [label for part in parts for label in part.labels]
         try:
             with user_code.running(self.folder):
-                habits = trial.try_out(lambda: self._made(1), texts, labels, history.labels)
+                if self.separator:
+                    habits = trial.try_sets(lambda: self._made(1), texts, labels, self.separator)
+                else:
+                    habits = trial.try_out(lambda: self._made(1), texts, labels, history.labels)
         except (Exception, SystemExit) as error:
             first_line = str(error).partition("\n")[0].rstrip(".:")
-            cause = f"{type(error).__name__}: {first_line}. {_TABLES}"
+            cause = f"{type(error).__name__}: {first_line}. {_SETS if self.separator else _TABLES}"
             raise InputError(
                 f"model {setup.name!r}: the estimator fails on {len(texts):,} rows of "
                 f"{history.name!r}: {error if isinstance(error, JobError) else cause}."
@@ -182,6 +215,12 @@ class Estimator(Learner):
         weights = np.repeat([s.weight for s in train], [len(s.labels) for s in train])
         with user_code.running(self.folder):
             uneven = weights if (weights != 1).any() else None
+            if self.separator:
+                rows = texts, labels, self.separator
+                sets = trial.fit_sets(self._made(seed), self.habits, *rows, seed, uneven)
+                return SetPipeline(
+                    sets, {"labels": sets.target.labels, "texts": len(texts)}, self.folder
+                )
             fitted = trial.fit(self._made(seed), self.habits, texts, labels, seed, uneven)
         names, codes = np.unique(labels, return_inverse=True)
         counts = np.bincount(codes, weights).tolist()
@@ -190,8 +229,10 @@ class Estimator(Learner):
 
     def export(self, export: Export) -> Exported:
         pq.write_table(rows := export.rows(), export.out / _ROWS_FILE)
-        saved = Saved(labels=sorted(set(rows["label"].to_pylist())))
-        usage = _USAGE.format(labels=_LABELS[self.habits.form])
+        saved = Saved(
+            labels=sorted(set(labels_in(rows["label"].to_pylist(), self.separator)) - {""})
+        )
+        usage = _USAGE.format(labels=_LABELS[self.habits.form].format(separator=self.separator))
         return Exported(
             saved, "For the study's estimator", "the training rows", predicts=False, usage=usage
         )

@@ -24,6 +24,7 @@ class Saved(BaseModel, frozen=True, strict=True):
     """A learner's part of `worthit.json`."""
 
     labels: list[str]  # one for each output. An as-is model may have one name for several.
+    separator: str | None = None  # between an answer's labels, if it may have several
     max_length: int | None = None
     encoder: str | None = None  # a subfolder, or a Hub id if there is a revision
     revision: str | None = None

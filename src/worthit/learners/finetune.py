@@ -13,6 +13,11 @@ from worthit.jobs.job import Checkpoint, Context, Needs, Outputs, Spec, Texts, W
 from worthit.learners.conventions import own_spec
 from worthit.learners.exports import Export, Exported, Reader, Saved, open_transformer
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
+from worthit.stats.label_sets import (
+    SetTarget,
+    f1_thresholds,
+    labels_in,
+)
 from worthit.store import weights
 from worthit.study.errors import JobError
 from worthit.study.recipe import Recipe
@@ -27,6 +32,7 @@ class FineTuned:
     file: Path | None
     max_length: int
     usage: Usage | None
+    several: bool  # a text may have several labels
 
     def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
         from worthit.engine.classifier import predict
@@ -34,7 +40,7 @@ class FineTuned:
         if self.file is None:
             raise JobError(_VANISHED)
         tokens, began = context.tokens(texts, self.max_length, self.usage), time.perf_counter()
-        probabilities = predict(context.folder, self.file, tokens, context.session)
+        probabilities = predict(context.folder, self.file, tokens, context.session, self.several)
         if not np.isfinite(probabilities).all():
             raise JobError("the classifier gives NaN. Lower `learning_rate`")
         return probabilities, {"seconds": time.perf_counter() - began, **context.reading(tokens)}
@@ -50,6 +56,7 @@ class FineTuning(Learner):
     # One that goes on from an as-is model reads texts as that does.
     usage: Usage | None = None
     own: bool = False  # whether that gives the task's texts other tokens
+    separator: str | None = None
     traits = Traits(
         "finetune",
         "{name}, fine-tuned on your labels",
@@ -68,7 +75,7 @@ class FineTuning(Learner):
                 f"Model {setup.name} is a fine-tuned classifier. Fine-tuning drops its head "
                 'and trains a new one. To judge it as it stands, set learner = "as-is".'
             )
-        return cls(setup.checkpoint, setup.recipe)
+        return cls(setup.checkpoint, setup.recipe, separator=setup.history.separator)
 
     @property
     def deterministic(self) -> bool:
@@ -105,12 +112,13 @@ class FineTuning(Learner):
     def fit(
         self, train: list[Labelled], validation: list[Labelled], seed: int, context: Context
     ) -> Classifier:
+        from worthit.engine.classifier import predict
         from worthit.engine.finetune import finetune
         from worthit.engine.tokens import Tokens
         from worthit.engine.warm import Start
 
         length, file = self.recipe.max_length, context.draft / "weights.safetensors"
-        counts = Counter(label for some in train for label in some.labels)
+        counts = Counter(y for some in train for y in labels_in(some.labels, self.separator))
         known, start = list(self.head), None
         if self.start:
             earlier = self.load(self.start, context)
@@ -124,6 +132,9 @@ class FineTuning(Learner):
         def read(side: list[Labelled]) -> tuple[Tokens, np.ndarray]:
             parts = [context.tokens(s.texts, length, self.usage).take(s.rows) for s in side]
             tokens = Tokens.join(parts)
+            if self.separator:
+                cells = [cell for some in side for cell in some.labels]
+                return tokens, SetTarget([*codes], self.separator).encode(cells)
             labels = np.array([codes.get(label, -1) for some in side for label in some.labels])
             # A label that the classifier does not have gives no loss to validate on.
             return tokens.take(np.flatnonzero(labels >= 0)), labels[labels >= 0]
@@ -133,7 +144,12 @@ class FineTuning(Learner):
         each = np.repeat([s.weight for s in train], [len(s.rows) for s in train]).astype(np.float32)
         shares = None if (each == 1).all() else each
         done = finetune(context.folder, tokens, labels, held, answers, *settings, shares, warm)
+        tuned = {}
+        if self.separator:
+            chances = predict(context.folder, file, held, context.session, several=True)
+            tuned["thresholds"] = f1_thresholds(chances)
         facts = {
+            **tuned,
             **asdict(done),
             "labels": list(codes),
             "counts": [counts[label] for label in codes],
@@ -141,12 +157,15 @@ class FineTuning(Learner):
             "cut": tokens.cut,
             "weights": weights.put(context.store, context.key, file),
         }
-        return FineTuned(facts, weights.path(context.store, context.key), length, self.usage)
+        return self._tuned(facts, weights.path(context.store, context.key))
+
+    def _tuned(self, facts: Outputs, file: Path | None) -> FineTuned:
+        return FineTuned(facts, file, self.recipe.max_length, self.usage, bool(self.separator))
 
     def load(self, key: str, context: Context) -> FineTuned:
         record = context.store.result(key)
         file = weights.path(context.store, key) if record else None
-        return FineTuned(record.outputs if record else {}, file, self.recipe.max_length, self.usage)
+        return self._tuned(record.outputs if record else {}, file)
 
     def export(self, export: Export) -> Exported:
         made, length = export.train(), self.recipe.max_length
@@ -154,7 +173,16 @@ class FineTuning(Learner):
 
         shift = made.shift if made.shift.any() else None
         base = export.model_folder()
-        export_classifier(base, made.file, made.labels, length, export.out, shift, self.usage)
+        export_classifier(
+            base,
+            made.file,
+            made.labels,
+            length,
+            export.out,
+            shift,
+            self.usage,
+            bool(self.separator),
+        )
         saved = Saved(labels=made.labels, max_length=length)
         return Exported(saved, "Fine-tuned", library="transformers")
 

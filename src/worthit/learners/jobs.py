@@ -10,7 +10,7 @@ from worthit.jobs.job import Context, Job, Needs, Outputs, Sampler, Spec, Texts,
 from worthit.jobs.outputs import read_probabilities, write_probabilities
 from worthit.learners.learner import Classifier, Labelled, Learner
 from worthit.learners.recent import Recent
-from worthit.stats.target import Target
+from worthit.stats.target import target_of
 from worthit.store import weights
 
 SELF_LABEL_PROBABILITY = 0.9
@@ -36,16 +36,16 @@ class Portion:
             return self.count / self.texts.count
         return _SELF_LABELLED_SHARE if self.labelled_by else 1
 
-    def read(self, context: Context) -> Labelled:
+    def read(self, context: Context, separator: str | None) -> Labelled:
         if self.labelled_by:
             names, probabilities = read_probabilities(context.store.folder(self.labelled_by))
-            target = Target(names)
+            target = target_of(names, separator)
             sure = np.flatnonzero(target.confidence(probabilities) >= SELF_LABEL_PROBABILITY)
             return Labelled(self.texts, sure, target.answers(probabilities[sure]), self.weight)
         labels = context.rows(self.texts)["label"].to_pylist()
         if self.picked_by:
-            _, probabilities = read_probabilities(context.store.folder(self.picked_by))
-            rows = np.sort(Target.least_sure(probabilities)[: self.count])
+            names, probabilities = read_probabilities(context.store.folder(self.picked_by))
+            rows = np.sort(target_of(names, separator).least_sure(probabilities)[: self.count])
             return Labelled(self.texts, rows, [labels[row] for row in rows], self.weight)
         return Labelled(self.texts, np.arange(len(labels)), labels, self.weight)
 
@@ -65,6 +65,7 @@ class Fit(Job):
         each = [portion.weight for portion in self.train]
         return {
             **self.learner.spec(),
+            **({"separator": self.learner.separator} if self.learner.separator else {}),
             **({"picked": picked} if picked else {}),
             **({"weights": each, **self.learner.weighted_spec()} if set(each) - {1} else {}),
             "train": [portion.texts.digest for portion in self.train if not portion.labelled_by],
@@ -92,8 +93,10 @@ class Fit(Job):
         return [*learner.prepare(texts), Fit(learner, (Portion(texts),), validation, self.seed)]
 
     def classifier(self, context: Context) -> Classifier:
-        train = [portion.read(context) for portion in self.train]
-        validation = [Portion(texts).read(context) for texts in self.validation]
+        train = [portion.read(context, self.learner.separator) for portion in self.train]
+        validation = [
+            Portion(texts).read(context, self.learner.separator) for texts in self.validation
+        ]
         return self.learner.fit(train, validation, self.seed, context)
 
     def run(self, context: Context) -> Outputs:

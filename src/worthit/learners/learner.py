@@ -91,6 +91,7 @@ class Learner(ABC):
     """Plain data that can be sent to a worker. It sees only the rows that it is handed."""
 
     traits: ClassVar[Traits]
+    separator: str | None = None  # between the labels of a row that has a set of them
 
     @classmethod
     def set_up(cls, setup: Setup) -> "Learner":

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,12 @@ from worthit.learners.encode import Encode
 from worthit.learners.exports import Export, Exported, Reader, Saved, opened, without_pickles
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
 from worthit.learners.recent import Recent
+from worthit.stats.label_sets import (
+    NONE,
+    SetTarget,
+    f1_thresholds,
+    labels_in,
+)
 from worthit.stats.metrics import Floats
 from worthit.stats.target import Target
 from worthit.study.errors import InputError
@@ -51,7 +57,8 @@ class Fitted:
 
     def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
         with _blas().limit(limits=1):
-            return self.head.probabilities(self.learner.features(texts, None, context)), {}
+            features = self.learner.features(texts, None, context)
+            return self.head.probabilities(features, bool(self.learner.separator)), {}
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ class Linear(Learner):
     usage: Usage = field(default_factory=Usage)
     own: bool = False  # see `Encode.own`
     served_length: int = MAX_LENGTH  # of an export, which may meet longer texts than the task has
+    separator: str | None = None
     traits = Traits(
         "linear",
         "worthit's linear stand-in, not your own model "
@@ -73,12 +81,14 @@ class Linear(Learner):
     @classmethod
     def set_up(cls, setup: Setup) -> Learner:
         entry, conventions = setup.entry, setup.conventions
-        asked = entry.max_length or MAX_LENGTH
+        asked, separator = entry.max_length or MAX_LENGTH, setup.history.separator
         if setup.checkpoint is None:
-            return cls(None, entry.ngrams, asked)
+            return cls(None, entry.ngrams, asked, separator=separator)
         usage, length = _usage(setup), min(asked, conventions.max_length or asked)
         own = usage != Usage() or conventions.change_tokens(setup.history, asked, length)
-        return cls(setup.checkpoint, entry.ngrams, length if own else asked, usage, own, length)
+        return cls(
+            setup.checkpoint, entry.ngrams, length if own else asked, usage, own, length, separator
+        )
 
     def spec(self) -> Spec:
         encoder = [self.encoder.identity, self.max_length] if self.encoder else None
@@ -136,17 +146,24 @@ class Linear(Learner):
         features = ridge.Features(
             ngrams.join(bags) if bags else None, np.vstack(dense) if dense else None
         )
-        labels = sorted({label for some in train for label in some.labels})
-        codes = Target(labels).encode([label for some in train for label in some.labels])
+        cells = [label for some in train for label in some.labels]
+        labels = sorted(set(labels_in(cells, self.separator)))
         weights = np.repeat(
             [max(s.weight, _LEAST_WEIGHT) for s in train], [len(s.labels) for s in train]
         )
-        weights = ridge.balanced(codes, weights.astype(np.float32))
+        weights, facts = weights.astype(np.float32), dict[str, Any](labels=labels, texts=len(cells))
+        tick = partial(context.session.tick, 0, 0)
         # One thread, so that the sums come in one order however many workers there are.
         with _blas().limit(limits=1):
-            head = ridge.fit(features, codes, weights, lambda: context.session.tick(0, 0))
-        counts = np.bincount(codes, weights).tolist()
-        return Fitted(self, head, {"labels": labels, "counts": counts, "texts": len(codes)})
+            if self.separator:
+                facts["labels"] = labels = labels or [NONE]  # no row has one, and none will get one
+                hot = SetTarget(labels, self.separator).certain(cells)
+                head, left_out = ridge.fit_sets(features, hot, weights, tick)
+                return Fitted(self, head, facts | {"thresholds": f1_thresholds(left_out)})
+            codes = Target(labels).encode(cells)
+            weights = ridge.balanced(codes, weights)
+            head = ridge.fit(features, codes, weights, tick)
+        return Fitted(self, head, facts | {"counts": np.bincount(codes, weights).tolist()})
 
     def unbalancing(self, counts: Floats) -> tuple[Floats, Floats]:
         return ridge.unbalancing(counts)
@@ -180,7 +197,7 @@ class Linear(Learner):
             dense = encode(texts).astype(np.float16).astype(np.float32) if encode else None
             if dense is not None and dense.shape[1] != len(head.of_dense):
                 raise InputError(f"{folder}: this is not the encoder that its head was trained on.")
-            return head.probabilities(ridge.Features(bag, dense))
+            return head.probabilities(ridge.Features(bag, dense), bool(saved.separator))
 
         return read
 

@@ -4,7 +4,11 @@ from dataclasses import dataclass
 
 from worthit.jobs.job import Context, Outputs, Spec, Texts, Work
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
-from worthit.stats.target import Target
+from worthit.stats.label_sets import (
+    NONE,
+    labels_in,
+)
+from worthit.stats.target import target_of
 from worthit.study.errors import InputError
 from worthit.tasks.logged import column_of
 from worthit.tasks.parts import Part
@@ -13,6 +17,7 @@ from worthit.tasks.parts import Part
 @dataclass(frozen=True)
 class Logged(Learner):
     column: str
+    separator: str | None = None
     traits = Traits(
         "logged",
         'your model "{name}", by its logged predictions',
@@ -33,7 +38,7 @@ class Logged(Learner):
                 f"model {setup.name!r}: logged predictions need a dated task, and "
                 f"{setup.history.name!r} has no dates. `worthit compare` tests two files of them."
             )
-        return cls(str(setup.entry.predictions))
+        return cls(str(setup.entry.predictions), setup.history.separator)
 
     @property
     def facts(self) -> Outputs:
@@ -58,5 +63,6 @@ class Logged(Learner):
 
     def predict(self, texts: Texts, context: Context) -> tuple[Probabilities, Outputs]:
         said = context.rows(texts)["label"].to_pylist()
-        labels = sorted(set(said))
-        return Target(labels).certain(said), {"labels": labels}
+        # A table needs a column, even where no row was given a label.
+        labels = sorted(set(labels_in(said, self.separator))) or [NONE]
+        return target_of(labels, self.separator).certain(said), {"labels": labels}

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
+from scipy import special
 
 from worthit.learners.ngrams import BITS, Bag, Weighting
 from worthit.stats.metrics import Floats
@@ -25,6 +26,8 @@ _DOMINANT = 2 / 3  # the share of the commonest class from which that is undone 
 _DENSE_SCALE = 0.7  # of the encoder's features, beside n-grams of length 1
 _TOLERANCE = 0.05  # of the residual; a tighter one changes few predictions
 _MOST_STEPS = 200
+_USUAL_SLOPE, _PRIOR = 10.0, 0.05  # of a label's logit on its score, and the pull towards that
+_NEWTON_STEPS = 15
 _COLUMNS = 64  # solved at a time
 
 
@@ -45,14 +48,15 @@ class Head:
     of_dense: Matrix
     bias: Matrix
 
-    def probabilities(self, features: Features) -> Matrix:
+    def probabilities(self, features: Features, several: bool = False) -> Matrix:
+        """Return each text's probabilities, which are apart if it may have `several` labels."""
         logits = self.bias
         if self.weighting is not None and features.bag is not None:
             factors = self.weighting.apply(features.bag)
             logits = logits + factors.texts @ (factors.words @ self.of_grams)
         if features.dense is not None:
             logits = logits + features.dense @ self.of_dense
-        return _softmax(logits)
+        return special.expit(logits) if several else _softmax(logits)
 
 
 def balanced(codes: NDArray[Any], weights: Matrix) -> Matrix:
@@ -75,7 +79,33 @@ def unbalancing(counts: Floats) -> tuple[Floats, Floats]:
 
 
 def fit(features: Features, codes: NDArray[Any], weights: Matrix, tick: Callable[[], None]) -> Head:
-    rows, classes = len(codes), int(codes.max()) + 1
+    """Fit a head that gives each text one label."""
+    hot = np.zeros((len(codes), int(codes.max()) + 1), np.float32)
+    hot[np.arange(len(codes)), codes] = 1
+    head, left_out = _regression(features, hot, weights, tick, exclusive=True)
+    return _scaled(head, _sharpness(left_out, codes, weights), 0)
+
+
+def fit_sets(
+    features: Features, hot: Matrix, weights: Matrix, tick: Callable[[], None]
+) -> tuple[Head, Matrix]:
+    """Fit a head on an indicator matrix. Return it, and each row's probabilities if left out."""
+    head, left_out = _regression(features, hot, weights, tick, exclusive=False)
+    slopes, shifts = _sigmoids(left_out, hot, weights)
+    return _scaled(head, slopes, shifts), special.expit(slopes * left_out + shifts)
+
+
+def _scaled(head: Head, slope: Any, shift: Any) -> Head:
+    return Head(
+        head.weighting, slope * head.of_grams, slope * head.of_dense, slope * head.bias + shift
+    )
+
+
+def _regression(
+    features: Features, hot: Matrix, weights: Matrix, tick: Callable[[], None], exclusive: bool
+) -> tuple[Head, Matrix]:
+    """Return the least-squares head, and an estimate of each row's scores if it were left out."""
+    rows = len(hot)
     weighting, factors = Weighting.learn(features.bag) if features.bag else (None, None)
     dense = np.zeros((rows, 0), np.float32) if features.dense is None else features.dense
     centre = dense.mean(axis=0)
@@ -95,22 +125,19 @@ def fit(features: Features, codes: NDArray[Any], weights: Matrix, tick: Callable
             product += dense @ (dense.T @ dual)
         return product
 
-    hot = np.zeros((rows, classes), np.float32)
-    hot[np.arange(rows), codes] = 1
     bias = weights @ hot / weights.sum()
     # One more column, of random signs, estimates how far the fit leans on each row's own label.
     signs = np.random.default_rng(0).choice([-1, 1], (rows, 1)).astype(np.float32)
-    targets = np.hstack([(hot - bias)[:, 1:], signs])
-    blocks = [targets[:, at : at + _COLUMNS] for at in range(0, classes, _COLUMNS)]
+    targets = np.hstack([(hot - bias)[:, int(exclusive) :], signs])
+    blocks = [targets[:, at : at + _COLUMNS] for at in range(0, targets.shape[1], _COLUMNS)]
     solved = np.hstack([_solve(times, block, np.reciprocal(ridge + 1)) for block in blocks])
-    # The classes' targets sum to 0, and so do their solutions.
-    dual = np.hstack([-solved[:, :-1].sum(axis=1, keepdims=True), solved[:, :-1]])
+    dual = solved[:, :-1]
+    if exclusive:  # the classes' targets sum to 0, and so do their solutions
+        dual = np.hstack([-dual.sum(axis=1, keepdims=True), dual])
     left_out = hot - dual * (ridge + _rest(ridge, signs * solved[:, -1:]))
-    sharpness = _sharpness(left_out, codes, weights)
     of_dense = scale * (dense.T @ dual)
     of_grams = factors.words.T @ (factors.texts.T @ dual) if factors else dual[:0]
-    parts = of_grams, of_dense, bias - centre @ of_dense
-    return Head(weighting, *(sharpness * part for part in parts))
+    return Head(weighting, of_grams, of_dense, bias - centre @ of_dense), left_out
 
 
 def _solve(times: Callable[[Matrix], Matrix], targets: Matrix, scales: Matrix) -> Matrix:
@@ -156,6 +183,30 @@ def _sharpness(scores: Matrix, codes: NDArray[Any], weights: Matrix) -> np.float
         factor += float(weights @ (true - mean)) / max(float(weights @ spread), 1e-6)
         factor = min(max(factor, 0.5), 30.0)
     return np.float32(factor)
+
+
+def _sigmoids(scores: Matrix, hot: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
+    """Fit each label's logistic regression on its left-out scores, by Newton's method.
+
+    A prior holds the slope of a label with few rows near the usual one.
+    """
+    shares = (weights @ hot + 0.5) / (weights.sum() + 1)
+    centred, weight = (scores - shares).astype(np.float64), weights[:, None].astype(np.float64)
+    slopes, shifts = np.zeros(len(shares)), special.logit(shares.astype(np.float64))
+    usual = shifts.copy()
+    for _ in range(_NEWTON_STEPS):
+        chances = special.expit(slopes * centred + shifts)
+        misses, bends = weight * (hot - chances), weight * chances * (1 - chances)
+        by_slope = (misses * centred).sum(axis=0) - _PRIOR * (slopes - _USUAL_SLOPE)
+        by_shift = misses.sum(axis=0) - _PRIOR * (shifts - usual)
+        a, b, c = ((bends * centred**power).sum(axis=0) for power in (2, 1, 0))
+        a, c = a + _PRIOR, c + _PRIOR
+        steps = np.array([c * by_slope - b * by_shift, a * by_shift - b * by_slope]) / (
+            a * c - b * b
+        )
+        steps /= np.maximum(1, np.abs(steps).max(axis=0) / 2)
+        slopes, shifts = slopes + steps[0], shifts + steps[1]
+    return slopes.astype(np.float32), (shifts - slopes * shares).astype(np.float32)
 
 
 def _softmax(logits: Matrix) -> Matrix:

@@ -13,10 +13,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from worthit.stats.label_sets import (
+    SetTarget,
+    labels_in,
+)
 from worthit.study.errors import JobError
 
 # The labels as they are, as the integers that they spell, or as their places in sorted order.
-Form = Literal["text", "number", "code"]
+# Sets of labels are an indicator matrix.
+Form = Literal["text", "number", "code", "matrix"]
 
 _ROWS, _ROWS_OF_A_LABEL = 100, 10  # of a trial, at the least
 _NO_SCORE = re.compile(r"test scores are non-finite: \[[nan\s]+\]")  # scikit-learn's warning
@@ -50,6 +55,57 @@ class Fitted:
         return said
 
 
+@dataclass(frozen=True)
+class FittedSets:
+    """An estimator that was fitted on an indicator matrix."""
+
+    estimator: Any
+    target: SetTarget
+
+    def given(self, texts: list[str]) -> NDArray[np.float32]:
+        """Return the indicator matrix of its answers."""
+        return self._matrix(self.estimator.predict(texts), texts, "predict")
+
+    def chances(self, texts: list[str]) -> NDArray[np.float32] | None:
+        if not hasattr(self.estimator, "predict_proba"):
+            return None
+        found = self.estimator.predict_proba(texts)
+        if isinstance(found, list) and np.ndim(found[0]) == 2:  # a matrix for each label
+            classes = getattr(self.estimator, "classes_", [[0, 1]] * len(found))
+            found = np.column_stack([each @ own for each, own in zip(found, classes, strict=True)])
+        return self._matrix(found, texts, "predict_proba")
+
+    def _matrix(self, found: Any, texts: list[str], method: str) -> NDArray[np.float32]:
+        matrix = np.asarray(found.toarray() if hasattr(found, "toarray") else found, np.float32)
+        if matrix.shape != (shape := (len(texts), len(self.target.labels))):
+            raise JobError(f"the estimator's {method} gave the shape {matrix.shape}, not {shape}")
+        return matrix
+
+
+def fit_sets(
+    made: Any,
+    habits: Habits,
+    texts: list[str],
+    cells: list[str],
+    separator: str,
+    seed: int,
+    weights: NDArray[Any] | None = None,
+) -> FittedSets:
+    """Fit a new estimator on an indicator matrix, whose columns are the labels in sorted order."""
+    target = SetTarget(sorted(set(labels_in(cells, separator))), separator)
+    _give_seed(made, habits, seed)
+    with _seeded(seed):
+        _fit(made, texts, target.encode(cells).astype(int), weights)
+    return FittedSets(made, target)
+
+
+def _give_seed(made: Any, habits: Habits, seed: int) -> None:
+    """Give a random estimator the seed for each `random_state` that is None."""
+    if habits.random and hasattr(made, "get_params"):
+        unset = (key for key, value in made.get_params().items() if value is None)
+        made.set_params(**{key: seed for key in unset if key.split("__")[-1] == "random_state"})
+
+
 def fit(
     made: Any,
     habits: Habits,
@@ -58,10 +114,8 @@ def fit(
     seed: int,
     weights: NDArray[Any] | None = None,
 ) -> Fitted:
-    """Fit a new estimator. If it is random, each `random_state` that is None takes the seed."""
-    if habits.random and hasattr(made, "get_params"):
-        unset = (key for key, value in made.get_params().items() if value is None)
-        made.set_params(**{key: seed for key in unset if key.split("__")[-1] == "random_state"})
+    """Fit a new estimator on one label for each text."""
+    _give_seed(made, habits, seed)
     names = sorted(set(labels), key=int if habits.form == "number" else str)
     values: dict[str, str | int] = {
         name: name if habits.form == "text" else int(name) if habits.form == "number" else code
@@ -78,7 +132,7 @@ def fit(
     return Fitted(made, {str(value): name for name, value in values.items()})
 
 
-def _fit(made: Any, texts: list[str], values: list[Any], weights: NDArray[Any] | None) -> None:
+def _fit(made: Any, texts: list[str], values: Any, weights: NDArray[Any] | None) -> None:
     if weights is None:
         made.fit(texts, values)
         return
@@ -149,6 +203,24 @@ def try_out(
             except (Exception, SystemExit) as error:
                 errors[form] = error
     raise errors[forms[0]]
+
+
+def try_sets(new: Callable[[], Any], texts: list[str], cells: list[str], separator: str) -> Habits:
+    """Return the habits of an estimator of several labels, from a few rows or else from all."""
+
+    def habits(step: int) -> Habits:
+        outputs, rows = [], (texts[::step], cells[::step])
+        for seed in (1, 2):
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                fitted = fit_sets(new(), Habits(), *rows, separator, seed)
+            said, chances = fitted.given(texts[:_ROWS]), fitted.chances(texts[:_ROWS])
+            outputs.append(said if chances is None else chances)
+        return Habits("matrix", random=not _alike(*outputs), probabilities=chances is not None)
+
+    with suppress(Exception):
+        return habits(1 + len(texts) // (3 * _ROWS))
+    return habits(1)
 
 
 @dataclass(frozen=True)

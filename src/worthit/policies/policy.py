@@ -66,6 +66,11 @@ class Policy:
         return Policy((Switch(model), *rest))
 
     @property
+    def needs_one_label(self) -> bool:
+        """Whether it takes the labels' shares to add up to 1."""
+        return self._find(Recalibrate) is not None
+
+    @property
     def plain(self) -> "Policy":
         """The policy that retrains on the same labels with no further term."""
         kinds = (Switch, FreshLabels, Every) if self.buys_labels else (Switch,)

@@ -58,6 +58,10 @@ class Learners:
     def obstacle(self, policy: Policy) -> str | None:
         """Why an option's learner cannot follow it, and the option that would work."""
         catalogue = self._catalogue
+        if self._history.separator and policy.needs_one_label:
+            return (
+                "it needs one label for each row, and the task has `multi_label`. Drop the option"
+            )
         models = [catalogue.models[policy.model] if policy.model else catalogue.baseline]
         if policy.lineage is not None:
             models = list(catalogue.lineages[policy.lineage].models)

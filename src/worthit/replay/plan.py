@@ -64,7 +64,8 @@ class Plan(Catalogue):
     @property
     def by_loss(self) -> bool:
         """Whether money follows more than the number of wrong answers."""
-        return bool(self.study.prices.errors) or self.study.prices.review is not None
+        prices, several = self.study.prices, any(task.separator for task in self.tasks)
+        return bool(prices.errors or prices.review is not None or (several and prices.error))
 
     @property
     def static(self) -> list[Model]:

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from worthit.files.labels import family
+from worthit.stats.label_sets import (
+    split,
+)
 from worthit.stats.stakes import Stakes
 from worthit.study.entries import Prices
 from worthit.study.errors import InputError, suggestion
@@ -25,6 +28,12 @@ def check_prices(prices: Prices, tasks: Sequence[History]) -> None:
     """Refuse a price for a label that no row has, and a label whose errors have no price."""
     if not prices.errors:
         return
+    if several := [task.name for task in tasks if task.separator]:
+        raise InputError(
+            f"prices.errors (--price error:{min(prices.errors)}) prices a row by its one true "
+            f"label, and task {several[0]!r} has `multi_label`. Use `error`, which prices each "
+            "label that is missed or wrongly given."
+        )
     labels = {family(label): label for task in tasks for label in task.labels}
     priced: dict[str, str] = {}
     for label in prices.errors:
@@ -46,14 +55,17 @@ def check_prices(prices: Prices, tasks: Sequence[History]) -> None:
 
 
 def mean_error(prices: Prices, tasks: Sequence[History]) -> float | None:
-    """Return what a wrong answer on a mean training row costs, which is 100 points of loss."""
-    if not prices.errors:
+    """Return what a wrong answer on a mean training row costs, which is 100 points of loss.
+
+    A wrong set misses all of a row's labels, and gives as many others.
+    """
+    if not (prices.errors or any(task.separator for task in tasks)):
         return prices.error
     each = [
-        price
+        price * (max(1, 2 * len(split(cell, task.separator))) if task.separator else 1)
         for task in tasks
         if (stakes := stakes_of(prices, task))
         for part in task.old(task.train)
-        for price in stakes.of(part.labels)
+        for cell, price in zip(part.labels, stakes.of(part.labels), strict=True)
     ]
-    return fmean(each) or max(prices.errors.values())
+    return (fmean(each) or max(prices.errors.values(), default=0)) if each else prices.error

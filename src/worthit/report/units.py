@@ -10,7 +10,7 @@ from worthit.study.words import listing as listing
 
 FEW_SEEDS = "too few seeds"  # stands in place of an interval that tells nothing
 _METHODS: tuple[Method, ...] = ("measured", "modelled", "declared")
-_METRICS = {"macro-f1": "macro-F1", "official": "the official metric"}
+_METRICS = {"macro-f1": "macro-F1", "micro-f1": "micro-F1", "official": "the official metric"}
 # Control characters, line separators, direction overrides, and what XML cannot hold.
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"

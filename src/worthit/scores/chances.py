@@ -4,9 +4,12 @@ import numpy as np
 
 from worthit.jobs.outputs import read_probabilities
 from worthit.replay.versions import Served, Version
+from worthit.stats.label_sets import (
+    SetTarget,
+)
 from worthit.stats.metrics import Floats
 from worthit.stats.priors import prior_ratios
-from worthit.stats.target import Target
+from worthit.stats.target import AnyTarget, Target
 from worthit.store.store import Store
 
 
@@ -16,7 +19,7 @@ def ratios_of(version: Version, store: Store, fit: str | None = None) -> Floats 
     `fit` is the key of a job that made the same classifier in the place of its own fit.
     """
     pool, learner = version.priors, version.fit.learner
-    undo = version.stakes is not None and learner.traits.trainable
+    undo = version.stakes is not None and learner.traits.trainable and not learner.separator
     if pool is None and not undo:
         return np.ones(1)
     if (trained := store.result(fit or version.fit.key)) is None:
@@ -30,13 +33,23 @@ def ratios_of(version: Version, store: Store, fit: str | None = None) -> Floats 
     return ratios * prior_ratios(read_probabilities(pooled.folder)[1] * ratios, shares)
 
 
-def chances_of(served: Served, store: Store) -> tuple[Target, Floats] | None:
+def thresholds_of(version: Version, store: Store, fit: str | None = None) -> list[float] | None:
+    """Return a fit's thresholds for several labels, or None where priced errors call for 0.5."""
+    record = None if version.stakes else store.result(fit or version.fit.key)
+    return record.outputs.get("thresholds") if record else None
+
+
+def chances_of(served: Served, store: Store) -> tuple[AnyTarget, Floats] | None:
     """Return the classifier's target, and a row of probabilities for each text."""
     record, ratios = store.result(served.job.key), ratios_of(served.version, store)
     if record is None or ratios is None:
         return None
     labels, probabilities = read_probabilities(record.folder)
+    version, learner = served.version, served.version.fit.learner
+    prices = version.stakes.of(labels) if version.stakes else None
     shifted = probabilities * ratios
-    stakes, steered = served.version.stakes, served.version.fit.learner.traits.steered
-    target = Target(labels, stakes.of(labels) if stakes else None, steered)
-    return target, shifted / shifted.sum(axis=1, keepdims=True)
+    if learner.separator:
+        return SetTarget(labels, learner.separator, prices, thresholds_of(version, store)), shifted
+    return Target(labels, prices, learner.traits.steered), shifted / shifted.sum(
+        axis=1, keepdims=True
+    )

@@ -8,30 +8,41 @@ from scipy import special
 
 from worthit.scores.scoreboard import Scoreboard
 from worthit.stats.gain import Measure, contrast
+from worthit.stats.label_sets import (
+    NONE,
+)
 from worthit.stats.metrics import Floats
 from worthit.study.periods import Period
 from worthit.tasks.history import History
 from worthit.tasks.parts import Part
+
+_CONSTANTS = 30  # the commonest answers, among which one that loses least is sought
 
 
 def guessing(board: Scoreboard, task: str, parts: Sequence[Part], priced: bool = False) -> Floats:
     """Return the score on each part of the one way of guessing that does best on them all.
 
     The ways are each constant, and labels at random: evenly, or as often as each occurs there.
+    Where a row has several labels, giving them all takes the place of guessing evenly.
     """
-    scores = []
-    for part in parts:
-        gold = board.predictions.gold(task, part)
-        if priced:  # no random guess loses less than the best constant
-            codes = range(len(board.predictions.labels[task]))
-            scores.append(np.array([board.constant(task, gold, code) for code in codes]))
-            continue
+    golds, scores = [board.predictions.gold(task, part) for part in parts], []
+    common = [code for code, _ in Counter(np.concatenate(golds).tolist()).most_common(_CONSTANTS)]
+    several = board.histories[task].separator is not None
+    common += [board.predictions.code(task, NONE)] if several else []
+    for gold in golds:
         metric = board.metric(task, gold)
-        counts = np.bincount(gold, minlength=metric.classes).astype(np.float64)
-        chances = np.vstack(
-            [np.eye(len(counts)), (counts > 0) / (counts > 0).sum(), counts / len(gold)]
-        )
-        scores.append(metric.from_counts(chances * counts, chances * len(gold), counts[None]))
+        if priced:  # no random guess loses less than the best constant
+            scores.append([board.constant(task, gold, code) for code in common])
+        elif several and metric.kind == "accuracy":
+            scores.append([100 * float((gold == code).mean()) for code in common])
+        else:
+            counts = np.bincount(metric.shared(gold, gold)[1], minlength=metric.classes).astype(
+                float
+            )
+            even = np.ones_like(counts) if several else (counts > 0) / (counts > 0).sum()
+            chances = np.vstack([np.eye(len(counts)), even, counts / len(gold)])
+            each = metric.from_counts(chances * counts, chances * len(gold), counts[None])
+            scores.append(each.tolist())
     table = np.array(scores)
     best: Floats = table[:, table.mean(axis=0).argmax()]
     return best

@@ -1,7 +1,7 @@
 """Stored probabilities to the answer that each model and option gave each row, and its loss."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,12 @@ from worthit.replay.versions import Keys, Served
 from worthit.scores import outcomes
 from worthit.scores.chances import chances_of
 from worthit.scores.outcomes import Outcome, Said
-from worthit.stats.metrics import Codes, Floats, Metric
+from worthit.stats.label_sets import (
+    Members,
+    SetTarget,
+    as_written,
+)
+from worthit.stats.metrics import Codes, Floats, Metric, SetMetric
 from worthit.stats.stakes import Calibration, Stakes
 from worthit.stats.target import Target
 from worthit.store.store import Store
@@ -40,7 +45,7 @@ SCHEMA = pa.schema(
 
 
 class Predictions:
-    """Labels are held as codes: places in their task's list of `labels`."""
+    """Answers are held as codes: places in their task's list of `labels`, or of sets of them."""
 
     def __init__(self, plan: Plan, store: Store) -> None:
         self._plan, self._store = plan, store
@@ -53,9 +58,15 @@ class Predictions:
         # Subtasks share their codes, so that they can be pooled.
         families: dict[str, set[str]] = {}
         for task in plan.tasks:
-            families.setdefault(task.parent or task.name, set()).update(task.labels)
+            families.setdefault(task.parent or task.name, set()).update(task.answers)
         lists = {name: sorted(known) for name, known in families.items()}
         self.labels = {task.name: lists[task.parent or task.name] for task in plan.tasks}
+        self._histories = {task.name: task for task in plan.tasks}
+        self._members = {
+            task.name: Members(self.labels[task.name], task.separator)
+            for task in plan.tasks
+            if task.separator
+        }
         self.served = dict(plan.served)
         for task in plan.tasks:
             for policy in plan.choices[task.name].weighed if task.name in plan.choices else ():
@@ -79,8 +90,27 @@ class Predictions:
 
     def gold(self, task: str, part: Part) -> Codes:
         if part not in self._gold:
-            self._gold[part] = Target(self.labels[task]).encode(part.labels)
+            self._gold[part] = self._codes(task, part.labels)
         return self._gold[part]
+
+    def _codes(self, task: str, answers: Sequence[str]) -> Codes:
+        """Encode some answers. A model may give one that no row has, which then gets a code."""
+        self.labels[task] += sorted(set(answers).difference(self.labels[task]))
+        return Target(self.labels[task]).encode(answers)
+
+    def code(self, task: str, answer: str) -> int:
+        return int(self._codes(task, [answer])[0])
+
+    def classes(self, task: str) -> list[str]:
+        """Return the labels that a metric counts, in the order of their codes."""
+        return self._members[task].labels if task in self._members else self.labels[task]
+
+    def metric(self, task: str, gold: Codes, name: str | None = None) -> Metric:
+        """Return a metric on these rows, by default the task's."""
+        name = name or self._histories[task].metric
+        if task in self._members:
+            return SetMetric.on(name, self._members[task], gold)
+        return Metric.of(name, self.labels[task], gold)
 
     def said(self, task: str, served: Served) -> Codes | None:
         """Return the answers, or None until their jobs have run. Equal ones are the same array."""
@@ -95,10 +125,11 @@ class Predictions:
     def _read(self, task: str, served: Served) -> Said | None:
         if (said := chances_of(served, self._store)) is None:
             return None
-        (target, chances), labels = said, self.labels[task]
-        # A model that we did not train may give an answer that no row has.
-        labels += sorted(set(target.labels) - set(labels))
-        codes: Codes = Target(labels).encode(target.labels)[target.decide(chances)]
+        target, chances = said
+        if isinstance(target, SetTarget):
+            codes = self._codes(task, target.answers(chances))
+        else:
+            codes = self._codes(task, target.labels)[target.decide(chances)]
         confidence = target.confidence(chances)
         if np.isin(chances, (0, 1)).all():  # it gives answers alone
             column = served.version.model.entry.confidence
@@ -111,7 +142,9 @@ class Predictions:
 
     def _other_prices(self, task: str, stakes: Stakes) -> Floats:
         """Return for each answer the mean price of the old labels that are not it."""
-        history = next(each for each in self._plan.tasks if each.name == task)
+        history = self._histories[task]
+        if history.separator:  # a wrong set is taken to be wrong in one label
+            return np.full(len(self.labels[task]), stakes.error)
         counts = Counter(label for part in history.old(history.train) for label in part.labels)
         rows = np.array([counts[label] for label in self.labels[task]], float)
         totals = rows * stakes.of(self.labels[task])
@@ -121,6 +154,9 @@ class Predictions:
         """Return the price of each row's error, which is 0 for a right answer."""
         stakes = self._plan.learners[task].stakes
         assert stakes is not None
+        if task in self._members:
+            members = self._members[task].matrix()
+            return np.asarray(abs(members[gold] - members[said]).sum(axis=1) * float(stakes.error))
         return np.asarray((gold != said) * np.array(stakes.of(self.labels[task]))[gold])
 
     def calibration(
@@ -207,7 +243,7 @@ class Predictions:
         gold = self.gold(task.name, serving.rows)[fresh]
         if not len(gold):
             return 0.0
-        metric = Metric.of(task.metric, self.labels[task.name], gold)
+        metric = self.metric(task.name, gold)
         return metric.score(gold, ours[fresh]) - metric.score(gold, theirs[fresh])
 
     def table(self) -> pa.Table:
@@ -228,11 +264,13 @@ class Predictions:
                 for period, served in by_period.items():
                     if (codes := self.said(task, served)) is None:
                         continue
-                    part, labels = served.rows, pa.array(self.labels[task], pa.string())
+                    part, mark = served.rows, self._histories[task].separator
+                    true = self.gold(task, part)
+                    labels = pa.array([as_written(y, mark) for y in self.labels[task]], pa.string())
                     fixed = [system, task, None if period is None else str(period)]
                     if part not in shared:
                         order = np.argsort(rows := part.column("row"))
-                        gold = labels.take(self.gold(task, part)[order])
+                        gold = labels.take(true[order])
                         shared[part] = order, [pa.array(rows[order]), gold]
                     order, known = shared[part]
                     names = [pa.repeat(pa.scalar(value, pa.string()), len(part)) for value in fixed]

@@ -139,7 +139,7 @@ class Scoreboard:
         return joined if seeds else None
 
     def metric(self, task: str, gold: Codes) -> Metric:
-        return Metric.of(self.histories[task].metric, self.predictions.labels[task], gold)
+        return self.predictions.metric(task, gold)
 
     def points(self, losses: Floats) -> Floats:
         """Turn losses into points, which are accuracy where all errors cost the same."""
@@ -174,7 +174,7 @@ class Scoreboard:
             return self.p_boostsa(parts[0], None, model, baseline) if len(parts) == 1 else None
         cells = self.cells(task, period)
         theirs, ours = self.joined(cells, baseline), self.joined(cells, model)
-        if theirs is None or ours is None:
+        if theirs is None or ours is None or self.histories[cells[0][0]].separator:
             return None
         sides = list(theirs.by_seed.values()), list(ours.by_seed.values())
         return p_boostsa(self.metric(cells[0][0], ours.gold), ours.gold, *sides)

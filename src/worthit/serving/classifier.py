@@ -1,5 +1,6 @@
 """An exported classifier, ready to answer. It needs no study and no store."""
 
+import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worthit.engine import model_files
+from worthit.engine.usage import MULTI_LABEL
 from worthit.files.blocks import WINDOWS_END, batched, well_formed
 from worthit.learners.as_is import AsIs
 from worthit.learners.entry import LEARNERS
 from worthit.learners.exports import Reader
 from worthit.serving.manifest import Manifest, read_manifest
+from worthit.stats.label_sets import (
+    NONE,
+    SEPARATOR,
+    SetTarget,
+    split,
+)
 from worthit.stats.stakes import Calibration
-from worthit.stats.target import Target
+from worthit.stats.target import AnyTarget, Target
 from worthit.study.errors import InputError
 from worthit.study.words import shown
 
@@ -24,7 +32,10 @@ _ROOM = 8  # a character counts so often against a batch's size, since its n-gra
 
 
 class Classifier:
-    """`labels` are its classes, and `text_columns` those that its training texts came from."""
+    """`labels` are its classes, and `text_columns` those that its training texts came from.
+
+    It has a `separator` if it gives each text a list of labels.
+    """
 
     def __init__(self, manifest: Manifest, outputs: Reader) -> None:
         self.labels = list(dict.fromkeys(manifest.labels))
@@ -32,11 +43,16 @@ class Classifier:
         self._outputs, self._stakes = outputs, manifest.stakes
         self._calibration = manifest.calibration or Calibration()
         prices = self._stakes.of(self.labels) if self._stakes else None
-        self._target = Target(self.labels, prices, LEARNERS[manifest.learner].traits.steered)
+        self._target: AnyTarget = Target(
+            self.labels, prices, LEARNERS[manifest.learner].traits.steered
+        )
+        self.separator = manifest.separator
+        if self.separator:
+            self._target = SetTarget(self.labels, self.separator, prices, manifest.thresholds)
         self._places = [self.labels.index(label) for label in manifest.labels]
 
-    def predict(self, texts: Iterable[str]) -> list[str]:
-        """Return the label of each text. An empty text gets an empty answer."""
+    def predict(self, texts: Iterable[str]) -> list[Any]:
+        """Return each text's label, or its list of labels. An empty text gets an empty answer."""
         return [answer["predicted"] for answer in self._answers(texts)]
 
     def review(self, texts: Iterable[str]) -> list[bool]:
@@ -50,7 +66,7 @@ class Classifier:
 
     def _answers(self, texts: Iterable[str]) -> Iterator[dict[str, Any]]:
         """Yield each text's label, the probability that it is right, and any call for a review."""
-        target, stakes = self._target, self._stakes
+        target, stakes, mark = self._target, self._stakes, self.separator
         for run, chances in self._runs(texts):
             sure = self._calibration.apply(target.confidence(chances).astype(np.float64))
             handed = None
@@ -58,7 +74,9 @@ class Classifier:
                 handed = stakes.hands_over((1 - sure) * target.at_stake(chances)).tolist()
             for at, (text, label) in enumerate(zip(run, target.answers(chances), strict=True)):
                 yield {
-                    "predicted": label if text else "",
+                    "predicted": split(label if text else NONE, mark)
+                    if mark
+                    else label * bool(text),
                     "confidence": round(float(sure[at]), 4) if text else None,
                     **({} if handed is None else {"review": handed[at] or not text}),
                 }
@@ -71,7 +89,7 @@ class Classifier:
             chances = np.zeros((len(run), len(self.labels)), np.float32)
             for place, column in zip(self._places, self._outputs(run).T, strict=True):
                 chances[:, place] += column
-            yield run, chances
+            yield run, chances.clip(0, 1) if self.separator else chances
 
     def __repr__(self) -> str:
         return f"<Classifier of {len(self.labels)} labels>"
@@ -106,4 +124,6 @@ def _of_a_plain_folder(folder: Path) -> Manifest:
         raise InputError(
             f"{folder} holds no classifier. `worthit export STUDY --out DIR` writes one."
         )
-    return Manifest(learner=AsIs.traits.name, labels=labels)
+    several = json.loads((folder / model_files.CONFIG).read_bytes()).get("problem_type")
+    separator = SEPARATOR if several == MULTI_LABEL else None
+    return Manifest(learner=AsIs.traits.name, labels=labels, separator=separator)

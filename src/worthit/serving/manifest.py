@@ -12,7 +12,7 @@ from worthit.store.files import checksum
 from worthit.study.errors import InputError
 
 FILE = "worthit.json"
-FORMAT = 2  # format 1 has no `stakes`, and no `usage` but the default
+FORMAT = 2  # format 1 has no `stakes` or `separator`, and no `usage` but the default
 _DIGITS = 64  # a whole SHA-256, as other tools print it
 _CARD = "README.md"  # which users may edit
 
@@ -27,6 +27,7 @@ class Manifest(Saved, frozen=True):
     text: list[str] = Field(default_factory=list)  # the columns that it was trained on
     trained_until: str | None = None  # the last period whose labels it learnt from
     option: str | None = None  # that it was trained under
+    thresholds: list[float] | None = None  # of several labels. None is 0.5 for each.
     stakes: Stakes | None = None  # where labels have their own prices, or a person may help
     calibration: Calibration | None = None  # of the confidence that the rule for review goes by
     checksums: dict[str, str] = Field(default_factory=dict)  # by path in the folder
@@ -38,7 +39,11 @@ class Manifest(Saved, frozen=True):
             name: checksum(folder / name, _DIGITS) for name in names if name not in (_CARD, FILE)
         }
         # A release that would pass over the encoder's pooling or the prices must refuse the folder.
-        version = FORMAT if self.stakes or self.usage not in (None, Usage()) else self.format
+        version = (
+            FORMAT
+            if self.stakes or self.separator or self.usage not in (None, Usage())
+            else self.format
+        )
         written = self.model_copy(update={"checksums": checksums, "format": version})
         text = written.model_dump_json(indent=2)
         (folder / FILE).write_text(f"{text}\n", "utf-8")

@@ -27,30 +27,38 @@ def predict_file(folder: Path, source: Source, out: Path, device: str, force: bo
     writer = Writer(out, [*source.paths(), *folder.rglob("*")], force)
     model = load(folder, device=device)
     added, warnings = Additions(), dict[str, None]()
+
+    def written(answer: Record) -> Record:
+        if model.separator and writer.is_tabular:
+            return answer | {"predicted": model.separator.join(answer["predicted"])}
+        return answer
+
     if writer.is_tabular:
-        example = next(model._answers(["a"]))
+        example = written(next(model._answers(["a"])))
         for block, _ in _blocks(source, model, warnings.setdefault):
             records = [added.to(row, **example) for row in block.records()]
             writer.survey(records.copy)
-    counts, read = Counter[str](), dict[str, None]()
+    counts, has_text, read = Counter[str](), Counter[bool](), dict[str, None]()
 
     def runs() -> Iterator[list[Record]]:
         for block, columns in _blocks(source, model, warnings.setdefault):
             parts = zip(*map(block.strings, columns), strict=True)
             answers = list(model._answers("\n".join(filter(None, row)) for row in parts))
             rows = zip(block.records(), answers, strict=True)
-            yield [added.to(row, **answer) for row, answer in rows]
-            counts.update(answer["predicted"] for answer in answers)
+            yield [added.to(row, **written(answer)) for row, answer in rows]
+            for said in (answer["predicted"] for answer in answers):
+                counts.update(said if model.separator else [said])
+            has_text.update(answer["confidence"] is not None for answer in answers)
             read.update(dict.fromkeys(columns))
-        if not counts:
+        if not has_text:
             cause = "none fits --where" if source.where else "it is empty, or holds only a header"
             raise InputError(f"{source} has no rows: {cause}.")
-        if counts[""]:
-            warnings.setdefault(f"{counts['']:,} row(s) have no text, and so get no answer.")
+        if has_text[False]:
+            warnings.setdefault(f"{has_text[False]:,} row(s) have no text, and so get no answer.")
 
     writer.write(runs())
     labels = {label: count for label, count in counts.most_common() if label}
-    return Predicted(counts.total(), labels, list(read), [*warnings, *added.warnings])
+    return Predicted(has_text.total(), labels, list(read), [*warnings, *added.warnings])
 
 
 def _blocks(source: Source, model: Classifier, warn: Warn) -> Iterator[tuple[Block, list[str]]]:

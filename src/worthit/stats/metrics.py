@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
+from worthit.stats.label_sets import Members
 from worthit.study.errors import InputError, suggestion
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.integer[Any]]
 
-_NAMES = ("macro-f1", "accuracy", "macro-recall", "f1:LABEL")
+_NAMES = ("macro-f1", "accuracy", "macro-recall", "micro-f1", "f1:LABEL")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Metric:
     def of(cls, name: str, labels: Sequence[str], gold: Codes) -> "Metric":
         """Macro averages run over the labels in `gold`, whatever a model or resample holds."""
         kind, _, subject = name.partition(":")
-        if name in _NAMES[:3]:
+        if name in _NAMES[:-1]:
             return cls(name, len(labels), tuple(np.unique(gold).tolist()))
         if kind not in ("f1", "pooled-f1") or not subject:
             raise InputError(f"{name!r} is not a metric. {suggestion(name, _NAMES)}")
@@ -42,6 +44,8 @@ class Metric:
         """Points, from counts whose last axis is the label."""
         if self.kind == "accuracy":
             return 100 * _ratio(right.sum(axis=-1), gold.sum(axis=-1))
+        if self.kind == "micro-f1":
+            return 100 * _ratio(2 * right.sum(axis=-1), (predicted + gold).sum(axis=-1))
         each = (
             _ratio(2 * right, predicted + gold) if self.kind == "macro-f1" else _ratio(right, gold)
         )
@@ -59,6 +63,29 @@ class Metric:
             for pair in ((gold, predicted), (predicted, predicted), (gold, gold))
         )
         return float(self.from_counts(right, said, true))
+
+
+@dataclass(frozen=True, eq=False)
+class SetMetric(Metric):
+    """A metric on sets of labels. A row's code is its set's row in `members`."""
+
+    members: sparse.csr_array
+
+    @classmethod
+    def on(cls, name: str, sets: Members, gold: Codes) -> "SetMetric":
+        members = sets.matrix()
+        present = members[gold].indices
+        plain = Metric.of(name, sets.labels, present if len(present) else np.zeros(1, int))
+        classes = 1 if name == "accuracy" else plain.classes
+        return cls(plain.kind, classes, plain.averaged, members)
+
+    def shared(self, ours: Codes, theirs: Codes) -> tuple[Codes, Codes]:
+        if self.kind == "accuracy":  # the whole set is right, or it is not
+            rows = np.flatnonzero(ours == theirs)
+            return rows, np.zeros_like(rows)
+        both = self.members[ours]
+        rows, labels = (both if ours is theirs else both.multiply(self.members[theirs])).nonzero()
+        return rows, labels
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:

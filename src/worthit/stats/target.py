@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from worthit.stats.label_sets import (
+    Chances,
+    SetTarget,
+)
 from worthit.stats.metrics import Codes
-
-Chances = NDArray[np.floating[Any]]  # a row for each text, and a column for each label
 
 _TINY = 1e-12
 
@@ -62,3 +64,11 @@ class Target:
     def errors(gold: NDArray[Any], said: NDArray[Any]) -> NDArray[np.int8]:
         """Count the errors in each row. Both sides are codes, or both are labels."""
         return np.asarray(gold != said, np.int8)
+
+
+AnyTarget = Target | SetTarget
+
+
+def target_of(labels: Sequence[str], separator: str | None) -> AnyTarget:
+    """Return the target of one label for each row or, with a separator, of a set of them."""
+    return Target(labels) if separator is None else SetTarget(labels, separator)

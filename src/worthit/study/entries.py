@@ -21,7 +21,7 @@ from worthit.study.errors import InputError
 from worthit.study.periods import DAYS, Period, Unit
 from worthit.study.recipe import Count, Recipe, Table
 
-METRICS = "macro-f1, accuracy, macro-recall, f1:LABEL or official"
+METRICS = "macro-f1, micro-f1, accuracy, macro-recall, f1:LABEL or official"
 
 
 def _name(name: str) -> str:
@@ -61,7 +61,7 @@ def _files(value: object, info: ValidationInfo) -> Any:
 
 
 def _metric(name: str) -> str:
-    if not re.fullmatch(r"macro-f1|accuracy|macro-recall|official|f1:.+", name):
+    if not re.fullmatch(r"macro-f1|micro-f1|accuracy|macro-recall|official|f1:.+", name):
         raise ValueError(f"{name!r} is not a metric. Choose {METRICS}")
     return name
 
@@ -114,7 +114,7 @@ class ChainEntry(Table):
     control: bool = False
 
 
-_FILE_KEYS = {"name", "label", "group", *READING_KEYS}
+_FILE_KEYS = {"name", "label", "group", "multi_label", "label_separator", *READING_KEYS}
 _TASK_KEYS = {
     "preset": {"preset", "path", "only"},
     "undated": _FILE_KEYS | {"train", "validation", "test", "about"},
@@ -130,6 +130,8 @@ class TaskEntry(Columns):
     name: Name | None = None
     label: str | None = None
     group: str | None = None
+    multi_label: bool = False
+    label_separator: Annotated[str, Field(min_length=1)] | None = None
     metric: MetricName | None = None
     in_average: bool | None = None
     finetune: Recipe | None = None
@@ -175,6 +177,8 @@ class TaskEntry(Columns):
             raise ValueError("a task needs `file` (dated), `train` and `test`, or `preset`")
         if stray := sorted(given - _TASK_KEYS[self.form] - {"metric", "in_average", "finetune"}):
             raise ValueError(f"{stray[0]!r} does not apply to {self.form} tasks. Remove it")
+        if self.label_separator is not None and not self.multi_label:
+            raise ValueError("`label_separator` needs `multi_label` (--multi-label)")
         if self.form != "preset" and self.name is None:
             raise ValueError("the task needs a `name`")
         if self.form != "preset" and self.metric == "official":

@@ -31,14 +31,15 @@ def check_task(task: History, validates: bool = True) -> list[str]:
     ]:
         if not any(parts) and (validates or not side.startswith("validation")):
             raise InputError(f"task {task.name!r}: the {side} is empty. {remedy}")
-    known = {label for part in task.old(task.train) for label in part.labels}
+    known = {label for part in task.old(task.train) for label in task.labels_of(part)}
     if len(known) < 2:
         raise InputError(
-            f"task {task.name!r}: the train part{until} has one class only, {min(known)!r}. "
-            f"A classifier needs two labels or more. Check the `label` column. {remedy}"
+            f"task {task.name!r}: the train part{until} has one class only, "
+            f"{min(known, default='')!r}. A classifier needs two labels or more. "
+            f"Check the `label` column. {remedy}"
         )
-    validated = {label for part in task.old(task.validation) for label in part.labels}
-    tested = {label for part in task.test.values() for label in part.labels}
+    validated = {label for part in task.old(task.validation) for label in task.labels_of(part)}
+    tested = {label for part in task.test.values() for label in task.labels_of(part)}
     for side, labels in [("validation", validated), ("test", tested)]:
         if not labels & known and (validates or side == "test"):
             raise InputError(
@@ -85,7 +86,7 @@ def _late_labels(task: History, known: set[str]) -> list[str]:
     seen = set(known)
     for when in sorted({*task.train, *task.test}, key=str):
         parts = [found[when] for found in (task.train, task.validation, task.test) if when in found]
-        if new := {label for part in parts for label in part.labels} - seen:
+        if new := {label for part in parts for label in task.labels_of(part)} - seen:
             first[when] = new
             seen |= new
     return [
@@ -99,7 +100,7 @@ def _small_tests(task: History, known: set[str]) -> list[str]:
     parts = {period: task.test[period] for period in task.periods}
     if task.scores_all and task.replayed:
         parts = {period: task.scored[period] for period in task.replayed}
-    counts = {when: Counter(part.labels) for when, part in parts.items()}
+    counts = {when: Counter(task.labels_of(part)) for when, part in parts.items()}
     notes = []
     if lacking := {when: known - set(c) for when, c in counts.items() if known - set(c)}:
         notes.append(

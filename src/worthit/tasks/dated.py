@@ -64,7 +64,7 @@ def load_dated(
             f"each period is sampled down to {entry.rows_per_period:,} rows, which leaves out "
             f"{int((~sampled).sum()):,}. Counts of labels are those of the sample."
         )
-    table, answered = logged.match(table, columns, source.unlabelled, place, notes)
+    table, answered = logged.match(table, columns, source, place, notes)
     table = logged.with_confidences(table, confidences, place)
 
     keys, labelled = table["key"].to_numpy(), table["label"].is_valid().to_numpy()
@@ -132,6 +132,7 @@ def load_dated(
         unlabelled=parts["unlabelled"],
         source=source,
         columns=rows.columns,
+        separator=source.separator,
         late=entry.is_late,
     )
 

@@ -11,6 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worthit.files.sources import Source
+from worthit.stats.label_sets import (
+    labels_in,
+)
 from worthit.study.periods import Period
 from worthit.study.recipe import Recipe
 from worthit.tasks.parts import NEVER, Part
@@ -52,6 +55,7 @@ class History:
     source: Source | None = None  # how a dated task's files are read
     columns: dict[str, str] = field(default_factory=dict)  # that were found in them, by role
     late: bool = False  # whether a label may become known later than its row
+    separator: str | None = None  # between the labels of a row that has a set of them
 
     def before(self, period: Period | None) -> "History":
         """Return the texts that existed, and the labels that were known, when `period` began."""
@@ -97,8 +101,17 @@ class History:
 
     @cached_property
     def labels(self) -> list[str]:
+        return sorted(set(labels_in(self.answers, self.separator)))
+
+    @cached_property
+    def answers(self) -> list[str]:
+        """The right answers that occur: labels, or sets of them."""
         sides = (self.train, self.validation, self.test, self.fresh)
         return sorted({label for side in sides for part in side.values() for label in part.labels})
+
+    def labels_of(self, part: Part) -> list[str]:
+        """Return each label as often as these rows have it."""
+        return part.labels if self.separator is None else labels_in(part.labels, self.separator)
 
     @cached_property
     def replayed(self) -> list[Period]:

@@ -10,6 +10,10 @@ from worthit.doubts.checks import find_doubts
 from worthit.files.labels import renamed_metric, unify
 from worthit.files.rows import Rows, read_rows, reading_notes
 from worthit.files.sources import task_source
+from worthit.stats.label_sets import (
+    labels_in,
+    respelt,
+)
 from worthit.study import entries
 from worthit.study.errors import InputError, refuse_doubts
 from worthit.study.periods import Period, Unit
@@ -51,7 +55,9 @@ def load_tasks(
     return tasks
 
 
-def _three_parts(train: Rows, validation: Rows | None, test: Rows) -> tuple[list[Parts], list[str]]:
+def _three_parts(
+    train: Rows, validation: Rows | None, test: Rows, separator: str | None = None
+) -> tuple[list[Parts], list[str]]:
     """Join files for train, validation and test, with one spelling for each label."""
     given = {TRAIN: train, VALIDATION: validation, TEST: test}
     files = {side: rows for side, rows in given.items() if rows is not None}
@@ -63,7 +69,8 @@ def _three_parts(train: Rows, validation: Rows | None, test: Rows) -> tuple[list
     # A file that only numbers its classes takes their names from one that has them.
     named = _class_names(files.values())
     spellings = [named.get(label, label) for label in table["label"].to_pylist()]
-    names = unify(dict.fromkeys(label for label in spellings if label is not None))
+    cells = dict.fromkeys(cell for cell in spellings if cell is not None)
+    names = respelt(cells, unify(dict.fromkeys(labels_in(cells, separator))), separator)
     labels = pa.array([names.get(label) for label in spellings], pa.string())
     table = table.set_column(table.schema.get_field_index("label"), "label", labels)
     labelled = table["label"].is_valid().to_numpy()
@@ -89,7 +96,7 @@ def _own_splits(entry: entries.TaskEntry, metric: str) -> History:
     )
     source = task_source(entry, entry.train)
     refuse_doubts(doubt for rows in files if rows for doubt in find_doubts(rows, source))
-    (train, validation, test), notes = _three_parts(*files)
+    (train, validation, test), notes = _three_parts(*files, source.separator)
     return History(
         str(entry.name),
         renamed_metric(metric, _class_names(files), entry.rename),
@@ -100,6 +107,7 @@ def _own_splits(entry: entries.TaskEntry, metric: str) -> History:
         (entry.finetune,),
         notes,
         about=entry.about,
+        separator=source.separator,
     )
 
 

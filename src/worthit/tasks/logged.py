@@ -8,6 +8,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from worthit.files.labels import is_placeholder, unify
+from worthit.files.sources import Source
+from worthit.stats.label_sets import (
+    labels_in,
+    respelt,
+    split,
+)
 from worthit.study.errors import InputError
 from worthit.study.words import quoted
 
@@ -17,16 +23,18 @@ def column_of(name: str) -> str:
 
 
 def match(
-    table: pa.Table, names: Sequence[str], blanks: Sequence[str], place: str, notes: list[str]
+    table: pa.Table, names: Sequence[str], source: Source, place: str, notes: list[str]
 ) -> tuple[pa.Table, NDArray[np.bool_]]:
-    """The table with each prediction spelt as its label is, and the rows that have them all."""
-    labels, complete = (
-        sorted(pc.unique(table["label"]).drop_null().to_pylist()),
-        np.ones(len(table), bool),
-    )
+    """Return the table with each prediction spelt as its label is, and the rows that have all."""
+    separator, blanks = source.separator, source.unlabelled
+
+    def known(column: pa.ChunkedArray) -> list[str]:
+        return sorted(set(labels_in(pc.unique(column).drop_null().to_pylist(), separator)))
+
+    labels, complete = known(table["label"]), np.ones(len(table), bool)
     for name in names:
         column = table[column_of(name)]
-        said = sorted(pc.unique(column).drop_null().to_pylist())
+        said = known(column)
         spelt = unify([*labels, *said])
         if not {spelt[value] for value in said} & set(labels):
             raise InputError(
@@ -36,15 +44,15 @@ def match(
             )
         strays = [value for value in said if spelt[value] not in labels]
         absent = {value for value in strays if is_placeholder(value) or value in blanks}
-        matched = pa.array(
-            [None if value in absent else spelt.get(value) for value in column.to_pylist()],
-            pa.string(),
-        )
-        if wrong := [value for value in strays if value not in absent]:
-            count = pc.sum(pc.is_in(column, pa.array(wrong))).as_py()
+        cells = pc.unique(column).drop_null().to_pylist()
+        answers = respelt(cells, {y: spelt[y] for y in said if y not in absent}, separator)
+        matched = pa.array(map(answers.get, column.to_pylist()), pa.string())
+        if wrong := dict.fromkeys(value for value in strays if value not in absent):
+            holding = [cell for cell in cells if wrong.keys() & split(cell, separator)]
+            count = pc.sum(pc.is_in(column, pa.array(holding))).as_py()
             notes.append(
                 f"{count:,} prediction(s) in {name!r} are no label of the task, and count as "
-                f"errors: {quoted(wrong)}. If one is a label, set `rename` (--rename); if it "
+                f"errors: {quoted(list(wrong))}. If one is a label, set `rename` (--rename); if it "
                 "means no prediction, set `unlabelled` (--unlabelled)."
             )
         table = table.set_column(

@@ -24,11 +24,14 @@ from worthit.replay.release import release
 from worthit.replay.versions import Version
 from worthit.report import units
 from worthit.report.card import Card, export_notes, model_card
-from worthit.scores.chances import ratios_of
+from worthit.scores.chances import ratios_of, thresholds_of
 from worthit.scores.costs import Costs
 from worthit.scores.predictions import Predictions
 from worthit.scores.results import Findings
 from worthit.serving.manifest import Manifest
+from worthit.stats.label_sets import (
+    as_written,
+)
 from worthit.stats.stakes import Calibration
 from worthit.store import weights
 from worthit.store.overwriting import check_folder, writing_folder
@@ -134,7 +137,8 @@ def _classifier(
     elif task.late and until:
         until = task.train_until
     Manifest(
-        **dict(exported.saved),
+        **dict(exported.saved.model_copy(update={"separator": task.separator})),
+        thresholds=export.thresholds,
         learner=learner.traits.name,
         text=_text_columns(plan, task),
         trained_until=str(until) if until else None,
@@ -180,6 +184,7 @@ class _Export:
     source: str | None
     count: int = 0  # of the training rows
     jobs: tuple[str, ...] = ()  # that trained it
+    thresholds: list[float] | None = None
 
     def model_folder(self) -> Path:
         return folder_of(self.version.model, self.store)
@@ -200,6 +205,7 @@ class _Export:
             )
         prepared = [job.key for portion in fit.train for job in fit.learner.prepare(portion.texts)]
         self.count, self.jobs = record.outputs["texts"], (key, *dict.fromkeys(prepared))
+        self.thresholds = thresholds_of(self.version, self.store, key)
         return Trained(labels, file, np.log(np.maximum(ratios, np.finfo(np.float32).tiny)))
 
     def rows(self) -> pa.Table:
@@ -216,10 +222,11 @@ class _Export:
             for portion in fit.train:
                 if not (path := inputs / portion.texts.digest).exists():
                     self.plan.graph.parts[portion.texts.digest].write(path)
-                some = portion.read(context)
+                some = portion.read(context, fit.learner.separator)
+                labels = [as_written(cell, fit.learner.separator) for cell in some.labels]
                 columns = {
                     "text": context.rows(some.texts)["text"].take(some.rows),
-                    "label": pa.array(some.labels, pa.string()),
+                    "label": pa.array(labels, pa.string()),
                     "weight": np.full(len(some.labels), some.weight, float),
                 }
                 tables.append(pa.table(columns))

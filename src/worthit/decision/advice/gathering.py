@@ -32,6 +32,7 @@ from worthit.scores.gains import between
 from worthit.scores.guessing import guessing
 from worthit.scores.outcomes import automated
 from worthit.scores.scoreboard import Scoreboard
+from worthit.stats.label_sets import NONE
 from worthit.study.periods import Period
 from worthit.tasks.history import History, period_weights
 from worthit.tasks.parts import Part
@@ -269,7 +270,10 @@ class Gatherer:
         golds = {p: board.predictions.gold(task, part) for p, part in parts.items()}
         latest = np.concatenate([*golds.values()][-_RECENT:])
         common = [code for code, _ in Counter(latest.tolist()).most_common(_CANDIDATES)]
-        best = sorted(common, key=lambda code: -board.constant(task, latest, code))[:_CONSTANTS]
+        common += [board.predictions.code(task, NONE)] if history.separator else []
+        best = sorted(dict.fromkeys(common), key=lambda code: -board.constant(task, latest, code))[
+            :_CONSTANTS
+        ]
         golds = {p: gold[self._counted(parts[p])] for p, gold in golds.items()}
         return {
             ALWAYS + board.predictions.labels[task][code]: Standing(

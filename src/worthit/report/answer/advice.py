@@ -19,6 +19,9 @@ from worthit.report.units import (
 )
 from worthit.scores.advice import ALWAYS, LOSS, Advice, Routine
 from worthit.scores.results import Decision
+from worthit.stats.label_sets import (
+    NONE,
+)
 from worthit.study.units import figure, mass
 
 _MISSING = {
@@ -107,6 +110,8 @@ def steps(routine: Routine, in_service: str, lookup: Lookup) -> tuple[str, str |
     unit, model = lookup.unit, routine.model
     if routine.next_update is None:
         return "Keep the model as it is.", None
+    if model == ALWAYS + NONE:
+        return "Replace your model with one fixed answer: no label at all.", None
     if model.startswith(ALWAYS):
         return f'Replace your model with one fixed answer: always "{model[len(ALWAYS) :]}".', None
     if routine.train_with is None:
