@@ -14,6 +14,9 @@ from worthit.study.periods import DAYS, UNITS, Period, Unit, finer, indexes
 FULL = 150  # labels: "about 200"
 _SMALL, _ENOUGH = 30, 10
 _FEWEST_PERIODS = 3  # the old labels, the first fresh ones, and a period to judge on
+# Each replayed period refits every option on all the labels before it. Without a bound, the time
+# would grow with the square of the history.
+_MOST_REPLAYED = 12
 _STRAY_SHARE = 0.1
 
 Counts = dict[int, int]  # rows by day, in order
@@ -81,7 +84,10 @@ def guess_unit(found: Inspection, wanted: int, train_until: Period | None) -> Un
 
 
 def deployment(times: Timeline, given: Period | None, as_is: bool, delay: int | None) -> Period:
-    """Return `train_until`, by default after the first third. Refuse too short a history."""
+    """Return `train_until`, or refuse too short a history.
+
+    By default it ends the first third, or leaves the latest periods of a long history to replay.
+    """
     unit, periods = _full({times.start.unit: times.labels}, 1)
     if given is not None:
         later = [period for period, n in times.labels.items() if period > given and n >= _ENOUGH]
@@ -102,7 +108,8 @@ def deployment(times: Timeline, given: Period | None, as_is: bool, delay: int | 
         )
     # It takes at least one whole period of labels that have come after a `delay` of some days.
     waited = min(math.ceil((delay or 0) / DAYS[unit]), len(periods) - _FEWEST_PERIODS)
-    return given or periods[max(round(len(periods) / 3) - 1, waited)]
+    third, latest = round(len(periods) / 3) - 1, len(periods) - 1 - _MOST_REPLAYED - waited
+    return given or periods[max(third, latest, waited)]
 
 
 def _by_period(days: Counts, unit: Unit) -> dict[Period, int]:
