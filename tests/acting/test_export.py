@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 from huggingface_hub import ModelCard
 from months import LINEAR, QUEUES, month, read, save, study_of, tickets
-from worlds import history, write_study
+from tiny_onnx import tiny_onnx
+from worlds import WORDS, history, write_study
 
 import worthit
 from worthit.replay.expand import histories
@@ -66,12 +67,16 @@ def test_every_label_that_the_option_may_read(option, rows, weights, score_on, e
         worthit.load(out)
 
 
-@pytest.mark.parametrize("encoded", [False, True])
+@pytest.mark.parametrize("encoded", [None, "torch", "onnx"])
 def test_a_linear_model_answers_as_the_replay_will(encoded, export, tmp_path, request, no_figures):
     """A window leaves out the old periods, whose test rows only the export would read."""
     models, option = [dict(LINEAR)], "fresh-labels:all+window:2"
+    encoder = tmp_path / "tiny"
+    if encoded == "onnx":
+        tiny_onnx(encoder, WORDS)
+    elif encoded:
+        shutil.copytree(request.getfixturevalue("world_model"), encoder)
     if encoded:
-        encoder = shutil.copytree(request.getfixturevalue("world_model"), tmp_path / "tiny")
         models[0] |= {"source": "tiny", "ngrams": False}
     data, truth = tickets()
     out = export(option, data, models=models)
@@ -80,7 +85,8 @@ def test_a_linear_model_answers_as_the_replay_will(encoded, export, tmp_path, re
         shutil.rmtree(encoder)
     ours = results.predictions.query("model == @option and period == '2020-06'")
     assert worthit.load(out).predict(truth.message[ours.row]) == list(ours.predicted)
-    assert {path.suffix for path in out.rglob("*.*")} <= {".json", ".safetensors", ".md", ".txt"}
+    safe = {".json", ".safetensors", ".onnx", ".md", ".txt"}
+    assert {path.suffix for path in out.rglob("*.*")} <= safe
 
 
 def test_an_encoder_of_the_hub_is_pinned(export, world_model, monkeypatch, tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
+from worthit.engine import extra
 from worthit.engine.hub import locate
 from worthit.engine.session import Session
 from worthit.files.rows import Source, read_rows, reading_notes
@@ -32,6 +33,7 @@ class FilePerplexity:
 
 
 def model_folders(names: list[str], study: Path | None, place: Place) -> list[Path]:
+    extra.require("This command")
     if study is None:
         return [locate(name).folder for name in names]
     loaded, store = open_study(study, place)

@@ -15,6 +15,7 @@ from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 
+from worthit.engine import extra
 from worthit.store.files import checksum, replacing
 from worthit.study.errors import InputError
 from worthit.tasks.downloads import cache_folder
@@ -44,6 +45,7 @@ def write_example(name: str, out: Path) -> None:
 
 def write_demo(folder: Path) -> Path:
     """Write the demo's study, unless it is there already, and return its path."""
+    extra.require("The demo")
     study = folder / "study.toml"
     if not (study.exists() and any(folder.glob("*.csv"))):
         write_example("demo", study)

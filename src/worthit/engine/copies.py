@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
-from worthit.engine import model_files, usage
+from worthit.engine import extra, model_files, usage
 
 
-def has_safetensors(folder: Path) -> bool:
+def has_safe_weights(folder: Path) -> bool:
     return any(
-        name.endswith(".safetensors")
+        name.endswith((".safetensors", ".onnx"))
         for name in model_files.weight_names(model_files.names_in(folder))
     )
 
@@ -24,13 +24,13 @@ def copy_model(folder: Path, out: Path) -> None:
         models.save(model, models.pooler(folder) | weights, folder, out)
         return
     names = model_files.names_in(folder)
-    pickled = [] if has_safetensors(folder) else model_files.weight_names(names)
-    for name in set(model_files.model_names(names)).difference(pickled):
-        shutil.copyfile(folder / name, out / name)
-    for name in usage.module_names(usage.paths_in(folder)):
+    pickled = [] if has_safe_weights(folder) else model_files.weight_names(names)
+    plain = set(model_files.model_names(names)).difference(pickled)
+    for name in (*plain, *usage.module_names(usage.paths_in(folder))):
         (out / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(folder / name, out / name)
     if pickled:
+        extra.require("Converting pytorch_model.bin")
         from worthit.engine import models, tensors
 
         headed = model_files.head_labels(folder)

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from worthit.engine import model_files, usage
+from worthit.engine import extra, model_files, usage
 from worthit.study.errors import InputError
 from worthit.tasks.downloads import cache_folder
 
@@ -61,6 +61,7 @@ def _merged(adapter: Located, base: Path) -> Located:
         raise InputError(f"The base of the PEFT adapter in {adapter.folder}: {error}") from None
     digest = model_files.digest(adapter.revision, under.revision)
     if not (out := cache_folder().absolute() / "merged" / digest).exists():
+        extra.require("A PEFT adapter")
         from worthit.engine.adapters import merge
 
         merge(adapter.folder, under.folder, out)
@@ -249,7 +250,7 @@ def _download(source: str, revision: str | None, waits: tuple[float, ...]) -> Pa
         model_files.model_names(names), key=lambda name: name == model_files.TOKENIZER_SETTINGS
     )
     paths = [hf_hub_download(source, name, revision=commit) for name in wanted]
-    snapshot = Path(paths[-1]).parent
+    snapshot = Path(paths[0]).parent
     if model_files.TOKENIZER_SETTINGS not in names:
         note = snapshot.parents[1] / ".no_exist" / commit / model_files.TOKENIZER_SETTINGS
         with suppress(OSError):  # a shared cache may be read-only

@@ -17,6 +17,7 @@ CONFIG = "config.json"
 ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 ROUND_ADAPTER = "lora.safetensors"  # all that a round with LoRA stores
 _PARTS = "worthit-parts.json"  # see `mount`
+ONNX = "onnx/model_quantized.onnx"  # read only where a model has no other weights
 TOKENIZER_SETTINGS = "tokenizer_config.json"
 TOKENIZER = (
     "tokenizer.json",
@@ -50,8 +51,14 @@ def matching(names: list[str], patterns: tuple[str, ...]) -> list[str]:
 
 
 def weight_names(names: list[str]) -> list[str]:
-    """Return the files of the one format of weights that transformers would read."""
-    return next((matching(names, form) for form in WEIGHTS if form[0] in names), [])
+    """Return the files of the one format of weights that would be read."""
+    onnx = [ONNX] if ONNX in names else []
+    return next((matching(names, form) for form in WEIGHTS if form[0] in names), onnx)
+
+
+def is_onnx(folder: Path) -> bool:
+    """Tell whether a model runs in ONNX Runtime, and so without torch."""
+    return (folder / ONNX).is_file() and weight_names(names_in(folder)) == [ONNX]
 
 
 def model_names(names: list[str]) -> list[str]:
@@ -66,7 +73,8 @@ def is_adapter(names: list[str]) -> bool:
 
 
 def names_in(folder: Path) -> list[str]:
-    return [path.name for path in folder.iterdir() if path.is_file()]
+    names = [*(path.name for path in folder.iterdir()), ONNX]
+    return [name for name in names if (folder / name).is_file()]
 
 
 def stamp(path: Path) -> tuple[object, ...]:

@@ -15,16 +15,21 @@ from worthit.energy.processor import busy_seconds
 LOOK_SECONDS = 0.05
 
 
-def limit_spinning() -> None:
-    chosen = {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME"} & os.environ.keys()
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    if chosen or asked == "1":
-        return
+def threads() -> int:
+    """Return the number of threads that a model may compute on."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return max(1, int(asked))
     cores = os.cpu_count() or 1
     # A batch system may lend only some of the cores.
     lent = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
-    threads = int(asked) if asked.isdecimal() else min(lent, psutil.cpu_count(False) or cores)
-    crowded = _cores_in_use() + threads > cores + 0.5
+    return int(min(lent, psutil.cpu_count(False) or cores))
+
+
+def limit_spinning() -> None:
+    chosen = {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME"} & os.environ.keys()
+    if chosen or os.environ.get("OMP_NUM_THREADS") == "1":
+        return
+    crowded = _cores_in_use() + threads() > (os.cpu_count() or 1) + 0.5
     os.environ["GOMP_SPINCOUNT"] = "1000" if crowded else "5000"  # GNU's, in turns of a loop
     os.environ["KMP_BLOCKTIME"] = "0" if crowded else "1"  # Intel's and LLVM's, in milliseconds
 

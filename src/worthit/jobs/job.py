@@ -60,6 +60,7 @@ class Checkpoint:
     parameters: int = field(default=1, compare=False)
     corrected: bool = False  # results under its plain revision are wrong
     causal: bool = field(default=False, compare=False)  # it predicts the next token
+    onnx: bool = False  # it runs without torch
 
     @property
     def identity(self) -> str:
@@ -128,12 +129,16 @@ class Needs:
     """What must be in place before a job starts."""
 
     texts: tuple[Texts, ...]
-    checkpoint: Checkpoint | None = None  # None: it imports no torch
+    checkpoint: Checkpoint | None = None
     max_length: int = 0
     precision: Precision | None = None
     results: tuple[str, ...] = ()  # of other jobs
     classifier: str | None = None  # the job that it should follow at once
     weights: bool = False  # whether it reads that job's cached weights
+
+    @property
+    def torch(self) -> bool:
+        return self.checkpoint is not None and not self.checkpoint.onnx
 
 
 class Job(ABC):

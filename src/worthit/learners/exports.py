@@ -10,7 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from worthit.engine.copies import has_safetensors
+from worthit.engine import extra
+from worthit.engine.copies import has_safe_weights
 from worthit.engine.model_files import CONFIG, head_labels
 from worthit.engine.session import Session
 from worthit.engine.usage import Usage
@@ -71,6 +72,7 @@ def open_transformer(folder: Path, saved: Saved, device: str) -> Reader:
     classes = len(head_labels(without_pickles(folder)))
     if (2 if classes == 1 else classes) != len(saved.labels):  # one logit decides between two
         raise InputError(f"{folder}: its {CONFIG} does not fit its labels. Export it again.")
+    extra.require(f"The classifier in {folder}")
     from worthit.engine.as_is import open_classifier
     from worthit.engine.vocabulary import habits_of
 
@@ -91,7 +93,7 @@ def opened(open_model: Callable[[Session], Reader], device: str) -> Reader:
 
 
 def without_pickles(folder: Path) -> Path:
-    if not ((folder / CONFIG).is_file() and has_safetensors(folder)):
+    if not ((folder / CONFIG).is_file() and has_safe_weights(folder)):
         raise InputError(
             f"{folder} lacks {CONFIG} or model.safetensors, and weights in any other format "
             "are not opened. Copy the folder again, or export it again."

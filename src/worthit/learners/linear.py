@@ -11,8 +11,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from worthit.engine import extra, quantized
 from worthit.engine.copies import copy_model
 from worthit.engine.hub import locate, with_layers
+from worthit.engine.model_files import is_onnx
 from worthit.engine.usage import Usage, setfit_advice
 from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Spec, Texts, Work
 from worthit.learners import ngrams, ridge
@@ -114,6 +116,10 @@ class Linear(Learner):
 
     def prediction_work(self, texts: Texts) -> Work:
         return Work(texts.characters(), _PREDICT_EFFORT)
+
+    def briefly(self, rows: int) -> tuple[Learner, int]:
+        # To encode the rows of a timed copy would take many times as long as the copy itself.
+        return Linear(None), 100 * rows
 
     def features(self, texts: Texts, rows: NDArray[Any] | None, context: Context) -> ridge.Features:
         """Return the features of some texts, taken from those of their whole period."""
@@ -225,8 +231,6 @@ def _usage(setup: Setup) -> Usage:
 
 
 def _open_encoder(folder: Path, saved: Saved, device: str) -> Reader:
-    from worthit.engine.embed import open_encoder
-
     if saved.encoder is None or saved.revision is None:
         encoder = without_pickles(folder / _ENCODER_FOLDER)
     else:
@@ -234,4 +238,9 @@ def _open_encoder(folder: Path, saved: Saved, device: str) -> Reader:
         located = locate(saved.encoder, saved.revision, folder)
         encoder = with_layers(saved.encoder, located, saved.usage)
     length = saved.max_length or MAX_LENGTH
+    if is_onnx(encoder):
+        return quantized.open_encoder(encoder, length, saved.usage)
+    extra.require(f"The encoder of {folder}")
+    from worthit.engine.embed import open_encoder
+
     return opened(lambda session: open_encoder(encoder, length, saved.usage, session), device)

@@ -92,6 +92,7 @@ def models_of(listed: list[ModelEntry], origins: dict[str, Origin]) -> dict[str,
                     origin.parameters or 1,
                     bool(origin.correction),
                     origin.causal_lm,
+                    origin.onnx,
                 )
             built[entry.name] = Model(entry.name, entry, parent, entry.until, origin, checkpoint)
         return built[entry.name]

@@ -9,12 +9,15 @@ import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
+from worthit.engine import extra, quantized
 from worthit.engine.hub import Located, cached_folder, locate, modules_of, with_layers
-from worthit.engine.model_files import correction, head_labels
+from worthit.engine.model_files import correction, head_labels, is_onnx
 from worthit.engine.usage import Habits, Modules
 from worthit.learners.conventions import Conventions
 from worthit.learners.entry import ModelEntry
+from worthit.learners.linear import MAX_LENGTH
 from worthit.store.store import Store
 from worthit.study.errors import InputError
 
@@ -29,6 +32,7 @@ class Origin:
     parameters: int | None = None
     masked_lm: bool = True
     tokenizer: str | None = None
+    onnx: bool = False
     folder: Path | None = None
     head: list[str] | None = None  # the classes of a fine-tuned classifier; None if unknown
     correction: str | None = None  # see `engine.model_files.correction`
@@ -72,6 +76,9 @@ def pin(entry: ModelEntry, base: Path, store: Store, may_load: bool) -> Origin:
 
 def resolve(entry: ModelEntry, base: Path, store: Store, may_load: bool) -> Origin:
     """The pinned model, with what only opening it can tell."""
+    is_new = may_load and not store.recall("source", entry.source, entry.revision)
+    if is_new and not entry.traits.stand_in:  # before its download
+        extra.require(f"The model {entry.name!r} (learner {entry.traits.name})")
     origin = pin(entry, base, store, may_load)
     facts = store.recall("model", origin.revision)
     head = store.recall("head", origin.revision)
@@ -83,31 +90,44 @@ def resolve(entry: ModelEntry, base: Path, store: Store, may_load: bool) -> Orig
             head = {"head": head_labels(folder), "correction": correction(folder)}
             store.remember(head, "head", origin.revision)
     if facts is None and may_load:
-        from worthit.engine.models import describe
-
-        folder = origin.files()
-        try:
-            found = describe(folder)
-        except InputError as error:
-            raise InputError(f"model {entry.name!r}: {error}") from None
-        facts = asdict(found)
-        store.remember(facts, "model", origin.revision)
+        store.remember(facts := _facts(entry, origin.files()), "model", origin.revision)
+    origin = replace(origin, **facts or {})
+    if origin.onnx and not entry.traits.stand_in:
+        raise InputError(
+            f"model {entry.name!r}: {entry.source} has only ONNX weights, which serve only as the "
+            "encoder of the learner linear. Name the model that it was converted from."
+        )
     if head is not None:
         origin = replace(origin, head=head["head"], correction=head["correction"])
     if not entry.traits.tuned:
         origin = replace(origin, conventions=_conventions(origin, store, may_load))
-    return replace(origin, **facts or {})
+    return origin
+
+
+def _facts(entry: ModelEntry, folder: Path) -> dict[str, Any]:
+    """Open a model, and return the fields of `Origin` that this tells."""
+    try:
+        if is_onnx(folder):
+            quantized.open_encoder(folder, entry.max_length or MAX_LENGTH)
+            return {"masked_lm": False, "onnx": True}
+        extra.require(str(entry.source))
+        from worthit.engine.models import describe
+
+        return asdict(describe(folder))
+    except InputError as error:
+        raise InputError(f"model {entry.name!r}: {error}") from None
 
 
 def _conventions(origin: Origin, store: Store, may_load: bool) -> Conventions:
     """Return how the model's own library runs it, from the store's notes or else from its files."""
     habits, modules = (store.recall(note, origin.revision) for note in ("habits", "modules"))
     source, located = str(origin.entry.source), None
-    if origin.folder or (may_load and not (habits and modules)):
+    if origin.folder or (may_load and not ((habits or origin.onnx) and modules)):
         # A finished study needs no model, and one that has jobs to run will say what it lacks.
         with suppress(InputError):
             located = origin.located()
-    if located and may_load and habits is None:
+    if located and may_load and habits is None and not origin.onnx:
+        extra.require(source)
         from worthit.engine.vocabulary import habits_of
 
         store.remember(habits := habits_of(located.folder).model_dump(), "habits", origin.revision)

@@ -20,7 +20,9 @@ from filelock import Timeout
 from worthit.energy.attempts import Attempt
 from worthit.energy.meter import Meter, meter_for
 from worthit.energy.sharing import Census, sharing
+from worthit.engine.model_files import is_onnx
 from worthit.engine.session import Session, Stop
+from worthit.engine.spinning import threads
 from worthit.jobs.job import Context, Job
 from worthit.jobs.outputs import checkpoint_folder
 from worthit.store import weights
@@ -87,7 +89,7 @@ def explain(error: Exception) -> str:
 @functools.cache
 def _versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
-    for name in ("worthit", "torch", "transformers", "codecarbon"):
+    for name in ("worthit", "torch", "transformers", "onnxruntime", "codecarbon"):
         with contextlib.suppress(PackageNotFoundError):  # a study of n-grams needs no torch
             found[name] = version(name)
     return found
@@ -145,9 +147,11 @@ def _warm_up(model: Path) -> None:
 
 
 def equip(base: Path | None, asked: str, slot: int = 0) -> tuple[str, Meter, str | None]:
-    """Return a job's device, meter and GPU's UUID. A job without a model imports no torch."""
+    """Return a job's device, meter and GPU's UUID. Only a job that needs torch imports it."""
     if base is None:
         return "cpu", meter_for(None, threads=1), None
+    if is_onnx(base):
+        return "cpu", meter_for(None, threads()), None
     from worthit.engine import devices
 
     device = devices.choose_device(asked, slot)

@@ -12,6 +12,7 @@ import psutil
 from worthit.energy.attempts import Attempt
 from worthit.energy.carbon import JOULES_PER_KWH, Grid
 from worthit.energy.meter import Meter
+from worthit.engine.model_files import is_onnx
 from worthit.engine.session import Session
 from worthit.jobs.graph import Graph
 from worthit.jobs.job import Context, Job, Texts
@@ -80,7 +81,7 @@ def _forecast(
     plan: Plan, store: Store, keys: list[str], device: str, started: bool, timings: _Timings
 ) -> tuple[dict[str, float], Forecast]:
     folders = base_folders(plan, keys, device)
-    device, meter, _ = equip(next(iter(folders.values()), None), device)
+    device, meter, _ = equip(min(folders.values(), key=is_onnx, default=None), device)
     # A run begins as this process has: with imports, the data and the models.
     start_up = timings.start_up = timings.start_up or time.time() - psutil.Process().create_time()
 
@@ -182,7 +183,7 @@ class _Probe:
         draft.mkdir()
         folder = self._folders[needs.checkpoint.revision] if needs.checkpoint else draft
         context = Context(job.key, self._store, folder, root, draft, self._session)
-        for texts in needs.texts if needs.checkpoint else ():
+        for texts in needs.texts if needs.torch else ():
             began = time.perf_counter()
             context.tokens(texts, needs.max_length)
             if texts.characters() > self._tokenizing[1]:

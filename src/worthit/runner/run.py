@@ -10,6 +10,7 @@ from pathlib import Path
 
 from worthit.energy.attempts import Attempt
 from worthit.energy.carbon import Grid
+from worthit.engine import extra
 from worthit.jobs.graph import Graph
 from worthit.replay.plan import Plan
 from worthit.runner.attempt import BEAT_SECONDS, Assignment, Outcome, explain
@@ -38,7 +39,9 @@ def base_folders(plan: Plan, keys: list[str], device: str | None) -> dict[str, P
     """Return these jobs' models' folders, by revision. Refuses what `device` cannot do."""
     needs = [plan.graph.jobs[key].needs for key in keys]
     revisions = {each.checkpoint.revision for each in needs if each.checkpoint}
-    if device is not None and (revisions or device not in ("auto", "cpu")):
+    torch = any(each.torch for each in needs)
+    if device is not None and (torch or device not in ("auto", "cpu")):
+        extra.require("A model of this study" if torch else f"--device {device}")
         from worthit.engine.devices import check_precision, choose_device
 
         chosen = choose_device(device)
