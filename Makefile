@@ -16,7 +16,7 @@ test: .venv/dev-installed
 # TORCH=2.13.0 takes that torch instead, where the lowest comes only with gigabytes of CUDA.
 test-lowest:
 	test -x $(LOWEST)/bin/python || $(PYTHON) -m venv $(LOWEST)
-	sed -n '/^dependencies/,/^]/s/^ *"\([^>]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
+	sed -n '/^\(dependencies\|train\)/,/^]/s/^ *"\([^>]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
 		$(if $(TORCH),| sed 's/^torch==.*/torch==$(TORCH)/') > $(LOWEST)/lowest.txt
 	$(LOWEST)/bin/python -m pip install -q -c $(LOWEST)/lowest.txt -e ".[demo,dev]"
 	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile --no-loadscope-reorder $(TESTS)

@@ -105,10 +105,10 @@ def test_it_samples_only_past_the_limit():
 @pytest.mark.parametrize(
     ("text", "copies", "source", "length"),
     [
-        ("The printer on the third floor is out of order", 5000, guesses.ENGLISH, 128),
+        ("The printer on the third floor is out of order", 5000, guesses.ENGLISH_ONNX, 128),
         ("Der Drucker im dritten Stock ist kaputt", 5000, guesses.MULTILINGUAL, 128),
         ("Node.js の新しいバージョンがリリースされた for the web", 5000, guesses.MULTILINGUAL, 128),
-        ("It is broken, and that is not all. " * 30, 12_000, guesses.ENGLISH, 64),
+        ("It is broken, and that is not all. " * 30, 12_000, guesses.ENGLISH_ONNX, 64),
         ("It is broken, and that is not all. " * 30, 40_000, None, None),
     ],
     ids=lambda value: str(value)[:12],

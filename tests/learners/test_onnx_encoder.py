@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from tiny_onnx import table_of, tiny_onnx
 
+from worthit.drafting import guesses
 from worthit.engine import quantized
 from worthit.engine.model_files import ONNX
 
@@ -20,7 +21,7 @@ WORDS = [f"w{n}" for n in range(40)]
 PLAIN = """
 import json, sys
 from importlib.machinery import PathFinder
-find, extra = PathFinder.find_spec, ("torch", "transformers", "peft", "sentencepiece")
+find, extra = PathFinder.find_spec, ("torch", "transformers", "peft", "matplotlib")
 PathFinder.find_spec = lambda name, *rest: None if name in extra else find(name, *rest)
 from worthit.cli.main import main
 for arguments in json.loads(sys.argv[1]):
@@ -109,3 +110,10 @@ def test_a_damaged_file_and_fine_tuning_are_refused(cli, encoder, tickets):
     (encoder / ONNX).write_bytes(b"not a model")
     ended = cli("ask", tickets, "--model", encoder, "--out", "other")
     assert ended.code == 2 and "cannot be used as an encoder" in ended.err
+
+
+@pytest.mark.usefixtures("plain")
+def test_another_language_reads_n_grams_alone_and_names_the_extra():
+    encoder = guesses.encoder_for(["Der Drucker im dritten Stock ist kaputt"])
+    assert encoder.source is None
+    assert 'pip install ".[train]"' in encoder.why and guesses.MULTILINGUAL in encoder.why

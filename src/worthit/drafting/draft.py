@@ -11,6 +11,7 @@ from worthit.drafting.document import StudyFile
 from worthit.drafting.folder import point_at, save_frame
 from worthit.drafting.options import MODEL_FLAGS, AskOptions, key_of, listed
 from worthit.drafting.periods import put_periods
+from worthit.engine import extra
 from worthit.files.guessing import Guess, settled_columns
 from worthit.files.inspection import Inspection, inspect
 from worthit.files.rows import Source, read_rows
@@ -44,6 +45,8 @@ def draft_study(
     learner = models.learner_of(options, default)
     if not (learner or earlier):
         learner = "linear" if options.model == "none" else default
+    if learner == "finetune":
+        extra.require("Fine-tuning, unlike --learner linear,")
     _put_flags(file, options)
     point_at(file, data)
     beside = data.parent if isinstance(data, Path) else Path.cwd()

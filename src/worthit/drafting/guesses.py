@@ -7,12 +7,14 @@ from importlib.metadata import version
 
 import numpy as np
 
+from worthit.engine import extra
 from worthit.study.periods import Unit
 from worthit.study.recipe import Recipe
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH_ONNX = "Xenova/all-MiniLM-L6-v2"  # the same in 8 bits, which needs no torch
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_LAYERS = {ENGLISH: 6, MULTILINGUAL: 12}
+_LAYERS = {ENGLISH_ONNX: 6, MULTILINGUAL: 12}
 _MOST_TOKEN_LAYERS = 5_000_000  # about a minute and a half on two cores
 _LENGTHS = (128, 64, 48, 32)
 _BYTES_PER_TOKEN = 5
@@ -58,11 +60,14 @@ class Encoder:
 
 def encoder_for(texts: list[str]) -> Encoder:
     """Choose an encoder by counted tokens, not by a clock, so that every machine agrees."""
-    source = ENGLISH if is_english(texts) else MULTILINGUAL
-    why = "the text is English" if source == ENGLISH else "the text does not look English"
+    source = ENGLISH_ONNX if is_english(texts) else MULTILINGUAL
+    why = "the text is English" if source == ENGLISH_ONNX else "the text does not look English"
     tokens = 2 + np.array([len(text.encode()) for text in texts]) / _BYTES_PER_TOKEN
     for length in _LENGTHS:
         if np.minimum(tokens, length).sum() * _LAYERS[source] <= _MOST_TOKEN_LAYERS:
+            if source == MULTILINGUAL and not extra.is_installed():
+                adds = f"after `{extra.INSTALL}` in a clone of worthit, --model {source} adds one"
+                return Encoder(None, None, f"{why}, and an encoder for it needs torch; {adds}")
             short = f"; it reads {length} tokens of each, to save minutes" * (length < _LENGTHS[0])
             return Encoder(source, length, why + short)
     return Encoder(None, None, f"an encoder would take minutes here; --model {source} adds one")

@@ -141,7 +141,7 @@ def put_encoder(file: StudyFile, options: AskOptions, afresh: bool, texts: Texts
 
 def has_named_encoder(models: list[Entry]) -> bool:
     """Tell whether the linear model reads an encoder that worthit would not have guessed."""
-    guessable = (None, guesses.ENGLISH, guesses.MULTILINGUAL)
+    guessable = (None, guesses.ENGLISH, guesses.ENGLISH_ONNX, guesses.MULTILINGUAL)
     return any(traits(model).stand_in and model.get("source") not in guessable for model in models)
 
 

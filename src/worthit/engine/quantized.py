@@ -26,6 +26,8 @@ _HIDDEN = "last_hidden_state"
 _TEXTS_FOR_A_THREAD = 32  # between two reports of progress
 _MOST_CHARACTERS_PER_TOKEN = 200  # so that a huge text is not tokenized to its end
 
+_Read = tuple[NDArray[np.float32], NDArray[np.int64], bool]  # features, tokens, and whether cut
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -33,6 +35,7 @@ class Encoder:
 
     network: Any
     tokenizer: Tokenizer
+    max_length: int
     prompt: str
 
     def __call__(self, texts: list[str]) -> NDArray[np.float32]:
@@ -43,7 +46,8 @@ class Encoder:
     ) -> tuple[NDArray[np.float32], dict[str, float]]:
         """Return the features, how many texts were cut, and the share of unknown tokens."""
         distinct, count = list(dict.fromkeys(texts)), threads()
-        step, found = count * _TEXTS_FOR_A_THREAD, {}
+        step = count * _TEXTS_FOR_A_THREAD
+        found: dict[str, _Read] = {}
         with ThreadPoolExecutor(count) as pool:
             for at in range(0, len(distinct), step):
                 some = distinct[at : at + step]
@@ -54,8 +58,8 @@ class Encoder:
         share = float((np.concatenate(ids) == unknown).mean())
         return np.stack(rows), {"cut": sum(cut), "unknown": share}
 
-    def _one(self, text: str) -> tuple[NDArray[np.float32], NDArray[np.int64], bool]:
-        most = _MOST_CHARACTERS_PER_TOKEN * self.tokenizer.truncation["max_length"]
+    def _one(self, text: str) -> _Read:
+        most = _MOST_CHARACTERS_PER_TOKEN * self.max_length
         tokens = self.tokenizer.encode(self.prompt + text[:most])
         ids = np.array([tokens.ids], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
@@ -79,8 +83,8 @@ def _open(folder: Path, stamp: object, max_length: int, usage: Usage) -> Encoder
         limits = filter(None, [max_length, own, config.get("max_position_embeddings")])
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         tokenizer.no_padding()
-        tokenizer.enable_truncation(min(limits))
-        encoder = Encoder(_network(folder / model_files.ONNX), tokenizer, usage.prompt)
+        tokenizer.enable_truncation(length := min(limits))
+        encoder = Encoder(_network(folder / model_files.ONNX), tokenizer, length, usage.prompt)
         encoder(["a"])
     except Exception as error:  # both libraries raise plain exceptions
         cause = str(error).partition("\n")[0].rstrip(".")

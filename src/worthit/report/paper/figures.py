@@ -5,11 +5,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from worthit.report.lookup import Lookup
 from worthit.report.plots import over_time
 from worthit.scores.results import AVERAGE
+from worthit.study.errors import InputError
 
 if TYPE_CHECKING:
     from worthit.report.paper.canvas import Chart
@@ -30,6 +32,11 @@ def figures(lookup: Lookup) -> list[Drawn]:
     """Draw the paper's figures. Other studies get none, since matplotlib is slow to load."""
     if not lookup.follows_paper:
         return []
+    if find_spec("matplotlib") is None:
+        raise InputError(
+            "The paper's figures need matplotlib, which the plain install leaves out. Run "
+            "`pip install matplotlib`, and then this command again."
+        )
     from worthit.report.paper.canvas import house_style
 
     names = file_names([AVERAGE, *lookup.tasks])
