@@ -40,6 +40,7 @@ bench: .venv/dev-installed
 	$(BIN)/python benchmarks/advice.py --out $(ANSWERS)
 
 bench-scale: .venv/dev-installed
+	$(BIN)/python benchmarks/ask.py --growth
 	$(BIN)/python benchmarks/replay.py --scale
 	$(BIN)/python benchmarks/files.py
 	$(BIN)/python benchmarks/scale.py

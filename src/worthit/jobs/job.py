@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -44,8 +44,12 @@ class Texts:
 
     def characters(self, tokens: float = math.inf, power: int = 1) -> float:
         """About the sum of the texts' lengths, each cut to `tokens` and raised to a power."""
-        terms = [min(length, tokens * CHARACTERS_PER_TOKEN) ** power for length in self.lengths]
-        return self.count * sum(terms) / max(1, len(terms))
+        return self.count * _mean_length(self.lengths, tokens * CHARACTERS_PER_TOKEN, power)
+
+
+@lru_cache(maxsize=4096)  # each part is asked for by every fit that reads it
+def _mean_length(lengths: tuple[float, ...], most: float, power: int) -> float:
+    return sum(min(length, most) ** power for length in lengths) / max(1, len(lengths))
 
 
 Sampler = Callable[[Texts, int], Texts]

@@ -26,6 +26,7 @@ from worthit.store.store import Store
 from worthit.tasks.parts import Part
 
 _PROBE_SECONDS = 2.0
+_LIGHT_PROBE_SECONDS = 0.4  # for a job without torch, whose pace is even from its first rows
 _SECONDS_AROUND_A_JOB = 0.02  # locks, checksums and its share of the findings
 _REPORT_SHARE = 0.5  # of the start-up, as a measure of the machine
 
@@ -144,14 +145,14 @@ class _Probe:
         return self._tokenizing[0] / self._tokenizing[1]
 
     def rate(self, job: Job) -> _Rate:
-        """A straight line through one tiny copy and one that takes a couple of seconds."""
-        rows = 1
+        """A straight line through one tiny copy and one that takes up to a few seconds."""
+        rows, enough = 1, _PROBE_SECONDS if job.needs.torch else _LIGHT_PROBE_SECONDS
         tiny = larger = self._copy(job, rows)
         self._time(tiny)  # the first call pays for loading
         seconds, watts = self._time(tiny)
         longer = seconds
-        while longer - seconds < _PROBE_SECONDS / 2 and work(larger) < work(job):
-            rows *= 4 if longer < _PROBE_SECONDS / 4 else 2
+        while longer - seconds < enough / 2 and work(larger) < work(job):
+            rows *= 4 if longer < enough / 4 else 2
             if work(copy := self._copy(job, rows)) <= work(larger):
                 break
             larger = copy

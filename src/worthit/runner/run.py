@@ -107,6 +107,7 @@ class _Loop:
     users: dict[str, set[str]]  # classifier -> the jobs that still need its weights
     keep_weights: frozenset[str]
     weights_budget: float
+    written: set[str] = field(default_factory=set)  # the digests of the parts that jobs can read
 
     def drive(self, schedule: Schedule, folders: dict[str, Path], device: str) -> None:
         later: list[str] = []
@@ -137,10 +138,11 @@ class _Loop:
         if self._stop_near_budget():
             return
         try:
-            for texts in job.needs.texts:
-                if not (path := self.run.folder / "inputs" / texts.digest).exists():
+            for digest in {texts.digest for texts in job.needs.texts} - self.written:
+                if not (path := self.run.folder / "inputs" / digest).exists():
                     with replacing(path) as draft:
-                        self.graph.parts[texts.digest].write(draft)
+                        self.graph.parts[digest].write(draft)
+                self.written.add(digest)
         except OSError as error:
             self._end(key, Outcome("failed", error=explain(error)))
             return
