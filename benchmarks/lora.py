@@ -23,7 +23,7 @@ def ours(folder, texts, out):
 
     recipe = AdaptRecipe(lora=RANK, learning_rate=RATE, batch_size=BATCH, precision="fp32")
     yield
-    yield adapt(folder, tokenize(folder, texts, TOKENS), recipe, 1, out).loss
+    adapt(folder, tokenize(folder, texts, TOKENS), recipe, 1, out)
 
 
 def trainer(folder, texts, out):
@@ -56,9 +56,8 @@ def trainer(folder, texts, out):
         use_cpu=True,
     )
     collator = DataCollatorForLanguageModeling(tokenizer, mlm=False)
-    done = Trainer(model, arguments, collator, [{"input_ids": row} for row in ids]).train()
+    Trainer(model, arguments, collator, [{"input_ids": row} for row in ids]).train()
     model.save_pretrained(out)
-    yield done.training_loss
 
 
 CONTENDERS = {"worthit": ours, "Trainer with PEFT": trainer}
@@ -69,7 +68,8 @@ def run_one(name, folder, texts):
     with tempfile.TemporaryDirectory() as out, contextlib.redirect_stdout(sys.stderr):
         next(steps := CONTENDERS[name](folder, texts, Path(out)))
         began = time.process_time()
-        found = {"loss": next(steps), "round": time.process_time() - began}
+        next(steps, None)
+        found = {"round": time.process_time() - began}
         found["bytes"] = sum(file.stat().st_size for file in Path(out).rglob("*"))
     print(json.dumps(found))
 
@@ -90,15 +90,15 @@ def main():
 
     folder = locate(given.model).folder
     size = sum(file.stat().st_size for file in folder.glob("*.safetensors"))
-    print("| | The round, CPU s | The process, CPU s | Its wall s | Peak GB | Stored | Mean loss |")
-    print("| --- |" + " ---: |" * 6)
+    print("| | The round, CPU s | The process, CPU s | Its wall s | Peak GB | Stored |")
+    print("| --- |" + " ---: |" * 5)
     for name in CONTENDERS:
         took = timed(__file__, "--only", name, "--model", folder, "--texts", given.texts)
         found = took.printed
         print(
             f"| {name} | {found['round']:.1f} | {took.cpu_seconds:.1f} | {took.seconds:.1f} "
             f"| {took.gb:.2f} | {found['bytes'] / 1e6:.1f} MB, 1/{size / found['bytes']:.0f} "
-            f"of the model | {found['loss']:.2f} |"
+            "of the model |"
         )
 
 
