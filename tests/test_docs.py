@@ -85,6 +85,8 @@ def test_the_commands_of_a_page_run_in_order(page, stand_in, cli, world_model, m
     monkeypatch.setattr(guesses, "epochs_and_eval_steps", lambda labels: (1, 100))
     if "worthit init" not in shell:
         Path("study.toml").write_text(blocks_of("study.md", "toml")[0], "utf-8")
+    if page == "llm.md":
+        data.assign(llm=logged(data)).to_csv("tickets.csv", index=False)
     if page == "models.md":
         tiny_classifier(Path("router"), world_model, data)
         Path("pipeline.py").write_text(blocks_of(page, "py")[0], "utf-8")

@@ -40,6 +40,8 @@ def ask(
     estimator: object = None,
     predictions: str | None = None,
     confidence: str | None = None,
+    rival: str | Sequence[str] | None = None,
+    labeller: str | None = None,
     learner: Literal["linear", "finetune", "as-is"] | None = None,
     lora: int | None = None,
     period: Unit | None = None,
@@ -75,7 +77,8 @@ def ask(
         file: A table of dates, texts and labels: a file, a folder, a glob or a DataFrame.
         out: The folder for the study, the report and the store. Default: `worthit-answer`.
         price: What things cost: `error` or `point`, `label`, `update`, `hour`, `kg`, `currency`;
-            "error:LABEL" for an error on a row of that label, and `review` for a person's help.
+            "error:LABEL" for an error on a row of that label, `review` for a person's help, and
+            "prediction:MODEL" for one answer of a model.
         volume: Your predictions in a period, or in a span of their own, as in "1500/month".
         last_trained: The last period that your model learnt from, or the folder of its export.
         current: The routine that you follow today, such as "fresh-labels:200+every:3".
@@ -84,6 +87,8 @@ def ask(
         estimator: Your scikit-learn pipeline, or the "module:function" that returns it.
         predictions: The column of what your model answered.
         confidence: The column of how sure it was, from 0 to 1.
+        rival: The column or columns of other models' answers, such as an LLM's, to serve with.
+        labeller: The column of another model's answers, to retrain on in the place of labels.
         learner: How the model is trained.
         lora: The rank of LoRA adapters, which are fine-tuned in place of the model's weights.
         period: The step of the replay.

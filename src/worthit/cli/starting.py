@@ -31,7 +31,8 @@ _FLAGS = {
     "price": _flag(
         list[str],
         "KEY=VALUE",
-        "error or point, error:LABEL, review, label, update, hour, kg, currency. Repeatable.",
+        "error or point, error:LABEL, review, prediction:MODEL, label, update, hour, kg, currency. "
+        "Repeatable.",
     ),
     "volume": _flag(str, "N/SPAN", "Your predictions, as 1500/month. A bare N is a period's."),
     "last_trained": _flag(
@@ -43,6 +44,8 @@ _FLAGS = {
     "estimator": _flag(str, "MODULE:FUNCTION", "Returns your scikit-learn pipeline. It is run."),
     "predictions": _flag(str, "C", "The column of what your model answered."),
     "confidence": _flag(str, "C", "The column of how sure it was, from 0 to 1."),
+    "rival": _flag(list[str], "C", "The column of another model's answers. Repeatable."),
+    "labeller": _flag(str, "C", "The column of a model's answers, to retrain on as labels."),
     "learner": _flag(Literal["linear", "finetune", "as-is"], None, "How the model is trained."),
     "lora": _flag(int, "R", "Train LoRA adapters of this rank, and freeze the model."),
     "period": _flag(Unit, None, "The step of the replay. Default: guessed."),

@@ -143,6 +143,7 @@ def dated_decision(
         return row.model_copy(
             update={
                 "by_period": _by_period(board, task, row.name, choices),
+                "score": own.mean if (own := board.alone(task, row.name, judged)) else None,
                 "model": served[-1].version.model.name if served else None,
                 "recent": gain_row(late[0], judge.alpha) if late[0] else None,
                 "recent_net": net,

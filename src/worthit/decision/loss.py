@@ -1,6 +1,6 @@
 """What a row's outcome is worth, and what effort costs: the only place that applies prices."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,7 +76,16 @@ class Tariff(Loss):
         prices, carbon = self.prices, effort.carbon
         if carbon.kg is None and (prices.kg or prices.hour):
             return None
-        return float(self.price(effort.labels, effort.updates, carbon.hours, carbon.kg or 0))
+        own = self.price(effort.labels, effort.updates, carbon.hours, carbon.kg or 0)
+        return float(own + self.fees(effort.serves, effort.answers))
+
+    def fees(self, serves: Mapping[str, Amount], answers: Mapping[str, Amount]) -> Amount:
+        """Return the cost for each period of models' predictions, in service and as labels."""
+        total = sum(
+            price * (serves.get(model, 0) * self.volume + answers.get(model, 0))
+            for model, price in self.prices.predictions.items()
+        )
+        return total / max(1, self.periods)
 
     def price(self, labels: Amount, updates: Amount, hours: Amount, kg: Amount) -> Amount:
         """Return the cost of these totals for each period. A missing price counts as 0."""

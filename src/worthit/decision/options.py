@@ -148,4 +148,8 @@ def _dominates(judge: Judge, other: Contender, option: Contender) -> bool:
     prices = judge.tariff.prices
     compared = 4 if option.effort.labels and not (prices.hour or prices.kg) else None
     no_worse = all(a >= b for a, b in zip(theirs[:compared], ours, strict=False))
+    fees = [judge.tariff.fees(each.effort.serves, each.effort.answers) for each in (other, option)]
+    # A labeller's labels are effort too, even where they have no price.
+    answers = [sum(each.effort.answers.values()) for each in (other, option)]
+    no_worse = no_worse and bool(fees[0] <= fees[1]) and answers[0] <= answers[1]
     return option.measure is not None and no_worse and theirs > ours

@@ -1,4 +1,4 @@
-"""`copied`: the labels are the logged predictions, everywhere or from some day on."""
+"""`copied`: the labels are the logged predictions, or a rival's answers are the labels."""
 
 from collections.abc import Iterator
 
@@ -26,6 +26,16 @@ def check(seen: Seen) -> Iterator[Doubt]:
         elif len(rows) < _ROWS:
             continue
         same = rows[start:][~differs[start:]]
+        if answers.column != seen.source.logged:
+            yield Doubt(
+                "copied",
+                f"The rival {answers.column!r} looks as if it read the true label"
+                f"{f' from {seen.day(same[0])} on' * bool(start)}: it agrees in {seen.cite(same)}, "
+                f"and differs in {differs[start:].sum():,}. In service it would have no label to "
+                "read.",
+                "Let it answer from the text alone, on rows that it did not label or learn from.",
+            )
+            continue
         since = f"From {seen.day(same[0])} on, the" if start else "The"
         yield Doubt(
             "copied",

@@ -5,11 +5,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from worthit.drafting import models, summary
+from worthit.drafting import models, rivals, summary
 from worthit.drafting.bundled import example_text
 from worthit.drafting.document import StudyFile
 from worthit.drafting.folder import point_at, save_frame
-from worthit.drafting.options import MODEL_FLAGS, AskOptions, key_of, listed
+from worthit.drafting.options import MODEL_FLAGS, RIVAL_FLAGS, AskOptions, key_of, listed
 from worthit.drafting.periods import put_periods
 from worthit.engine import extra
 from worthit.files.guessing import Guess, settled_columns
@@ -17,10 +17,12 @@ from worthit.files.inspection import Inspection, inspect
 from worthit.files.rows import Source, read_rows
 from worthit.files.sources import task_source
 from worthit.replay.expand import histories
+from worthit.replay.rivals import check_rivals
 from worthit.replay.stakes import check_prices
 from worthit.replay.study import Study
 from worthit.study.errors import InputError
 from worthit.tasks.checks import check_task
+from worthit.tasks.history import History
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ def draft_study(
     were = file.get("models")
     changed = learner != "finetune" and models.put_own_models(file, options, named)
     models.put_confidence(file, options)
+    roles = rivals.put_rivals(file, options)
     source = _source(file, data, needs_labels=learner != "finetune")
     guessing = not earlier or bool({"text", "label", "date", "table"} & set(options.forget))
     guess = settled_columns(source, group=not earlier) if guessing else Guess()
@@ -67,7 +70,8 @@ def draft_study(
         if not found.labels and learner != "finetune":
             raise InputError("No row has a label. Name the column of labels with --label.")
         times = put_periods(file, found, options, not earlier, learner, changed)
-        texts = cache(lambda: _texts(file, source, found))
+        read = cache(lambda: _histories(file, source))
+        texts = cache(lambda: _texts(read() if found.labels else [], source))
         why = ""
         if learner == "finetune":
             starter = models.starter_for(options, path.parent, texts)
@@ -80,8 +84,11 @@ def draft_study(
             why = models.put_encoder(file, options, afresh, texts)
             if changed or not earlier:
                 models.put_options(file, options, were)
+        rivals.put_rivals_options(file, roles)
         if not earlier:
             texts()  # which refuses a task that cannot run
+            if found.labels:
+                check_rivals(file.study(), read())
     except InputError as error:  # how the file was read may be the cause
         doubts = "".join(f"\nWarning: {warning}" for warning in found.warnings)
         raise InputError(f"{error}{doubts}") from None
@@ -102,7 +109,7 @@ def _put_flags(file: StudyFile, options: AskOptions) -> None:
         if flag == "price":  # key by key, so that the table's comments stay
             for name in file.get("prices") or ():
                 file.put(f"prices.{name}", None)
-        elif flag not in (*MODEL_FLAGS, "period"):
+        elif flag not in (*MODEL_FLAGS, *RIVAL_FLAGS, "period"):
             file.put(key_of(flag), None)
     if "lora" in options.forget:
         file.put("adapt.lora", None)
@@ -159,16 +166,21 @@ def _name(text: str | None, default: str) -> str:
     return name if name and name.isprintable() and name != "average" else default
 
 
-def _texts(file: StudyFile, source: Source, found: Inspection) -> list[str]:
-    """Return the texts that the study will read, and refuse a task that cannot run."""
-    if not found.labels:
-        return list(read_rows(source).table["text"].to_pylist())
+def _histories(file: StudyFile, source: Source) -> list[History]:
+    """Read the task that is asked about, and refuse it if it cannot run."""
     task = file.task().model_copy(update={"file": source.files})
     [history] = histories(file.study().model_copy(update={"tasks": (task,)}))
     check_task(history, validates=False)
     if len(file.get("tasks")) == 1:
         check_prices(file.study().prices, [history])
-    sides = (history.train, history.validation, history.test)
+    return [history]
+
+
+def _texts(tasks: list[History], source: Source) -> list[str]:
+    """Return the texts that the study will read. A file without labels has no task."""
+    if not tasks:
+        return list(read_rows(source).table["text"].to_pylist())
+    sides = (side for task in tasks for side in (task.train, task.validation, task.test))
     return [text for side in sides for part in side.values() for text in part.column("text")]
 
 

@@ -133,6 +133,13 @@ def epochs_and_eval_steps(old_labels: int) -> tuple[int, int]:
     return epochs, max(10, epochs * steps // _VALIDATIONS)
 
 
+def labelled_by(model: str, unit: Unit) -> list[str]:
+    """List the ways to update on a labeller's answers, the plainest first."""
+    term, memory = f"labelled-by:{model}", _MEMORY.get(unit, 2)
+    every, few = (f"fresh-labels:{budget}+{term}" for budget in ("all", 200))
+    return [every, few, f"{every}+window:{memory}"]
+
+
 def routines(unit: Unit) -> list[str]:
     """List the ways to update a quick learner. Each takes one fit a period."""
     few, every, memory = "fresh-labels:200", "fresh-labels:all", _MEMORY.get(unit, 2)

@@ -30,7 +30,7 @@ from worthit.study.recipe import AdaptRecipe, Recipe
 
 _IN_PYTHON = "given_in_python:estimator"  # stands in a study for an estimator that is an object
 _LINEAR = {"name": "linear", "learner": "linear"}
-_NAMES = ("deployed", "ours", "pipeline", "linear")  # those that the flags give their models
+NAMES = ("deployed", "ours", "pipeline", "linear")  # those that the flags give their models
 _CHOOSING = ("predictions", "estimator", "learner", "source")  # the keys that say which it is
 _FEWEST_SAMPLED = 1000  # for fine-tuning, since a verdict needs rows to score
 
@@ -86,8 +86,8 @@ def put_own_models(file: StudyFile, options: AskOptions, named: list[Entry] | No
     """
     earlier: list[Entry] = file.get("models")
     first = file.get("baseline") or earlier[0]["name"]
-    linear = [m for m in earlier if traits(m).stand_in and m["name"] in (first, *_NAMES)][:1]
-    own = [m for m in earlier if m["name"] in (first, *_NAMES) and m not in linear]
+    linear = [m for m in earlier if traits(m).stand_in and m["name"] in (first, *NAMES)][:1]
+    own = [m for m in earlier if m["name"] in (first, *NAMES) and m not in linear]
     if named is None:
         forgotten = {"model" if flag == "learner" else flag for flag in options.forget}
         named = [m for m in own if (traits(m).chosen_by or "model") not in forgotten]
@@ -154,7 +154,7 @@ def put_options(file: StudyFile, options: AskOptions, before: list[Entry]) -> No
         home = (file.path.parent / trained.get("folder", ".")).resolve()
         abilities = Estimator.of(trained["name"], options.estimator, home).abilities
     routines = list(map(parse, guesses.routines(file.study().period)))
-    listed = [f"switch:{name}" for name in names[1:]]
+    listed = [f"switch:{model['name']}" for model in models[1:] if not traits(model).logged]
     was = next((model["name"] for model in before if traits(model).trainable), None)
     for policy in parse_all(file.get("decision.options") or (), names):
         if policy.model in (None, was) and policy.buys_labels and not policy.lineage:

@@ -10,6 +10,7 @@ from worthit.study.errors import InputError, suggestion
 from worthit.study.periods import DAYS, UNITS, Unit
 
 MODEL_FLAGS = ("learner", "model", "estimator", "predictions")
+RIVAL_FLAGS = ("rival", "labeller")
 # Any other flag sets the task's key of the same name.
 _KEYS = {
     "confidence": "models.0.confidence",
@@ -23,7 +24,7 @@ _KEYS = {
     "volume": "decision.predictions_per_period",
 }
 # `--price error:LABEL=20` sets a key of the table `[prices.errors]`.
-_PRICE_TABLES = {"error": "errors"}
+_PRICE_TABLES = {"error": "errors", "prediction": "predictions"}
 _LEARNERS = ("linear", "finetune", "as-is")
 
 
@@ -45,6 +46,8 @@ class AskOptions:
     estimator: Any = None
     predictions: str | None = None
     confidence: str | None = None
+    rival: str | Iterable[str] | None = None
+    labeller: str | None = None
     period: Unit | None = None
     train_until: str | None = None
     last_trained: object = None
@@ -100,7 +103,7 @@ def listed(value: str | Iterable[str]) -> list[str]:
 def _forgettable(flag: str) -> str:
     name, colon, part = flag.lstrip("-").partition(":")
     name = name.replace("-", "_")
-    known = sorted({*MODEL_FLAGS, *_KEYS, *TaskEntry.model_fields} - {"name", "file"})
+    known = sorted({*MODEL_FLAGS, *RIVAL_FLAGS, *_KEYS, *TaskEntry.model_fields} - {"name", "file"})
     if name not in known or (colon and not (name == "price" and _is_price(part))):
         hint = suggestion(flag, [each.replace("_", "-") for each in known])
         raise InputError(f"--forget {flag}: name a flag, or one price as in price:label. {hint}")
@@ -131,7 +134,8 @@ def _prices(given: Mapping[str, Any] | Iterable[str]) -> dict[str, Any]:
         if not (_is_price(key) and (number or (key == "currency" and value))):
             raise InputError(
                 f"--price {pair}: write KEY=NUMBER with a decimal point, as in --price error=4 "
-                "--price error:LABEL=20 --price label=0.5 --price currency=EUR."
+                "--price error:LABEL=20 --price prediction:MODEL=0.002 --price label=0.5 "
+                "--price currency=EUR."
             )
         if key in prices:
             raise InputError(f"--price {key} is given twice. Give it once, as in --price {pair}.")

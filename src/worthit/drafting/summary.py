@@ -19,11 +19,13 @@ def choices(file: StudyFile) -> dict[str, str]:
     volume, sampled = file.get(key_of("volume")), task.get("rows_per_period")
     models, learnt = file.get("models"), file.get("advice.last_trained")
     assumed = " (assumed; --last-trained corrects it)" * bool(file.get("advice.assumed"))
+    first = file.get("baseline") or models[0]["name"]
+    others = [m for m in models if traits(m).logged and m["name"] != first]
     yours = [
         f"{m['name']}, from {m.get('predictions') or m.get('estimator') or m.get('source')}"
         + (f", with the confidences in {m['confidence']}" if "confidence" in m else "")
         for m in models
-        if not traits(m).stand_in
+        if not (traits(m).stand_in or m in others)
     ]
     linear = [
         "linear, on character n-grams" + (f" and {m['source']}" if "source" in m else "")
@@ -39,6 +41,7 @@ def choices(file: StudyFile) -> dict[str, str]:
         "sample": sampled and f"at most {sampled:,} rows of each {unit}",
         "model": "; ".join(yours + linear),
         "lora": (rank := file.get(key_of("lora"))) and f"adapters of rank {rank}",
+        "others": ", ".join(f"the answers in {m['predictions']}" for m in others),
         "volume": volume is not None and f"{volume:,} predictions a {unit}",
         "prices": ", ".join(f"{k} = {v}" for k, v in (file.get("prices") or {}).items() if v != {}),
         "trained": learnt and f"your model last learnt from {learnt}{assumed}",

@@ -48,6 +48,7 @@ class ModelEntry(Table):
     prompt: str | None = None
     labels: dict[str, str] | None = None
     predictions: str | None = None
+    prediction_cost: Cost | None = None
     confidence: str | None = None
     estimator: Annotated[Any, PlainValidator(_estimator)] = None
     folder: Location | None = None

@@ -24,6 +24,7 @@ class Logged(Learner):
         keys=(
             "predictions",
             "confidence",
+            "prediction_cost",
         ),
         chosen_by="predictions",
         abilities=(),

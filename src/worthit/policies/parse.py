@@ -9,6 +9,7 @@ from worthit.policies.continuous import Continuous
 from worthit.policies.every import Every
 from worthit.policies.fresh_labels import FreshLabels
 from worthit.policies.half_life import HalfLife
+from worthit.policies.labelled_by import LabelledBy
 from worthit.policies.policy import KEEP, Policy
 from worthit.policies.recalibrate import Recalibrate
 from worthit.policies.self_label import SelfLabel
@@ -28,6 +29,7 @@ TERMS: tuple[type[Term], ...] = (
     Continuous,
     FreshLabels,
     SelfLabel,
+    LabelledBy,
     Uncertain,
     Window,
     HalfLife,
@@ -79,7 +81,7 @@ def _pieces(option: str, names: set[str]) -> list[str]:
     pieces, rest = [], option.split("+")
     while rest:
         word, size = rest[0].partition(":")[0].strip(), 1
-        if word in _BY_WORD and _BY_WORD[word].slot == "model":
+        if word in _BY_WORD and _BY_WORD[word].slot in ("model", "labeller"):
             sizes = range(len(rest), 0, -1)
             known = [n for n in sizes if "+".join(rest[:n]).partition(":")[2].strip() in names]
             ends = [n for n in sizes[1:] if rest[n].strip().partition(":")[0] in _BY_WORD]

@@ -8,6 +8,7 @@ from worthit.policies.adapt_once import AdaptOnce
 from worthit.policies.continuous import Continuous
 from worthit.policies.every import Every
 from worthit.policies.fresh_labels import FreshLabels
+from worthit.policies.labelled_by import LabelledBy
 from worthit.policies.recalibrate import Recalibrate
 from worthit.policies.switch import Switch
 from worthit.policies.term import Labels, Slot, Term, Update
@@ -77,6 +78,11 @@ class Policy:
         return Policy(tuple(term for term in self.terms if isinstance(term, kinds)))
 
     @property
+    def left_alone(self) -> "Policy":
+        """The policy that serves with the same model, and never updates it."""
+        return Policy(tuple(term for term in self.terms if isinstance(term, Switch)))
+
+    @property
     def method(self) -> "Policy":
         """The terms that say how an update is trained, apart from its model, labels and timing."""
         timing = (Switch, FreshLabels, Every, When)
@@ -87,7 +93,7 @@ class Policy:
         own = self.method.terms
         moves = [term for term in own if term.slot == "model"] or ([Switch(model)] if model else [])
         fresh = [FreshLabels(str(labels or "all"))] * (labels != 0)
-        later = [term for term in own if term.slot in ("choice", "forgetting")]
+        later = [term for term in own if term.slot in ("labeller", "choice", "forgetting")]
         start = [term for term in own if term.slot == "start"]
         return Policy((*moves, *fresh, *later, *[Every(str(every))] * (every > 1), *start))
 
@@ -126,6 +132,11 @@ class Policy:
     def model(self) -> str | None:
         """The model that it switches to."""
         return term.model if (term := self._find(Switch)) else None
+
+    @property
+    def labeller(self) -> str | None:
+        """The model whose answers it takes for fresh labels."""
+        return term.model if (term := self._find(LabelledBy)) else None
 
     @property
     def lineage(self) -> str | None:

@@ -15,7 +15,9 @@ COUNT = "[1-9][0-9]{0,17}"
 NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
 POSITIVE = rf"(?=.*[1-9]){NUMBER}"
 
-Slot = Literal["alone", "model", "labels", "choice", "forgetting", "cadence", "trigger", "start"]
+Slot = Literal[
+    "alone", "model", "labels", "labeller", "choice", "forgetting", "cadence", "trigger", "start"
+]
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Update:
     seed: int
     labels: tuple[Labels, ...]
     model: str | None = None
+    labeller: str | None = None  # the model whose answers are the fresh labels
     lineage: tuple[str, Period] | None = None  # its newest checkpoint as of that period
     priors: Period | None = None  # whose pool re-estimates the classes' shares
     # If it goes on from the classifier that served `came`: what it then trains on, given the

@@ -29,6 +29,7 @@ def check_names(policies: list[Policy], catalogue: Catalogue) -> None:
     for policy in policies:
         for name, known, what in [
             (policy.model, list(catalogue.models), "model"),
+            (policy.labeller, list(catalogue.models), "model"),
             (policy.lineage, list(catalogue.lineages), "chain"),
         ]:
             if name is not None and name not in known:

@@ -11,6 +11,7 @@ from worthit.replay.curve import FEWEST_PERIODS, trials_of
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Model
 from worthit.replay.plan import Plan
+from worthit.replay.rivals import only_label
 from worthit.replay.service import in_service
 from worthit.replay.study import asked_for
 from worthit.replay.triggers import turns
@@ -18,6 +19,7 @@ from worthit.replay.versions import Replay
 from worthit.store.store import Store
 from worthit.study.periods import Period
 from worthit.tasks.history import History
+from worthit.tasks.logged import answered_by, is_partial
 
 
 def add_classifiers(plan: Plan, store: Store) -> None:
@@ -66,6 +68,7 @@ def _choices(plan: Plan, task: History, learners: Learners) -> Choices:
     needed = [*choices.weighed]
     if service.trained_with.method.terms and learners.obstacle(service.trained_with) is None:
         needed.append(service.trained_with)
+    needed += [policy.left_alone for policy in needed if policy.labeller]
     needed += filter(None, [learners.counterpart(policy) for policy in needed])
     return replace(
         choices, yardsticks=[p for p in dict.fromkeys(needed) if p not in choices.policies]
@@ -77,7 +80,8 @@ def _add_trials(plan: Plan, replay: Replay) -> None:
     task, service = replay.history, plan.in_service[replay.history.name]
     if len(task.measured) < FEWEST_PERIODS:
         return
-    models = dict.fromkeys([service.model, plan.baseline, *plan.outside_lineages])
+    others = [m for m in plan.outside_lineages if m.name not in only_label(plan.study)]
+    models = dict.fromkeys([service.model, plan.baseline, *others])
     plan.trials[task.name] = {
         model.name: trials_of(
             replay,
@@ -115,6 +119,7 @@ def with_seeds(plan: Plan, counts: dict[tuple[str | None, Policy], int]) -> Plan
 
 def _tested(plan: Plan, task: History, runnable: list[Model]) -> list[Model]:
     """The models of the grid. A verdict needs only those that its options start from."""
+    runnable = [model for model in runnable if not is_partial(task, model.name)]
     if plan.study.scope == "paper":
         return runnable
     choices, needed = plan.choices.get(task.name), {plan.baseline}
@@ -179,6 +184,6 @@ def _add_option(
         )
         return
     plan.served.setdefault((task.name, str(policy)), {})[seed] = {
-        p: replay.serve(replay.version(policy, p, seed), task.scored[p], f"test of {p}")
-        for p in periods
+        p: replay.serve(replay.version(policy, p, seed), rows, f"test of {p}")
+        for p, rows in answered_by(task, policy.model, {p: task.scored[p] for p in periods}).items()
     }

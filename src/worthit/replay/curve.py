@@ -15,6 +15,7 @@ from worthit.replay.versions import Replay, Served, Version
 from worthit.study.periods import Period
 from worthit.tasks import splits
 from worthit.tasks.history import FEWEST_LABELS
+from worthit.tasks.logged import answered_by
 from worthit.tasks.parts import Part
 
 FEWEST_PERIODS = 4
@@ -88,7 +89,8 @@ def trials_of(replay: Replay, model: Model, last_trained: Period | None, seed: i
     if not model.traits.trainable:
         version = replay.on_old_labels(model, seed)
         fair = [p for p in tests if history.is_later(p) or not model.traits.ready_made]
-        return Trials(standing={period: serve(version, period) for period in fair})
+        rows = answered_by(history, model.name, {p: history.scorable[p] for p in fair})
+        return Trials(standing={p: replay.serve(version, rows[p], f"test of {p}") for p in rows})
     for at, made in enumerate(periods[:-1]):
         update, following = all_until(made), periods[at + 1]
         later = [(age, p) for age, p in enumerate(periods[at + 1 :], 1) if p >= tests[0]]

@@ -8,6 +8,7 @@ from worthit.replay.choices import check_names
 from worthit.replay.classifiers import add_classifiers
 from worthit.replay.lineage import Lineage, Model, models_of, ready_lineages
 from worthit.replay.plan import Plan, named
+from worthit.replay.rivals import check_rivals
 from worthit.replay.sources import resolve
 from worthit.replay.stakes import check_prices
 from worthit.replay.study import Study, asked_for
@@ -20,6 +21,7 @@ from worthit.tasks.corpus import load_corpus
 from worthit.tasks.history import History
 from worthit.tasks.imported import Imported, read_scores
 from worthit.tasks.load import load_tasks
+from worthit.tasks.logged import with_rivals
 from worthit.tasks.parts import Part
 
 
@@ -29,9 +31,11 @@ def histories(study: Study) -> list[History]:
     scores_all = study.decision.score_on == "all"
     first = [model for model in study.models if study.baseline in (None, model.name)][:1]
     served = next((model.predictions for model in first), None)
-    return load_tasks(
+    tasks = load_tasks(
         study.tasks, study.metric, study.period, scores_all, logged, served, confidences
     )
+    rivals = {m.name: m.predictions for m in study.models if m.predictions and m not in first}
+    return [with_rivals(task, rivals) if rivals and task.source else task for task in tasks]
 
 
 def make_plan(study: Study, store: Store, may_load: bool = True) -> Plan:
@@ -39,6 +43,7 @@ def make_plan(study: Study, store: Store, may_load: bool = True) -> Plan:
     tasks, tuned = histories(study), any(model.traits.tuned for model in study.models)
     warnings = [warning for task in tasks for warning in check_task(task, tuned)]
     check_prices(study.prices, tasks)
+    check_rivals(study, tasks)
     imported = read_scores(study.scores) if study.scores else []
     listed = [*study.models, *_unlisted_models(study, imported, tasks, warnings)]
     corpora = [load_corpus(c.corpus, study.period, store.cache("corpora")) for c in study.chains]

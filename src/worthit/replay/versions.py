@@ -31,6 +31,7 @@ class Version:
     priors: Predict | None = None  # predictions on the pool that recalibrate it
     came: Period | None = None  # the last period in which new labels came that it has read
     stakes: Stakes | None = None  # where errors are priced, it must not favour rare labels
+    labeller: str | None = None  # the model that gave its `labels`, if people did not
 
     @property
     def keys(self) -> Keys:
@@ -119,7 +120,17 @@ class Replay:
         self._graph.add(fit, f"{learner.traits.verb} {title}")
         fresh = fresh if learner.traits.trainable else {}
         priors = self._on_pool(update.priors, update.seed, policy) if update.priors else None
-        return Version(model, fit, title, read | fresh, exact, priors, came, self._learners.stakes)
+        return Version(
+            model,
+            fit,
+            title,
+            read | fresh,
+            exact,
+            priors,
+            came,
+            self._learners.stakes,
+            update.labeller,
+        )
 
     def _texts(self, part: Part, learner: Learner) -> Texts:
         texts = self._graph.texts(part)

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from worthit.energy.carbon import Method
 from worthit.scores.rows import Fared, Gain, Row
 
@@ -10,6 +12,7 @@ Cause = Literal["age", "labels", "both"]
 # Why the plan was chosen: it has the highest net; it is the cheapest near the best gain; nothing
 # beats going on unchanged; or something does, but by too little to change a routine for.
 Ground = Literal["net", "cheapest", "unbeaten", "steady"]
+Use = Literal["serve", "label", "neither"]  # of a model that comes as a column of answers
 ALWAYS = "always:"  # opens the name of a constant answer
 LOSS = "loss"  # the metric where money follows more than accuracy; see `Decision.mean_error`
 
@@ -24,6 +27,7 @@ class Routine(Row):
     model: str
     option: str | None  # the routine as an option's name
     train_with: str | None  # the option that `export` trains; None if there is nothing to train
+    labeller: str | None = None  # the model that gives the `labels`, if people do not
 
 
 class CurveRow(Row):
@@ -57,6 +61,26 @@ class Delay(Row):
     periods: float  # by which a label misses the update after its row, on average
     gain: float  # points, as a mean over the horizon
     net: float | None  # money for a period
+
+
+class RivalRow(Row):
+    """A model that comes as a column of answers, beside the baseline."""
+
+    model: str
+    against: str  # the model that it is compared with, freshly trained and on the same rows
+    lead: float | None  # in the latest periods; None if it only labels
+    error: float | None  # the standard error of that, roughly
+    answered: int  # of the scored rows
+    price: float | None  # of one prediction
+    kg: float | None  # of one prediction
+
+
+class Stretch(Row):
+    """How the advice uses a rival, from a volume up to that of the next stretch."""
+
+    above: int  # predictions for each period
+    use: Use
+    model: str | None
 
 
 class Step(Row):
@@ -121,4 +145,7 @@ class Advice(Routine, Gain):
     forecast: list[Step]
     price_map: PriceMap | None
     delay: Delay | None = None
+    rivals: list[RivalRow] = Field(default_factory=list)
+    by_volume: list[Stretch] = Field(default_factory=list)
+    turns_at: int | None = None  # the volume nearest to the user's at which that use changes
     corrections: bool = False  # errors that nobody noticed count as right

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from worthit.energy import carbon
@@ -25,6 +25,9 @@ class Effort:
     updates: float = 0
     work: tuple[float | None, float] = (0, 0)  # the kg that others declared, then our own count
     updated: dict[str, float] = field(default_factory=dict)  # see `OptionRow.updated`
+    # By model: the periods that it serves, and the labels that it gives.
+    serves: dict[str, float] = field(default_factory=dict)
+    answers: dict[str, float] = field(default_factory=dict)
 
 
 class Costs:
@@ -117,7 +120,7 @@ class Costs:
         """Return what an option takes beyond `keep`, up to the last of the judged `periods`."""
         graph, keep = self._plan.graph, self._plan.served[task, "keep"]
         amounts, updates, work, updated = [], [], [], Counter[str]()
-        labels, models = 0, []
+        labels, models, labeller = 0, [], None
         for seed, every in service.items():
             span = {p: each for p, each in every.items() if p and periods and p <= periods[-1]}
             now = list(span.values())
@@ -138,13 +141,28 @@ class Costs:
             if now:
                 labels = max(labels, _labels(now))
                 models = [each.version.model for each in now]
+                labeller = now[-1].version.labeller
         if not models:
             return Effort(UNKNOWN)
         # The rounds that the study trains are among the jobs above.
         declared = self._new_steps(models, True)
         extra = declared + carbon.mean(amounts) + self.inference(models[-1], [task]) * len(periods)
         shares = {period: updated[period] / len(service) for period in sorted(updated)}
-        return Effort(extra, labels, fmean(updates), (declared.kg, fmean(work)), shares)
+        effort = Effort(extra, labels, fmean(updates), (declared.kg, fmean(work)), shares)
+        if labeller:
+            extra += self.answer(self._plan.models[labeller]) * labels
+            effort = replace(effort, carbon=extra, labels=0, answers={labeller: labels})
+        return replace(effort, serves=self._serves(models[-1], len(periods)))
+
+    def _serves(self, model: Model, periods: int) -> dict[str, float]:
+        """Count the periods that a model serves in the place of the baseline."""
+        serves = {self._plan.baseline.root.name: -float(periods)}
+        return serves | {model.root.name: serves.get(model.root.name, 0) + periods}
+
+    def answer(self, model: Model) -> Carbon:
+        """Return what one answer of a logged model costs, which only its entry can say."""
+        declared = model.entry.prediction_cost
+        return UNKNOWN if declared is None else self.grid.declared(declared)
 
     def switching(self, model: Model) -> Effort:
         """Return what a switch to a model takes on the undated tasks, over one period."""
@@ -163,7 +181,7 @@ class Costs:
             )
         if model is self._plan.baseline:
             return Effort(work=(declared.kg, work))
-        return Effort(extra, 0, 1, (declared.kg, work))
+        return Effort(extra, 0, 1, (declared.kg, work), serves=self._serves(model, 1))
 
     def _work(self, made: set[str], served: list[Served]) -> float:
         """Count the work of making these classifiers and of predicting at the study's volume."""
@@ -181,6 +199,9 @@ class Costs:
     def inference(self, model: Model, tasks: list[str]) -> Carbon:
         """What one period's predictions cost beyond the baseline's."""
         count, baseline = self._plan.study.decision.predictions_per_period, self._plan.baseline
+        if model.traits.logged and model is not baseline:
+            rows = [[*t.rows.values()][-1] for t in self._plan.tasks if t.name in tasks]
+            count = sum(rows) if count is None else count
         # A checkpoint is as large as its root, and metering the two would only add noise.
         if not count or model.root is baseline.root:
             return Carbon()
@@ -190,6 +211,10 @@ class Costs:
         return extra * count
 
     def _per_prediction(self, model: Model, tasks: list[str]) -> Carbon:
+        if model.entry.prediction_cost or (
+            model.traits.logged and model is not self._plan.baseline
+        ):
+            return self.answer(model)
         services = self._plan.served  # a checkpoint outside the grid is as large as its root
         jobs = [
             served.job

@@ -32,6 +32,9 @@ class Outcome:
     handed: NDArray[np.bool_]  # to a person
     losses: Floats
 
+    def on(self, rows: NDArray[np.bool_]) -> "Outcome":
+        return Outcome(self.errors[rows], self.risks[rows], self.handed[rows], self.losses[rows])
+
 
 def join(outcomes: Sequence[Outcome]) -> Outcome:
     columns = zip(*((o.errors, o.risks, o.handed, o.losses) for o in outcomes), strict=True)

@@ -212,6 +212,7 @@ class PricesRow(Row):
     error: float | None
     errors: dict[str, float] = {}
     review: float | None = None
+    predictions: dict[str, float] = {}
     point: float | None
     label: float | None
     update: float | None

@@ -21,10 +21,12 @@ from worthit.stats.metrics import Codes, Floats, Metric
 from worthit.store.store import Store
 from worthit.study.periods import Period
 from worthit.tasks.history import History
+from worthit.tasks.logged import is_partial
 
 Place = tuple[str, str, Period | None]  # task, system, period. A system is a model or an option.
 # What points measure: the task's metric, the share of right answers, or the loss that is avoided.
 Scale = Literal["metric", "accuracy", "loss"]
+_BESIDE = "keep beside "
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Answers:
     by_seed: dict[int, Codes]
     exact: bool
     outcomes: dict[int, Outcome] = field(default_factory=dict)  # where errors are priced
+
+    def on(self, rows: NDArray[np.bool_]) -> "Answers":
+        by_seed = {seed: codes[rows] for seed, codes in self.by_seed.items()}
+        outcomes = {seed: outcome.on(rows) for seed, outcome in self.outcomes.items()}
+        return Answers(self.gold[rows], self.groups[rows], by_seed, self.exact, outcomes)
 
 
 def aged(period: Period) -> str:
@@ -52,14 +59,20 @@ class Scoreboard:
         self.answers: dict[Place, Answers] = {}
         self._measures: dict[Scale, dict[Place, Measure]] = {each: {} for each in get_args(Scale)}
         self._pooled = {task.name: pooled_fits(plan, task.name) for task in plan.tasks}
+        # For a rival that answers only some rows: the system that is `keep` on those rows.
+        self._paired: dict[tuple[str, str], str] = {}
         for task in plan.tasks:
             self._gather(task)
+            self._pair(task)
         for task in plan.tasks:
             # Each kind of test set is resampled apart, so that a stray row moves nothing.
-            kinds: dict[tuple[bool, bool], list[Place]] = {}
+            kinds: dict[object, list[Place]] = {}
             for place in (place for place in self.answers if place[0] == task.name):
                 wide = task.scores_all and place[1] not in plan.models
-                kinds.setdefault((wide, not wide and place[2] in task.thin), []).append(place)
+                pair = self._paired.get((task.name, place[1].removeprefix(_BESIDE)))
+                kinds.setdefault(pair or (wide, not wide and place[2] in task.thin), []).append(
+                    place
+                )
             for places in kinds.values():
                 self._score(places, task)
         for name in self.tasks:
@@ -84,6 +97,8 @@ class Scoreboard:
     ) -> Measure | None:
         """Return a system's points in a period or, without one, over the whole task."""
         known = self._measures[scale]
+        if period is not None and (task, system) in self._paired:
+            return self.over(task, system, [period], scale)
         if period is not None or (task, system, None) in known:
             return known.get((task, system, period))
         if task in self.histories:
@@ -93,12 +108,31 @@ class Scoreboard:
     def over(
         self, task: str, system: str, periods: Sequence[Period | None], scale: Scale = "metric"
     ) -> Measure | None:
+        if (task, system) in self._paired:
+            # Its lead over `keep` on its own rows, added to `keep`'s score on all.
+            own, kept = (self.alone(task, system, periods, scale, by) for by in ("", _BESIDE))
+            return mean_of([self.over(task, "keep", periods, scale), own, kept], [1, 1, -1])
         known = self._measures[scale]
         measures = [known.get((task, system, period)) for period in periods]
         weights = self.weights(task, system, periods)
         if (fits := self._pooled[task].get(system)) is None:
             return mean_of(measures, weights)
         return poolable(measures, [fits.get(period, -1) for period in periods], weights)
+
+    def alone(
+        self,
+        task: str,
+        system: str,
+        periods: Sequence[Period | None],
+        scale: Scale = "metric",
+        prefix: str = "",
+    ) -> Measure | None:
+        """Return a system's mean points on the rows that it answers, which may be only some."""
+        if (task, system) not in self._paired:
+            return self.over(task, system, periods, scale)
+        places = [p for when in periods if (p := (task, prefix + system, when)) in self.answers]
+        rows = [len(self.answers[place].gold) for place in places]
+        return mean_of([self._measures[scale].get(place) for place in places], rows)
 
     def weights(self, task: str, system: str, periods: Sequence[Period | None]) -> list[float]:
         """Return each period's weight in a system's mean. Only options may score all rows."""
@@ -211,6 +245,15 @@ class Scoreboard:
                     priced = {s: self.predictions.outcome(task.name, seeds[s]) for s in known}
                     outcomes = {seed: outcome for seed, outcome in priced.items() if outcome}
                     self.answers[place] = Answers(gold, rows.column("unit"), known, exact, outcomes)
+
+    def _pair(self, task: History) -> None:
+        policies = self._plan.choices[task.name].weighed if task.name in self._plan.choices else []
+        for system in (str(policy) for policy in policies if is_partial(task, policy.model)):
+            self._paired[task.name, system] = _BESIDE + system
+            for period, served in next(iter(self._plan.served[task.name, system].values())).items():
+                if kept := self.answers.get((task.name, "keep", period)):
+                    rows = np.isin(task.scored[period].index, served.rows.index)
+                    self.answers[task.name, _BESIDE + system, period] = kept.on(rows)
 
     def _score(self, places: list[Place], task: History) -> None:
         """All of one period are on the same rows."""

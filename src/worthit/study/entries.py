@@ -254,6 +254,7 @@ class Prices(Table):
     error: Price | None = None
     errors: dict[str, Price] = Field(default_factory=dict)  # by a row's true label
     review: Price | None = None
+    predictions: dict[str, Price] = Field(default_factory=dict)  # by model
     point: Price | None = None
     label: Price | None = None
     update: Price | None = None

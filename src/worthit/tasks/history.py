@@ -56,6 +56,10 @@ class History:
     columns: dict[str, str] = field(default_factory=dict)  # that were found in them, by role
     late: bool = False  # whether a label may become known later than its row
     separator: str | None = None  # between the labels of a row that has a set of them
+    # By the name of a model other than the baseline: its column of answers, and the later rows
+    # with those answers as their labels.
+    rivals: dict[str, str] = field(default_factory=dict)
+    given: dict[str, Parts] = field(default_factory=dict)
 
     def before(self, period: Period | None) -> "History":
         """Return the texts that existed, and the labels that were known, when `period` began."""
@@ -70,6 +74,13 @@ class History:
         """Return the rows up to the period `last`, with every label that is known today."""
         parts = {name: _known(getattr(self, name), last + 1, NEVER) for name in _MAPPINGS}
         return replace(self, end=last, **parts)  # type: ignore[arg-type]
+
+    def labelled_by(self, model: str) -> "History":
+        """Return this past with a model's answers in the place of the fresh labels."""
+        assert self.end is not None
+        fresh = _known(self.given[model], self.end + 1)
+        old = {period: part for period, part in self.labelled.items() if not self.is_later(period)}
+        return replace(self, fresh=fresh, labelled=old | fresh, late=False)
 
     @cached_property
     def _pasts(self) -> dict[Period, "History"]:

@@ -8,6 +8,7 @@ from worthit.policies.parse import parse
 from worthit.policies.policy import Policy
 from worthit.replay.choices import check_names
 from worthit.replay.plan import Plan
+from worthit.replay.rivals import check_labeller
 from worthit.replay.versions import Replay
 from worthit.runner.resources import RunFlags
 from worthit.runner.run import Tally, run_jobs
@@ -60,6 +61,8 @@ def option_named(plan: Plan, task: History, name: str) -> Policy:
         raise InputError(f"{model.name!r} has imported scores only. Give it a `source`.")
     if cause := plan.learners[task.name].obstacle(option):
         raise InputError(f"--option: {option} cannot be followed: {cause}.")
+    if option.labeller:
+        check_labeller(option.labeller, task)
     return option
 
 

@@ -73,7 +73,8 @@ def export_from(
         else:
             name, notes = (option, []) if option else _to_train(plan, history, findings)
             policy = option_named(plan, history, name)
-            card = replace(_classifier(plan, store, history, policy, device, draft), notes=notes)
+            card = _classifier(plan, store, history, policy, device, draft, not option)
+            card = replace(card, notes=[*notes, *card.notes])
         (draft / "README.md").write_text(model_card(card, findings), encoding="utf-8")
         for path in (draft, *draft.rglob("*")):
             path.chmod(mode if path.is_dir() else mode & 0o666)
@@ -116,11 +117,16 @@ def _checkpoint(plan: Plan, store: Store, name: str, draft: Path) -> Card:
 
 
 def _classifier(
-    plan: Plan, store: Store, task: History, option: Policy, device: str, draft: Path
+    plan: Plan, store: Store, task: History, option: Policy, device: str, draft: Path, advised: bool
 ) -> Card:
     (plan, replay), seed = extended(plan, task), plan.study.seeds[0]
-    version, update = release(replay, option, seed)
+    version, update = release(replay, option, seed, true_first=advised)
     learner = version.fit.learner
+    if version.model.name in task.rivals:
+        raise InputError(
+            f"{option} means serving with a rival, of which worthit has only the answers. There is "
+            "nothing to train or export."
+        )
     if learner.traits.logged:
         others = [str(p) for p in plan.choices[task.name].policies if p.model and p != option]
         raise InputError(
@@ -152,6 +158,7 @@ def _classifier(
         task=task.name,
         option=str(option),
         exported=exported,
+        notes=_labelled_by(option, task, advised),
         stakes=version.stakes if exported.predicts else None,
         rows=export.count,
         periods=list(map(str, learnt)),
@@ -170,6 +177,13 @@ def _calibration(
     trials = plan.trials.get(task.name, {}).get(version.model.name)
     service = trials.service if trials else [*by_period.items()]
     return predictions.calibration(task.name, service, version.keys)
+
+
+def _labelled_by(option: Policy, task: History, true_first: bool) -> list[str]:
+    if option.labeller is None:
+        return []
+    rows = "Rows without a true label" if true_first else "All rows"
+    return [f'{rows} after {task.train_until} are model-labelled, by "{option.labeller}".']
 
 
 @dataclass

@@ -227,10 +227,11 @@ def _candidates(task: History, period: Period) -> Part:
 
 
 def _advised(plan: Plan, task: History, decision: Decision | None) -> str:
-    """Return the routine whose labels are picked. Without one, they are those of a check."""
+    """Return the routine whose labels are picked. Otherwise people label only a check."""
     if decision is None or task.name not in plan.in_service:
         return decision.recommended if decision else str(KEEP)
-    return (decision.advice and decision.advice.option) or str(KEEP)
+    advice = decision.advice
+    return (advice and not advice.labeller and advice.option) or str(KEEP)
 
 
 def _suggesting(plan: Plan, task: History, policy: Policy, decision: Decision | None) -> Policy:

@@ -10,6 +10,7 @@ from worthit.decision.advice.evidence import Evidence, Service
 from worthit.decision.advice.forecast import Forecast
 from worthit.decision.advice.plans import Course, Plan, Planner
 from worthit.decision.advice.record import Hindsight, record
+from worthit.decision.advice.rivalry import nearest_turn, rival_rows, stretches
 from worthit.decision.advice.turning import break_evens, depends_on, price_axes, stale_before
 from worthit.decision.fared import fared
 from worthit.files.picks import RANDOM_BESIDE
@@ -52,10 +53,13 @@ def advise(
     own, fresh = forecast.scores_of(service), forecast.fresh(trained)
     theirs = evidence.standing[plan.model].scores if plan.model in evidence.standing else fresh
     leads = {period: theirs[period] - own[period] for period in own.keys() & theirs.keys()}
-    lead = evidence.recent(leads).gain + (field.planner.lead(plan.variant) if plan.variant else 0)
+    lead = evidence.recent(leads).gain + (
+        field.planner.lead(plan.variant) if plan.variant and not plan.labeller else 0
+    )
     curve, stale = forecast.curve(trained), stale_before(field, brief)
     in_hand = curve.effective(evidence.in_hand(evidence.now), evidence.now + 1)
     mine = own or forecast.fresh(service.model if service.model in evidence.tracks else trained)
+    by_volume = stretches(field, brief)
     return Advice(
         **dict(_routine(field, course, brief)),
         gain=gain,
@@ -109,6 +113,9 @@ def advise(
         forecast=_steps(evidence, course, base, half),
         price_map=_price_map(field, brief),
         delay=_delay(field, brief),
+        rivals=rival_rows(field, brief),
+        by_volume=by_volume,
+        turns_at=nearest_turn(by_volume, tariff.volume),
     )
 
 
@@ -140,6 +147,7 @@ def _routine(field: Field, course: Course, brief: Brief) -> Routine:
         model=plan.model,
         option=option,
         train_with=train_with,
+        labeller=plan.labeller,
     )
 
 
@@ -198,7 +206,7 @@ def _is_learnt(forecast: Forecast) -> bool:
 def _check(evidence: Evidence, plan: Plan, brief: Brief) -> Check | None:
     hard = bool(plan.variant and plan.variant.policy.picks_hard_rows)
     rows, price = evidence.period_rows, brief.prices.label
-    if plan.labels >= min(rows, RANDOM_BESIDE) and not hard:
+    if plan.labels >= min(rows, RANDOM_BESIDE) and not (hard or plan.labeller):
         return None
     labels = min(rows, RANDOM_BESIDE) if hard else labels_needed(rows)
     period = evidence.start + (1 if hard else max(1, brief.horizon // _CHECKS))

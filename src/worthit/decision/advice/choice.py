@@ -54,9 +54,20 @@ class Field:
         amounts = [course.effort.carbon for course in self.courses]
         return np.array([a.hours for a in amounts]), np.array([a.kg or 0 for a in amounts])
 
+    @cached_property
+    def _predictions(self) -> list[dict[str, Floats]]:
+        """By model: the periods that it serves under each plan, and the labels that it gives."""
+        pairs = [(course.effort.serves, course.effort.answers) for course in self.courses]
+        return [
+            {name: np.array([own.get(name, 0) for own in kind]) for name in set().union(*kind)}
+            for kind in zip(*pairs, strict=True)
+        ]
+
     def costs(self, brief: Brief) -> Floats:
         """Return each plan's own cost for a period."""
-        return np.asarray(brief.tariff(self.rows).price(self.labels, self.updates, *self._carbon))
+        tariff = brief.tariff(self.rows)
+        effort = tariff.price(self.labels, self.updates, *self._carbon)
+        return np.asarray(effort + tariff.fees(*self._predictions))
 
     def choose(self, brief: Brief) -> tuple[Course, Ground]:
         """Take the highest net or, where gains have no price, the least effort near the best."""

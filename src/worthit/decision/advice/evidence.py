@@ -51,6 +51,12 @@ class Standing:
 
     scores: dict[int, float]
     last_trained: int | None = None  # None if it does not age
+    rows: dict[int, int] = field(default_factory=dict)  # behind each score, if it answers only some
+
+    def leads(self, levels: Mapping[int, float]) -> dict[int, float | Lead]:
+        """Return how far it stood above these levels, with the noise of its own rows."""
+        found = {p: self.scores[p] - levels[p] for p in self.scores.keys() & levels.keys()}
+        return {p: Lead(x, _noise(self.rows[p])) if p in self.rows else x for p, x in found.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +69,23 @@ class Variant:
     leads: dict[int, Lead]
     updates: float = 1  # for each period of the replay
     carbon: Carbon = field(default_factory=Carbon)  # for each update, beyond a plain one
+    # With a labeller: its leads over the model that got no labels after the period `since`, and
+    # its labels in a recent period.
+    gains: dict[int, Lead] = field(default_factory=dict)
+    answers: int = 0
+    since: int = 0
 
     def is_of(self, other: "Variant") -> bool:
         """Whether both are about the same option on the same model."""
         return (self.policy, self.model) == (other.policy, other.model)
+
+
+@dataclass(frozen=True)
+class Rival:
+    """A model that comes as a column of answers. One that may serve has a `Standing` too."""
+
+    answered: int  # of the scored rows
+    carbon: Carbon  # of one answer
 
 
 @dataclass(frozen=True)
@@ -93,6 +112,7 @@ class Evidence:
     variants: list[Variant] = field(default_factory=list)
     serving: dict[str, Carbon] = field(default_factory=dict)  # a period, beyond the baseline's
     guessing: dict[int, float] = field(default_factory=dict)  # the best guess's score
+    rivals: dict[str, Rival] = field(default_factory=dict)
     arrivals: Arrivals | None = None  # where labels are late
     # Then also the same evidence, with each period scored on the labels that had come when it
     # settled. An earlier period could know no more.
@@ -160,7 +180,10 @@ class Evidence:
             guessing=cut(self.guessing),
             tracks=tracks,
             standing={n: replace(s, scores=cut(s.scores)) for n, s in self.standing.items()},
-            variants=[replace(each, leads=cut(each.leads)) for each in self.variants],
+            variants=[
+                replace(each, leads=cut(each.leads), gains=cut(each.gains))
+                for each in self.variants
+            ],
         )
 
     def recent(self, differences: Mapping[int, float | Lead]) -> Lead:
@@ -172,7 +195,7 @@ class Evidence:
         leads: list[Lead] = []
         weights: list[float] = []
         for period in sorted(differences.keys() & self.scored.keys())[::-1][:_RECENT]:
-            noise = 100 * math.sqrt(_DISAGREEMENT / self.scored[period])
+            noise = _noise(self.scored[period])
             lead = differences[period]
             lead = lead if isinstance(lead, Lead) else Lead(lead, noise)
             if leads:
@@ -190,6 +213,11 @@ def recent_rows(rows: Mapping[int, int]) -> int:
     sizes = [*rows.values()]
     begun = len(sizes) > 1 and sizes[-1] < sizes[-2] / 2
     return int(median((sizes[:-1] if begun else sizes)[-_RECENT:]))
+
+
+def _noise(rows: int) -> float:
+    """Return the usual standard error of a difference in points on so many rows."""
+    return 100 * math.sqrt(_DISAGREEMENT / rows)
 
 
 def _mean(leads: list[Lead], weights: list[float]) -> Lead:

@@ -105,7 +105,8 @@ class Forecast:
         """Return the scores over the horizon of a model that is never retrained."""
         level = self._levels_now[self.reference]
         if model.last_trained is None:
-            return np.full(horizon, level + self._lead(model.scores, self.reference))
+            lead = self.evidence.recent(model.leads(self._levels[self.reference]))
+            return np.full(horizon, level + lead.gain)
         curve, labels = self.curves[self.reference], self.evidence.in_hand(model.last_trained)
         misses = {period: s - curve.at(labels, period) for period, s in model.scores.items()}
         level += self._lead(misses, self.reference)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from worthit.decision.advice.curve import Pair
 from worthit.decision.advice.evidence import (
     Evidence,
     Lead,
+    Rival,
     Service,
     Standing,
     Track,
@@ -33,8 +35,8 @@ from worthit.scores.guessing import guessing
 from worthit.scores.outcomes import automated
 from worthit.scores.scoreboard import Scoreboard
 from worthit.stats.label_sets import NONE
-from worthit.study.periods import Period
-from worthit.tasks.history import History, period_weights
+from worthit.tasks.history import FULL_ROWS, History, period_weights
+from worthit.tasks.logged import answered_by, is_partial
 from worthit.tasks.parts import Part
 
 _BLOCKS = 20  # of rows, for the jackknife
@@ -114,7 +116,7 @@ class Gatherer:
         given = self._plan.in_service[self._task]
         # Logged answers come from whatever served at the time, which may have been retrained.
         ages = not (given.model.traits.logged and given.assumed)
-        scores = self._scores(self._trials[given.model.name].standing)
+        scores = self._standing(given.model.name).scores
         method = given.trained_with.method
         return Service(given.model.name, given.last_trained.index, scores, method, ages)
 
@@ -127,7 +129,7 @@ class Gatherer:
                 ages = (
                     history.train_until.index if traits.ready_made and history.train_until else None
                 )
-                standing[name] = Standing(self._scores(trials.standing), ages)
+                standing[name] = replace(self._standing(name), last_trained=ages)
             elif trials.trials:
                 tracks[name] = self._track(trials)
                 variants += self._forgetting(name, trials)
@@ -151,6 +153,7 @@ class Gatherer:
             variants=[variant for variant in variants if variant.basis in tracks],
             serving={n: self._costs.inference(plan.models[n], [self._task]) for n in self._trials},
             guessing=dict(zip(scored, levels, strict=True)),
+            rivals={name: self._rival(name) for name in history.rivals},
             arrivals=_arrivals(history) if history.late else None,
         )
 
@@ -176,8 +179,32 @@ class Gatherer:
         found = (self._board.predictions.outcome(self._task, each) for each in latest)
         return automated(filter(None, found))
 
-    def _scores(self, by_period: dict[Period, Served]) -> dict[int, float]:
-        return {period.index: self.points(served) for period, served in by_period.items()}
+    def _standing(self, model: str) -> Standing:
+        """Return a model's score on each period, while it is not retrained.
+
+        A rival that answers only some rows gets the score of a fresh model on all, plus its lead
+        over that model on its own rows. Few rows are pooled with those of the periods before.
+        """
+        by_period = self._trials[model].standing
+        if not is_partial(self._history, model):
+            return Standing({p.index: self.points(served) for p, served in by_period.items()})
+        trials = next((each.trials for each in self._trials.values() if each.trials), [])
+        fresh = {trial.tested: trial.served for trial in trials if trial.whole}
+        scores, rows, leads, sizes = {}, {}, list[float](), list[int]()
+        for period in sorted(by_period.keys() & fresh.keys()):
+            ours, theirs = by_period[period], fresh[period]
+            own = np.isin(theirs.rows.index, ours.rows.index)
+            if (both := own & self._counted(theirs.rows)).any():
+                leads.insert(0, self.points(ours, both[own]) - self.points(theirs, both))
+                sizes.insert(0, int(both.sum()))
+                pooled = 1 + np.searchsorted(np.cumsum(sizes), min(FULL_ROWS, len(theirs.rows)))
+                scores[period.index] = self.points(theirs) + fmean(leads[:pooled], sizes[:pooled])
+                rows[period.index] = sum(sizes[:pooled])
+        return Standing(scores, rows=rows)
+
+    def _rival(self, model: str) -> Rival:
+        rows = answered_by(self._history, model, self._history.scorable)
+        return Rival(sum(map(len, rows.values())), self._costs.answer(self._plan.models[model]))
 
     def _track(self, trials: Trials) -> Track:
         pairs = [
@@ -235,10 +262,28 @@ class Gatherer:
                 extra = ours.carbon + theirs.carbon * -1 if policy.lineage else carbon.Carbon()
                 model, basis = (each.model or plan.baseline.name for each in (policy, plain))
                 leads, rate = self._leads(policy, plain), ours.updates / len(choices.judged)
-                found.append(
-                    Variant(policy, model, basis, leads, rate, extra * (1 / max(1, ours.updates)))
-                )
+                extra *= 1 / max(1, ours.updates)
+                variant = Variant(policy, model, basis, leads, rate, extra)
+                found.append(self._with_labeller(variant) if policy.labeller else variant)
         return found
+
+    def _with_labeller(self, variant: Variant) -> Variant:
+        """Add what its labeller's labels gained, and how many it has lately given."""
+        history, policy = self._history, variant.policy
+        given = history.given[str(policy.labeller)]
+        sizes = {p.index: len(part) for p, part in given.items() if p and p in history.rows}
+        if not sizes:
+            return variant
+        # Until its first labels are read, the option is only the model left alone.
+        leads, gains = (
+            {period: lead for period, lead in each.items() if period > min(sizes)}
+            for each in (variant.leads, self._leads(policy, policy.left_alone))
+        )
+        answers = min(recent_rows(sizes), policy.budget or math.inf) if leads else 0
+        assert history.train_until is not None
+        return replace(
+            variant, leads=leads, gains=gains, answers=int(answers), since=history.train_until.index
+        )
 
     def _leads(self, policy: Policy, plain: Policy) -> dict[int, Lead]:
         leads = {}

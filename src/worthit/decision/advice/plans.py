@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from worthit.decision.advice.evidence import Evidence, Service, Variant
+from worthit.decision.advice.evidence import Evidence, Service, Variant, recent_rows
 from worthit.decision.advice.forecast import Forecast
 from worthit.energy.carbon import Carbon
 from worthit.policies.policy import KEEP, Policy
@@ -35,6 +35,11 @@ class Plan:
     labels: int = 0
     variant: Variant | None = field(default=None, compare=False)
 
+    @property
+    def labeller(self) -> str | None:
+        """The model that gives its labels, if people do not."""
+        return self.variant.policy.labeller if self.variant else None
+
     def updates(self, horizon: int) -> range:
         if self.first is None:
             return range(0)
@@ -48,6 +53,7 @@ class Course:
     plan: Plan
     scores: Floats  # for each period of the horizon
     effort: Effort
+    phase: Floats | None = None  # the share of its labeller's lead that each period has
 
     @cached_property
     def score(self) -> float:
@@ -77,7 +83,7 @@ class Planner:
             evidence.recent({p: x for p, x in each.leads.items() if p <= service.last_trained}).gain
             for each in evidence.variants
             if (each.model, each.policy.method) == (service.model, service.method)
-            and not each.policy.picks_hard_rows
+            and not (each.policy.picks_hard_rows or each.policy.labeller)
             and service.model in evidence.tracks
             and service.method.terms
         ]
@@ -87,29 +93,70 @@ class Planner:
         evidence, horizon, variant = self.evidence, self.horizon, plan.variant
         made, basis = plan.updates(horizon), variant.basis if variant else plan.model
         serving = evidence.serving.get(plan.model, Carbon()) * horizon
+        effort = Effort(serving, serves={plan.model: horizon})
         if not made:
-            return Course(plan, self._alone, Effort(serving))
+            return Course(plan, self._alone, effort)
         if basis in evidence.standing:
             scores = self.forecast.standing(evidence.standing[basis], horizon)
-            return Course(plan, scores, Effort(serving, 0, 1))
-        if (basis, plan.labels) not in self._tables:
-            self._tables[basis, plan.labels] = self.forecast.retrained(
-                basis, plan.labels, horizon, self._at_once
+            return Course(plan, scores, replace(effort, updates=1))
+        newest, labels, phase = _newest(made, horizon), plan.labels, np.ones(horizon)
+        if variant and plan.labeller and labels:  # its lead is over the true labels that came
+            usual = recent_rows(
+                {p: evidence.labels[p] for p in evidence.scored if p in evidence.labels}
             )
-        newest = _newest(made, horizon)
-        scores = self._tables[basis, plan.labels][newest, np.arange(horizon)]
-        count, read = float(len(made)), self._come[made[-1]]
+            labels = min(usual, variant.policy.budget or usual)
+        scores = self._retrained(basis, labels, newest)
+        come = range(horizon) if plan.labeller else self._come
+        count, read = float(len(made)), float(come[made[-1]])
         fits = evidence.tracks[basis].per_label * (self._in_hand * count + plan.labels * sum(made))
         if variant:
-            scores = scores + self.lead(variant) * _phased_in(variant, newest)
+            if plan.labeller:
+                share = self._labelled_so_far(variant, labels, newest)
+                # A loss against true labels may grow beyond the replay's, and a lead may not.
+                phase = np.minimum(share, 1) if self.lead(variant) > 0 else share
+                # Nor is more promised than its labels were seen to gain.
+                gain = evidence.recent(variant.gains).gain * share
+                most = self._retrained(basis, 0, newest) + gain
+                scores = np.minimum(scores + self.lead(variant) * phase, most)
+            else:
+                scores = scores + self.lead(variant) * _phased_in(variant, newest)
             if window := variant.policy.window:
-                first = min(self._come[made[0]], window)
+                first = min(come[made[0]], window)
                 read = min(read, first + (len(made) - 1) * min(made.step, window))
             if variant.policy.trigger:
                 count = min(count, variant.updates * horizon)
             fits += variant.carbon * count
         scores = np.where(newest >= 0, scores, self._alone)
-        return Course(plan, scores, Effort(serving + fits, round(plan.labels * read), count))
+        bought = round(plan.labels * read)
+        effort = replace(effort, carbon=serving + fits, labels=bought, updates=count)
+        if labeller := plan.labeller:
+            carbon = effort.carbon + evidence.rivals[labeller].carbon * bought
+            effort = replace(effort, carbon=carbon, labels=0, answers={labeller: bought})
+        return Course(plan, scores, effort, phase if plan.labeller else None)
+
+    def _retrained(self, model: str, labels: int, newest: NDArray[np.intp]) -> Floats:
+        if (model, labels) not in self._tables:
+            table = self.forecast.retrained(model, labels, self.horizon, self._at_once)
+            self._tables[model, labels] = table
+        return self._tables[model, labels][newest, np.arange(self.horizon)]
+
+    def _labelled_so_far(self, variant: Variant, labels: int, newest: NDArray[np.intp]) -> Floats:
+        """Return the share of a labeller's lead that each period has.
+
+        In the replay its labels stood in for all since `train_until`. From today they stand in
+        only for new ones, which count by how much they add to those in hand.
+        """
+        evidence, curve = self.evidence, self.forecast.curves[variant.basis]
+        steps, last = np.arange(self.horizon), evidence.last
+        old = curve.effective(evidence.in_hand(min(variant.since, last - 1)), last)
+        replayed = dict.fromkeys(range(min(variant.since, last - 2) + 1, last), labels)
+        then = np.log1p(curve.effective(replayed, last) / old)
+        worth = curve.worth(1 + steps[:, None] - steps) * ((steps > 0) & (steps <= newest[:, None]))
+        in_hand = curve.effective(evidence.in_hand(evidence.now), evidence.start + 1 + steps)
+        share = np.log1p(labels * worth.sum(axis=1) / in_hand) / max(float(then), 1e-9)
+        if window := variant.policy.window:  # soon it reads the labeller's alone, as in the replay
+            return np.asarray(np.clip(np.maximum(share, newest / window), 0, 1))
+        return np.asarray(share)
 
     def lead(self, variant: Variant) -> float:
         if id(variant) not in self._leads:
@@ -124,6 +171,7 @@ class Planner:
         variant = next((each for each in evidence.variants if each.policy == current), None)
         rows, model = evidence.period_rows, current.model or evidence.baseline
         labels = min(rows, current.budget or rows) * current.buys_labels
+        labels = variant.answers if variant and current.labeller else labels
         first = max(0, min(service.last_trained, evidence.now) + current.cadence - evidence.start)
         course = self.follow(Plan(model, first, current.cadence, labels, variant))
         if variant and not labels:  # it learns from no new label, so it ages as the model does
@@ -144,7 +192,10 @@ class Planner:
         for variant in evidence.variants:
             policy = variant.policy
             joins = (policy.buys_labels or policy.lineage) and not policy.trigger
-            if joins and evidence.recent(variant.leads).least > 0:
+            if policy.labeller:  # its labels may be worse than people's, and still pay
+                helps = variant.answers and evidence.recent(variant.gains).least > 0
+                recipes += [(variant.model, variant, [variant.answers])] * bool(helps)
+            elif joins and evidence.recent(variant.leads).least > 0:
                 # Its lead holds at its own labels. One update reads all those in hand.
                 own = [min(most, policy.budget or most)] * policy.buys_labels
                 recipes.append((variant.model, variant, [0] * (not policy.picks_hard_rows) + own))

@@ -88,7 +88,8 @@ class Hindsight:
                 )
                 if variant and ours is not None:
                     lead = variant.leads.get(period)
-                    ours = None if lead is None else ours + lead.gain
+                    share = 1 if course.phase is None else course.phase[step]
+                    ours = None if lead is None else ours + lead.gain * share
             if ours is None or theirs is None:
                 return None
             foretold.append(gains[step])

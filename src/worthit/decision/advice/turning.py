@@ -53,7 +53,8 @@ def depends_on(field: Field, brief: Brief) -> list[Figure]:
         found.append("label")
     if prices.update is None and turns(update=_HUGE):
         found.append("update")
-    unknown = prices.error is not None and brief.rules.predictions_per_period is None
+    by_volume = prices.error is not None or bool(prices.predictions)
+    unknown = by_volume and brief.rules.predictions_per_period is None
     if unknown and (found or turns(volume=0) or turns(volume=_HUGE)):
         found.insert(0, "volume")
     return found
@@ -66,8 +67,10 @@ def break_evens(field: Field, brief: Brief, figures: list[Figure]) -> dict[Figur
     gains, costs = field.gains - field.gains[alone], costs - costs[alone]
     nets, found = gains * (tariff.point or 0) - costs, dict[Figure, float]()
     gaining, updating, labelling = gains > 1e-9, field.updates > 0, field.labels > 0
-    if "volume" in figures and gaining.any() and brief.prices.error:
-        found["volume"] = float((100 * costs[gaining] / gains[gaining]).min() / brief.prices.error)
+    fixed, one = (field.costs(brief.priced(volume=volume)) for volume in (0, 1))
+    each = gains * (brief.prices.error or 0) / 100 - (one - fixed) + (one - fixed)[alone]
+    if "volume" in figures and (gaining := gaining & (each > 0)).any():
+        found["volume"] = float(((fixed - fixed[alone])[gaining] / each[gaining]).min())
     if "update" in figures:
         found["update"] = float((nets[updating] / field.updates[updating]).max() * brief.horizon)
     if "label" in figures and labelling.any():

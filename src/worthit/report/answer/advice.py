@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from worthit.report.answer import money, replay
 from worthit.report.answer.options import how_often, move
 from worthit.report.answer.replay import Paragraph
+from worthit.report.answer.rivals import rivalry
 from worthit.report.lookup import Lookup
 from worthit.report.units import (
     count,
@@ -52,6 +53,7 @@ def advised(decision: Decision, lookup: Lookup) -> list[Paragraph]:
     add("Sum", *_sum(advice, decision, lookup), _record(advice, decision, lookup), aside=False)
     if advice.learnt:
         add("Review", money.help_needed(advice.automated, decision), aside=False)
+    add("Other models", *rivalry(advice, decision, lookup), aside=False)
     add("Check", _check(advice, decision, lookup), aside=False)
     add("Model", _subject(advice, lookup))
     add("So far", _fared(advice, decision), _CAUSES.get(advice.cause or ""))
@@ -114,6 +116,8 @@ def steps(routine: Routine, in_service: str, lookup: Lookup) -> tuple[str, str |
         return "Replace your model with one fixed answer: no label at all.", None
     if model.startswith(ALWAYS):
         return f'Replace your model with one fixed answer: always "{model[len(ALWAYS) :]}".', None
+    if lookup.models[model].logged and model != lookup.baseline.name:
+        return f'Serve with "{model}" from now on.', None
     if routine.train_with is None:
         return f"{sentence(move(model, in_service, lookup))} now.", None
     phrases = lookup.policy(routine.option or routine.train_with).phrases(unit)
@@ -121,6 +125,7 @@ def steps(routine: Routine, in_service: str, lookup: Lookup) -> tuple[str, str |
     if chain := lookup.policy(routine.train_with).lineage:
         how += f", after further training on your unlabelled text ({chain})"
     labels = f"label {count(routine.labels, 'text')} a {unit}"
+    labels = f'let "{routine.labeller}" {labels}' if routine.labeller else labels
     labels += f", {phrases['choice']}" if "choice" in phrases else ""
     often = how_often(routine.every or 1, unit)
     if not routine.retrain_now and routine.every is None:
@@ -154,10 +159,11 @@ def _break_evens(advice: Advice, decision: Decision, lookup: Lookup) -> str:
         said.append(f"above {roughly(limits['volume'])} predictions a {lookup.unit}")
     if "update" in limits:
         said.append(f"if an update costs under {_about(limits['update'], decision)}")
-    sentences = [f"Retraining pays {condition}." for condition in said]
+    what = "A change" if advice.rivals else "Retraining"
+    sentences = [f"{what} pays {condition}." for condition in said]
     if len(said) > 1:
         volume = f"{count(round(decision.volume or 0), 'prediction')} a {lookup.unit}"
-        sentences = [f"Retraining pays {said[0]}. At {volume}, it pays {said[1]}."]
+        sentences = [f"{what} pays {said[0]}. At {volume}, it pays {said[1]}."]
     if "label" in limits:
         sentences.append(
             f"New labels pay if they cost under {_about(limits['label'], decision)} each."

@@ -170,6 +170,10 @@ def price_list(decision: Decision) -> str | None:
     if own and given["error"] is not None:
         listed[0] = listed[0].replace("an error", "any other error")
     listed[:0] = own
+    listed += [
+        " ".join(filter(None, [f"{price:,.12g}", given["currency"], f'a prediction of "{model}"']))
+        for model, price in given.get("predictions", {}).items()
+    ]
     return f"The prices are {listing(listed)}." if listed else None
 
 

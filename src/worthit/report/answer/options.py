@@ -53,10 +53,13 @@ def instruction(name: str, decision: Decision, lookup: Lookup) -> str:
         steps.append(f"adapt the model {text}")
     if policy.buys_labels:
         choice = f", {phrases['choice']}" if "choice" in phrases else ""
-        steps.append(f"label {_how_many(policy.budget, decision, lookup)}{choice}")
+        who = f'let "{policy.labeller}" ' * bool(policy.labeller)
+        many = _how_many(policy.budget, decision, lookup)
+        many = "the new texts" if policy.labeller and not policy.budget else many
+        steps.append(f"{who}label {many}{choice}")
     if policy.retrains:
         own = "labels" in phrases and not policy.buys_labels
-        said = ("model", "labels", "choice", "cadence")
+        said = ("model", "labels", "labeller", "choice", "cadence")
         details = [text for slot, text in phrases.items() if slot not in said]
         retrain = f"retrain {often}{' on its own confident predictions' if own else ''}"
         steps.append(", ".join([retrain, *details]))
