@@ -90,6 +90,10 @@ FAULTS = {
             changed("label", RENAMED, LATE | ((CLEAN.date > "2023-05") & (CHANCE < 0.5))),
             "--rename billing=payments",
         ),
+        (
+            changed("label", RENAMED, CLEAN.date.between("2023-04", "2023-06")),
+            "--rename payments=billing",
+        ),
         (changed("label", NUMBERS), "--rename billing=0 --rename login=1 --rename returns=3"),
         (
             changed("label", {"fees": "payments"}, CLEAN.date > "2023-07", FEES),
@@ -168,6 +172,8 @@ def test_a_fault_raises_its_doubt_alone(name, data, words):
         changed("text", CLEAN.label + " " + CLEAN.text, CHANCE < 0.6),
         CLEAN.assign(date=CLEAN.date.str[:8] + "01"),
         CLEAN[CLEAN.date.str[8:] <= "12"],
+        changed("label", "outage", CLEAN.index >= 875),
+        pd.concat([CLEAN, CLEAN[-1:].assign(text="Unsubscribe").iloc[[0] * 60]]),
         logged({}),
         logged("unsure", CHANCE < 0.2),
         logged("billing"),
@@ -193,6 +199,23 @@ def test_real_drift_raises_none(seed):
 )
 def test_a_real_corpus_raises_none(real_data, name, label):
     assert doubts(real_data / name, label=label) == []
+
+
+def test_labels_that_the_texts_do_not_explain_are_not_swapped():
+    labels = CLEAN.label.sample(frac=1, random_state=12).to_numpy()  # which line up by chance
+    assert doubts(CLEAN.assign(label=labels)) == []
+
+
+def test_a_class_that_ends_as_an_unrelated_one_begins_is_not_renamed(real_data):
+    papers = pd.read_csv(real_data / "corpora/arxiv.csv.gz")[-7000:]
+    found = 0
+    for seed, (old, new) in enumerate(pairwise(papers.label.value_counts().index[:7])):
+        data = papers.sample(500, random_state=seed).sort_values("date")
+        late = np.arange(500) > 250
+        assert doubts(data[data.label != np.where(late, old, new)]) == []
+        renamed = doubts(changed("label", {old: "other"}, late, data))
+        found += any(f"--rename {old}=other" in str(doubt) for doubt in renamed)
+    assert found >= 5  # of six real renames, on the same rows
 
 
 def test_two_digit_years_that_come_first_are_doubted():
@@ -243,6 +266,13 @@ def test_all_doubts_are_named_at_once_and_each_is_accepted_apart():
     assert "NULL" in task(data, accept=["placeholder", "renamed"]).labels
     with pytest.raises(InputError, match="placeholder"):
         task(None, train=CLEAN, test=data)
+
+
+def test_the_doubts_of_all_tasks_are_named_at_once():
+    files = {"a": changed("label", "NULL", CHANCE < 0.1), "b": CLEAN, "c": changed("label", SWAP)}
+    entries = [TaskEntry(name=name, file=data) for name, data in files.items()]
+    with pytest.raises(InputError, match=r"(?s)2 doubts.*'a', placeholder: .*'c', swapped: "):
+        load_tasks(entries, "macro-f1", "month")
 
 
 def test_rows_before_the_start_raise_none():

@@ -46,7 +46,9 @@ def _other_labels(seen: Seen) -> tuple[str, str] | None:
         old, new = (
             [seen.names[code] for code in np.unique(codes)] for codes in np.split(seen.codes, [cut])
         )
-        if len(old) > 1 and 2 * len(renamed.handovers(seen)) <= len(old):
+        # One new class may fill the last days, as an outage does.
+        burst = len(new) == 1 and len(seen) - cut < len(seen) / 20
+        if len(old) > 1 and not burst and 2 * len(renamed.handovers(seen)) <= len(old):
             return (
                 f"The labels are {quoted(old, 4)} until {seen.day(cut - 1)}, and then only "
                 f"others, {quoted(new, 4)}, in {seen.cite(np.arange(cut, len(seen)))}.",
@@ -66,6 +68,8 @@ def _field_for_text(seen: Seen) -> tuple[str, str] | None:
     if run < max(_RUN, len(seen) / 50) or others < _RUN or bare.sum() - run > others / 50:
         return None
     rows = rows[start:stop]
+    if np.bincount(seen.codes[rows]).max() > 0.9 * run:
+        return None  # a wave of one kind of message
     example = shown(seen.texts(rows[:1])[0].as_py())
     return f"The text is one word, like {example}, in a run of {seen.cite(rows)}.", _ORDER
 

@@ -3,8 +3,11 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from worthit.doubts import probabilities
 from worthit.doubts.seen import Answers, Positions, Seen
@@ -15,6 +18,9 @@ from worthit.study.words import listing, shown
 
 _NEAR = 200  # rows of a label that show its texts and its share, next to where it ends or begins
 _MISSED = 8  # rows that must fail to come before a label has ended
+_COMMONEST = 20  # labels that are looked at for a name that held only for a while
+_CHANCE = 0.12  # three standard deviations of the similarity of two unrelated texts
+_SLIGHT = 0.0005  # a difference in similarity that says nothing
 
 
 def check(seen: Seen) -> Iterator[Doubt]:
@@ -36,6 +42,16 @@ def check(seen: Seen) -> Iterator[Doubt]:
             f"{seen.cite(rows)}.",
             dict(sorted(final.items())),
         )
+    named = {name for each in found for name in each[:2]} | alike.keys()
+    for stray, usual, first, last in _interludes(seen):
+        if not named & {stray, usual}:
+            rows = np.flatnonzero(seen.codes == seen.names.index(stray))
+            yield _doubt(
+                f"The label {shown(stray)} takes the place of {shown(usual)} from "
+                f"{seen.day(first)} to {seen.day(last)}, on the same kind of texts. That would "
+                f"pass for drift in {seen.cite(rows)}.",
+                {stray: usual},
+            )
     for answers in seen.logged:
         if not probabilities.are_scores(answers, seen) and (meant := _meant(answers, seen)):
             rows = np.flatnonzero(np.isin(answers.codes, list(map(answers.names.index, meant))))
@@ -84,14 +100,17 @@ def _end(rows: Positions, total: int) -> tuple[int, float] | None:
     return (count, spacing) if missed >= _MISSED + 8 * (len(rows) - count) else None
 
 
-def handovers(seen: Seen) -> list[tuple[str, str, int]]:
-    """List each label that ends, the one that takes over its texts, and the row where it does."""
+def handovers(seen: Seen, only: int | None = None) -> list[tuple[str, str, int]]:
+    """List each label that ends, the one that takes over its texts, and the row where it does.
+
+    `only` is the number of the one label that may take over.
+    """
     total, ended, begun = len(seen), {}, {}
     by_label = np.split(np.argsort(seen.codes, kind="stable"), np.bincount(seen.codes).cumsum())
     for code, rows in enumerate(by_label[:-1] if seen.dated else ()):
         if end := _end(rows, total):
             ended[code] = rows[: end[0]][-_NEAR:], end[1]
-        if end := _end(total - 1 - rows[::-1], total):
+        if only in (None, code) and (end := _end(total - 1 - rows[::-1], total)):
             begun[code] = rows[-end[0] :][:_NEAR], end[1]
     pairs = [
         (i, len(ended) + j, old, new)
@@ -103,31 +122,50 @@ def handovers(seen: Seen) -> list[tuple[str, str, int]]:
     if not pairs:
         return []
     groups = [rows for rows, _ in (*ended.values(), *begun.values())]
-    everyone = seen.spread(2000)
-    sizes = np.array([*map(len, groups), *np.bincount(seen.codes[everyone], None, len(seen.names))])
-    member = np.repeat(np.arange(len(groups)), sizes[: len(groups)])
-    member = np.concatenate([member, len(groups) + seen.codes[everyone]])
-    vectors = tf_idf(seen.texts(np.concatenate([*groups, everyone])))
-    summed = sums(vectors, member, len(sizes))
-    dots = (summed[: len(groups)] @ summed.T).toarray()
-    filled = np.bincount(member, np.diff(vectors.indptr) > 0)
+    alike = _similarities(seen, groups)
     best: dict[int, tuple[float, str, str, int]] = {}
     for i, j, old, new in pairs:
-        # Mean similarities of two texts: of one label, of these two, and of one and any other.
-        own = np.mean([(dots[k, k] - filled[k]) / (sizes[k] * (sizes[k] - 1)) for k in (i, j)])
-        across = dots[i, j] / (sizes[i] * sizes[j])
-        rest = len(groups) + np.delete(np.arange(len(seen.names)), [old, new])
-        others = np.mean([dots[k, rest].sum() / sizes[k] for k in (i, j)]) / (sizes[rest].sum() + 1)
-        noise, apart = 0.1 / sizes[i] + 0.1 / sizes[j], own - across
+        # Under one name, the two labels' texts are as like each other as they are like their own.
+        # Unrelated ones are less alike than any two texts. The line is drawn halfway.
+        lead = alike[i, j] - (alike[i, i] + alike[j, j]) / 4
         (last, spacing), (first, other) = ended[old], begun[new]
-        # Where the texts cannot tell, it is enough that one takes the other's share at a stroke.
-        if 0.5 < spacing / other < 2 and abs(first[0] - last[-1]) < 3 * (spacing + other):
-            apart /= max(0.6 * (own - others), 0.1 * own + noise)
-        else:
-            apart = (apart + noise / 2) / (0.6 * (own - others)) if own - others > noise else 1
-        if apart < best.get(old, (1,))[0]:
-            best[old] = apart, seen.names[old], seen.names[new], int(groups[j][0])
+        # Where the texts say little, it is enough that one takes the other's share at a stroke.
+        sudden = 0.5 < spacing / other < 2 and abs(first[0] - last[-1]) < 3 * (spacing + other)
+        clear = lead > 0 and alike[i, j] > _CHANCE / np.sqrt(len(last) * len(first))
+        if (lead > -_SLIGHT if sudden else clear) and lead > best.get(old, (-1,))[0]:
+            best[old] = lead, seen.names[old], seen.names[new], int(first[0])
     return [each[1:] for each in best.values()]
+
+
+def _similarities(seen: Seen, groups: list[Positions]) -> NDArray[Any]:
+    """Return the mean similarity of two texts for each pair of groups, beyond the file's usual."""
+    groups = [*groups, seen.spread(2000)]
+    rows, places = np.unique(np.concatenate(groups), return_inverse=True)
+    vectors, sizes = tf_idf(seen.texts(rows))[places], np.array(list(map(len, groups)))
+    member = np.repeat(np.arange(len(groups)), sizes)
+    summed = sums(vectors, member, len(groups))
+    dots = (summed @ summed.T).toarray()
+    selves = np.bincount(member, np.diff(vectors.indptr) > 0)  # no text is compared with itself
+    means = dots / np.outer(sizes, sizes)
+    usual = means[-1] - means[-1, -1] / 2
+    np.fill_diagonal(means, (dots.diagonal() - selves) / (sizes * (sizes - 1)))
+    return np.asarray(means - usual - usual[:, None])
+
+
+def _interludes(seen: Seen) -> list[tuple[str, str, int, int]]:
+    """List each label that stands in for another only for a while, with its first and last row."""
+    found = []
+    for code in np.argsort(-np.bincount(seen.codes))[:_COMMONEST]:
+        rows = np.flatnonzero(seen.codes == code)
+        stop = rows[-1] + 1
+        if rows[0] and _end(rows, len(seen)):
+            until = replace(seen, order=seen.order[:stop], codes=seen.codes[:stop])
+            found += [
+                (new, old, row, stop - 1)
+                for old, new, row in handovers(until, only=code)
+                if (seen.codes[stop:] == seen.names.index(old)).sum() >= _MISSED
+            ]
+    return found
 
 
 def _meant(answers: Answers, seen: Seen) -> dict[str, str]:

@@ -94,6 +94,9 @@ def _in_time(seen: Seen) -> Doubt | None:
         first, last = max(0, cut - reach), min(len(rows), cut + reach)
         answers = _nearest(vectors[first:last], labels[first:cut], size)
         before = _confusion(labels[first:cut], answers[: cut - first], size)
+        chance = before.sum(axis=0) @ before.sum(axis=1) / max(before.sum(), 1)
+        if before.trace() < chance + 2 * np.sqrt(chance):
+            continue  # these texts do not tell the classes apart, so they can show no exchange
         shares = before / before.sum(axis=1, keepdims=True).clip(1)
         # The rows must lean to their new class nearly as clearly as its own rows used to.
         leads = 0.55 * (shares.diagonal()[:, None] - shares)

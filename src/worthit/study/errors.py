@@ -37,15 +37,26 @@ class Doubt:
         return f"{self.cause} {self.remedy} {accept}"
 
 
+class Doubts(InputError):
+    """The data leaves doubts, so there is no answer. Each of the `lines` names one."""
+
+    def __init__(self, *lines: str) -> None:
+        super().__init__(*lines)
+        self.lines = lines
+
+    def __str__(self) -> str:
+        count = "a doubt" if len(self.lines) == 1 else f"{len(self.lines)} doubts"
+        return "\n- ".join([f"No answer, since the data leaves {count}.", *self.lines])
+
+
 def refuse_doubts(doubts: Iterable[Doubt]) -> None:
     """Raise one error that names all the doubts, if there are any."""
-    if lines := [f"- {doubt.name}: {doubt}" for doubt in dict.fromkeys(doubts)]:
-        count = "a doubt" if len(lines) == 1 else f"{len(lines)} doubts"
-        raise InputError("\n".join([f"No answer, since the data leaves {count}.", *lines]))
+    if lines := [f"{doubt.name}: {doubt}" for doubt in dict.fromkeys(doubts)]:
+        raise Doubts(*lines)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or lists them when none is near."""
+    """Offer the nearest known word in a sentence, or list them when none is near."""
     choices = list(known)
     nearest = difflib.get_close_matches(word, choices, n=1)
     if nearest:

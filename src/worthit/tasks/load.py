@@ -15,7 +15,7 @@ from worthit.stats.label_sets import (
     respelt,
 )
 from worthit.study import entries
-from worthit.study.errors import InputError, refuse_doubts
+from worthit.study.errors import Doubts, InputError, refuse_doubts
 from worthit.study.periods import Period, Unit
 from worthit.tasks import splits
 from worthit.tasks.dated import load_dated
@@ -39,15 +39,21 @@ def load_tasks(
     `logged` names the columns that hold a model's predictions, and `served` the baseline's.
     """
     tasks: list[History] = []
+    doubts: list[str] = []
     for entry in listed:
         metric = entry.metric or usual_metric
         own = "macro-f1" if metric == "official" else metric
-        if entry.preset:
-            tasks += _preset(entry, entry.preset, metric)
-        elif entry.form == "dated":
-            tasks.append(load_dated(entry, own, unit, scores_all, logged, served, confidences))
-        else:
-            tasks.append(_own_splits(entry, own))
+        try:
+            if entry.preset:
+                tasks += _preset(entry, entry.preset, metric)
+            elif entry.form == "dated":
+                tasks.append(load_dated(entry, own, unit, scores_all, logged, served, confidences))
+            else:
+                tasks.append(_own_splits(entry, own))
+        except Doubts as error:
+            doubts += [f"task {entry.name!r}, " * (len(listed) > 1) + line for line in error.lines]
+    if doubts:
+        raise Doubts(*doubts)
     names = [task.name for task in tasks] + list({t.parent for t in tasks if t.parent})
     for name, count in Counter([*names, "average"]).items():
         if count > 1:
