@@ -44,17 +44,21 @@ _UNLIKELY = {
     "text": "",
     "date": "updated update modified edited changed last closed close resolved solved completed "
     "finished end due annotated annotation labeled labelled reviewed exported export scraped "
-    "crawled fetched retrieved ingested loaded inserted imported extracted downloaded synced",
+    "crawled fetched retrieved ingested loaded inserted imported extracted downloaded synced "
+    "replied answered",
     "label": "pred preds predicted prediction predictions hat yhat suggested status state stage "
     "resolution",
 }
 # Words in the names of columns that sort rows into kinds, however many.
 CATEGORIES = frozenset(
     "category component queue team type kind class topic product department area group module "  # noqa: SIM905
-    "intent tag label".split()
+    "intent tag label folder reason".split()
 )
+# Words in the names of texts that are written after a row arrives, which no classifier would see.
+AFTERWARDS = {"comment", "comments", "reply", "response", "answer", "resolution", "note", "notes"}
 _BOOKKEEPING = {"by", "annotator", "assignee", "requester", "reporter", "reviewer", "worker"}
 _BOOKKEEPING |= {"user", "author", "owner", "count", "total", "comments", "cancelled"}
+_BOOKKEEPING |= {"from", "sender", "recipient"}
 _ID_WORDS = {"id", "key", "number", "no", "nr", "uuid", "guid", "oid"}
 _ID_OF = {"ticket", "issue", "case", "incident", "bug", "message", "tweet", "post", "comment"}
 _ID_OF |= {"response", "review", "complaint", "request", "record", "document", "doc", "item"}
@@ -100,6 +104,11 @@ def words(name: str) -> frozenset[str]:
 def is_bookkeeping(name: str) -> bool:
     """Whether a column says who did something, or how often."""
     return bool(_BOOKKEEPING & words(name))
+
+
+def is_reply(name: str) -> bool:
+    """Tell whether a column is named like an answer to a text, as `auto_reply` is."""
+    return bool(AFTERWARDS & words(name)) and not is_usual("text", name)
 
 
 def is_unlikely(role: str, name: str, values: Sequence[str]) -> bool:

@@ -29,10 +29,8 @@ Keys = dict[str, Any]  # of a task
 _OF_A_POST = {"issue", "ticket", "bug", "case", "post", "review", "email", "article", "question"}
 _TITLES = "title subject headline shortdescription summary betreff titel titre objet".split()  # noqa: SIM905
 _BODIES = ("text fulltext", "body selftext description content message abstract details")
-# A text that is written after a row arrives, which no classifier would see.
-_AFTERWARDS = {"comment", "comments", "reply", "response", "answer", "resolution", "note", "notes"}
 _CREATION = {"created", "creation", "create", "opened", "submitted", "filed", "reported"}
-_CREATION |= {"received", "posted", "published", "sent"}
+_CREATION |= {"received", "posted", "published", "sent", "erstellt"}
 _THREADS = {"thread", "conversation", "conv", "dialog", "dialogue", "chat"}
 _IDS = {"id", "key", "no", "nr", "number", "ts", "uuid"}
 _FEWEST_THREADS = 20
@@ -203,7 +201,7 @@ def _texts(rivals: Rivals, block: Block) -> tuple[list[Any], bool]:
         return (_POSSIBLE if sparse else _LIKELY if tier is None else min(tier, _LIKELY - 1),)
 
     def as_body(address: str) -> Rank:
-        if _AFTERWARDS & columns.words(name := block.name_of(address)):
+        if columns.AFTERWARDS & columns.words(name := block.name_of(address)):
             return (_UNLIKELY,)
         tiers = [at for at, tier in enumerate(_BODIES) if kind(address) in tier.split()]
         return (min(tiers, default=_LIKELY if columns.is_usual("text", name) else _POSSIBLE),)

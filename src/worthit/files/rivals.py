@@ -14,7 +14,7 @@ _OWN = {"", "data", "tweet", "fields", "meta", "metadata", "_source", "source"}
 _LABEL_KEYS = {"name", "label", "labels", "choices", "category", "tag", "class", "value"}
 _LABEL_WORDS = {"label", "labels", "class", "category", "gold", "true", "truth", "actual"}
 _DATE_WORDS = {"date", "time", "timestamp", "datetime", "at", "on", "utc", "ts", "created"}
-_OTHERS_DATES = {"user", "author", "account", "birth", "dob", "joined"}
+_OTHERS_DATES = {"user", "author", "owner", "account", "birth", "dob", "joined"}
 # Label Studio's and Prodigy's own columns, and the dates that they stamp on a task.
 _TOOLS = {"annotations", "annotation_id", "annotator", "lead_time", "_input_hash", "_task_hash"}
 _STAMPS = {"created_at", "updated_at", "_timestamp"}
