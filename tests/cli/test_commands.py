@@ -3,6 +3,7 @@ import io
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tomllib
@@ -38,30 +39,37 @@ def watched(*arguments, **environment):
     return ended.stderr.splitlines()[-1]
 
 
-def test_a_run_opens_no_connection_and_only_training_imports_torch(tmp_path, world_model):
+def test_only_a_new_store_asks_the_hub_and_only_training_imports_torch(tmp_path, world_model):
     """The model is named by Hub id and cached, and CodeCarbon is told to call home."""
     cached = tmp_path / "hub/models--some--model"
     (cached / "snapshots").mkdir(parents=True)
     (cached / "snapshots" / ("a" * 40)).symlink_to(world_model)
     (cached / "refs").mkdir()
     (cached / "refs/main").write_text("a" * 40)
-    environment = {
-        "HF_HUB_CACHE": str(tmp_path / "hub"),
-        "HF_ENDPOINT": "http://127.0.0.1:9",
-        "CODECARBON_EMISSIONS_ENDPOINT": "http://127.0.0.1:9",
-        "CODECARBON_API_ENDPOINT": "http://127.0.0.1:9",
-        "CODECARBON_SAVE_TO_API": "true",
-    }
-    study = write_study(tmp_path, "some/model", history(60, range(2016, 2018)), seeds=1)
-    assert watched("run", study, **environment) == "True []"
-    for command in (
-        ["run", study],
-        ["plan", study],
-        ["fetch", study, "--store", tmp_path / "new"],
-        ["inspect", tmp_path / "data.csv"],
-        ["--help"],
+    with (
+        socket.create_server(("127.0.0.1", 0)) as hub,
+        socket.create_server(("127.0.0.1", 0)) as home,
     ):
-        assert watched(*command, **environment) == "False []"
+        hub_port, home_port = (each.getsockname()[1] for each in (hub, home))
+        environment = {
+            "HF_HUB_CACHE": str(tmp_path / "hub"),
+            "HF_ENDPOINT": f"http://127.0.0.1:{hub_port}",
+            "CODECARBON_EMISSIONS_ENDPOINT": f"http://127.0.0.1:{home_port}",
+            "CODECARBON_API_ENDPOINT": f"http://127.0.0.1:{home_port}",
+            "CODECARBON_SAVE_TO_API": "true",
+        }
+        study = write_study(tmp_path, "some/model", history(60, range(2016, 2018)), seeds=1)
+        # A new store asks the Hub for the newest commit, and makes do with the cached one.
+        only_the_hub = [repr(("127.0.0.1", hub_port, 0, 1, 0))]
+        assert watched("run", study, **environment) == f"True {only_the_hub}"
+        for command in (
+            ["run", study],
+            ["plan", study],
+            ["fetch", study],
+            ["inspect", tmp_path / "data.csv"],
+            ["--help"],
+        ):
+            assert watched(*command, **environment) == "False []"
 
 
 def test_report_on_an_empty_store_marks_what_is_missing(tmp_path, world_model, cli):
