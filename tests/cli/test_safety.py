@@ -3,6 +3,7 @@
 import csv
 import errno
 import gzip
+import itertools
 import os
 import shutil
 import stat
@@ -11,11 +12,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock, Timeout
 from months import read, study_of, tickets
 
 import worthit
 from worthit.files.formulas import guarded, unguarded
 from worthit.files.rows import Source, read_rows
+from worthit.report import write
 from worthit.store import files
 
 WRITERS = {
@@ -109,6 +112,27 @@ def test_a_report_spares_the_users_files(name, here, cli):
     worthit.run("study.toml", out="theirs/report", force=True)
     assert Path("theirs/report", name).read_text() != "mine"
     assert cli("report", "study.toml", "--out", "theirs/report").code == 0
+
+
+def test_no_other_run_can_write_while_a_report_is_written(here, monkeypatch):
+    whole = write._files
+
+    def watched(*found):
+        with pytest.raises(Timeout):
+            FileLock(here / "report" / write._LOCK).acquire(blocking=False)
+        yield from itertools.islice(whole(*found), 2)
+
+    monkeypatch.setattr(write, "_files", watched)
+    assert worthit.run("study.toml").jobs["ran"] == 0
+
+
+def test_predict_takes_no_reply_for_the_missing_text(here, cli):
+    Path("new.csv").write_text("id,auto_reply\n1,We will write to you soon\n2,It is on its way\n")
+    ended = cli("predict", "model", "new.csv", "--out", "routed.csv")
+    assert (ended.code, "--text" in ended.err, Path("routed.csv").exists()) == (2, True, False)
+    assert (
+        cli("predict", "model", "new.csv", "--out", "routed.csv", "--text", "auto_reply").code == 0
+    )
 
 
 def test_a_report_of_the_last_release_needs_no_force(here, cli):

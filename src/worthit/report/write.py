@@ -4,11 +4,12 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from filelock import FileLock
 
 from worthit.report.answer.option_table import option_table
 from worthit.report.answer.summary import markdown
@@ -22,6 +23,7 @@ from worthit.store.files import check_writable, read_sealed, replacing, write_se
 from worthit.store.overwriting import check_replaceable, fingerprint, spare_inputs
 
 _RECORD = ".worthit-files"  # the checksums of the last report's files, by name
+_LOCK = ".worthit-lock"
 _ALWAYS = ("results.json", "predictions.parquet", "summary.md", "report.html")
 _SOMETIMES = re.compile(
     r"tables/(options|scores|recipe|deviations|significance|footprint)\.(csv|md|tex)"
@@ -32,17 +34,24 @@ _SOMETIMES = re.compile(
 def check_report(out: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse a folder in which a report would replace a user's file. Call it before any work."""
     check_writable(out, "--out")
-    ours = _recorded(out)
-    # Which tables and figures a study has is known only from its last report.
-    names = ours or [path.relative_to(out).as_posix() for path in sorted(out.glob("*/*"))]
-    names = [*_ALWAYS, *filter(_SOMETIMES.fullmatch, names)]
-    spare_inputs([out / name for name in names], inputs)
-    for name in names:
-        check_replaceable(out / name, ours.get(name, ()), force)
+    with FileLock(out / _LOCK) if (out / _LOCK).exists() else nullcontext():
+        ours = _recorded(out)
+        # Which tables and figures a study has is known only from its last report.
+        names = ours or [path.relative_to(out).as_posix() for path in sorted(out.glob("*/*"))]
+        names = [*_ALWAYS, *filter(_SOMETIMES.fullmatch, names)]
+        spare_inputs([out / name for name in names], inputs)
+        for name in names:
+            check_replaceable(out / name, ours.get(name, ()), force)
 
 
 def write_report(findings: Findings, predictions: pa.Table, out: Path, force: bool = False) -> Path:
     """Write every file of the report into `out`, and return the path of `report.html`."""
+    with FileLock(out / _LOCK):  # so that the files of two runs are never mixed
+        _write_files(findings, predictions, out, force)
+    return out / "report.html"
+
+
+def _write_files(findings: Findings, predictions: pa.Table, out: Path, force: bool) -> None:
     ours, written = _recorded(out), {}
     for name, content in _files(findings, predictions):
         check_replaceable(out / name, ours.get(name, ()), force)
@@ -56,7 +65,6 @@ def write_report(findings: Findings, predictions: pa.Table, out: Path, force: bo
         if (out / name).is_file() and fingerprint(out / name) in ours[name]:
             (out / name).unlink()
     write_sealed(out / _RECORD, {"files": written})
-    return out / "report.html"
 
 
 def _files(findings: Findings, predictions: pa.Table) -> Iterator[tuple[str, bytes]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from worthit.files.blocks import Additions, Block, Record, Warn, as_string
-from worthit.files.columns import MissingColumn, are_dates, fits, sampled
+from worthit.files.columns import MissingColumn, are_dates, fits, is_reply, sampled
 from worthit.files.labels import family
 from worthit.files.sources import Opener, Source, column_doubts, find_columns, text_columns
 from worthit.files.writers import Writer
@@ -93,6 +93,10 @@ def _columns(
         if len(serving := taken + others) > 1:
             raise InputError(
                 f"{lack}, and several columns could serve: {_listed(serving)}. Name it with --text."
+            ) from None
+        if is_reply(taken[0]):
+            raise InputError(
+                f"{lack}, and {taken[0]!r} looks like an answer to it. Name the text with --text."
             ) from None
         warn(f"{lack}, so {taken[0]!r} was read. Name another column with --text.")
         known = source
