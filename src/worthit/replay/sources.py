@@ -126,8 +126,7 @@ def _conventions(origin: Origin, store: Store, may_load: bool) -> Conventions:
         # A finished study needs no model, and one that has jobs to run will say what it lacks.
         with suppress(InputError):
             located = origin.located()
-    if located and may_load and habits is None and not origin.onnx:
-        extra.require(source)
+    if located and may_load and habits is None and not origin.onnx and extra.is_installed():
         from worthit.engine.vocabulary import habits_of
 
         store.remember(habits := habits_of(located.folder).model_dump(), "habits", origin.revision)
