@@ -5,9 +5,10 @@ import random
 
 import pandas as pd
 import pytest
-from worlds import FILLERS, findings, linear, rows, write_toml
+from worlds import FILLERS, findings, linear, planned, rows, write_toml
 
 import worthit
+from worthit.replay.classifiers import with_repeats
 from worthit.report.answer.paragraphs import answer
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -247,3 +248,35 @@ def test_export_pick_and_fail_on_follow_the_advice(cli, tmp_path):
     assert cli("run", path, "--fail-on", "retrain").code == 0
     assert cli("run", path, "--fail-on", "update").code == 4
     assert "No update was due" in cli("export", path, "--out", tmp_path / "m2").out
+
+
+def tuned(world_model, years, **keys):
+    models = [{"name": "tiny", "source": str(world_model)}, {"name": "linear", "learner": "linear"}]
+    recipe = {"epochs": 2, "learning_rate": 1e-2, "precision": "fp32"}
+    data = steady(60, range(2012, 2012 + years))
+    return study(data, models=models, finetune=recipe, **keys) | {"seeds": "auto"}
+
+
+def fine_tunings(plan):
+    return sum(title.startswith("fine-tune") for title in plan.graph.titles.values())
+
+
+def test_a_fine_tuned_model_takes_a_few_fits_however_long_the_history(world_model, tmp_path):
+    for years in (9, 40):
+        keys = tuned(world_model, years, last=2015, current="fresh-labels:200+every:2")
+        plan = planned(tmp_path, keys)
+        assert 6 <= fine_tunings(plan) <= 9
+        most = with_repeats(with_repeats(with_repeats(plan, ["topic"]), ["topic"]), ["topic"])
+        assert fine_tunings(most) == fine_tunings(plan) + 4
+
+
+def test_a_fine_tuned_model_gets_a_range_and_more_seeds_only_while_open(world_model, tmp_path):
+    def asked(update):
+        keys = tuned(world_model, 8, last=2013, prices=PRICES | {"update": update})
+        found, _ = findings(tmp_path, keys)
+        return found.decisions[0].advice, found.jobs.ran + found.jobs.reused
+
+    (advice, few), (never, same) = asked(0), asked(1e6)
+    assert advice.low < advice.gain and never.unchanged and advice.kwh > 0 and few == same
+    at_the_edge = advice.first_gain or advice.gain
+    assert asked(4 * 100 * at_the_edge)[1] > few

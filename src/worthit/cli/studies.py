@@ -143,8 +143,9 @@ def plan(
     )
     if most.todo.total() > todo:
         print(
-            f"That is the least. With ten seeds throughout, it is {most.todo.total():,} jobs, "
-            f"about {duration(most.forecast.seconds)} and {mass(most.forecast.kg)} CO₂e."
+            f"That is the least. With all the seeds that may be added, it is "
+            f"{most.todo.total():,} jobs, about {duration(most.forecast.seconds)} and "
+            f"{mass(most.forecast.kg)} CO₂e."
         )
     # Once jobs are done, most of these changes would make them run again.
     if forecast.seconds > _LONG_SECONDS and not done:

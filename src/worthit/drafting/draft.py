@@ -77,7 +77,7 @@ def draft_study(
             starter = models.starter_for(options, path.parent, texts)
             entry = {"name": starter.name, "source": starter.source}
             if models.put_own_models(file, options, [entry]):
-                why = models.put_fine_tuning(file, starter, times)
+                why = models.put_fine_tuning(file, starter, times, default == "finetune")
         else:
             afresh = not earlier or "model" in options.forget
             afresh |= changed and models.has_named_encoder(were)

@@ -176,8 +176,13 @@ def starter_for(options: AskOptions, folder: Path, texts: Texts) -> guesses.Star
     return replace(starter, learning_rate=2e-5, adapt_rate=rate)
 
 
-def put_fine_tuning(file: StudyFile, starter: guesses.Starter, times: Timeline) -> str:
-    """Write the recipes, chain and options of a model to fine-tune. Return the reason for them."""
+def put_fine_tuning(
+    file: StudyFile, starter: guesses.Starter, times: Timeline, replays: bool
+) -> str:
+    """Write the recipe of a model to fine-tune and, if it `replays`, a chain and options.
+
+    Return the reason for the model.
+    """
     task, until = file.get("task"), Period.parse(str(file.get("task.train_until")))
     old = [count for period, count in times.labels.items() if period <= until]
     sampled = task.get("rows_per_period")
@@ -186,16 +191,16 @@ def put_fine_tuning(file: StudyFile, starter: guesses.Starter, times: Timeline) 
         file.put("task.rows_per_period", sampled, guessed=True)
     epochs, steps = guesses.epochs_and_eval_steps(sum(min(n, sampled or n) for n in old))
     options = ["fresh-labels:200", "switch:linear", "switch:linear+fresh-labels:200"]
-    keys = {
+    keys: dict[str, Any] = {
         "seeds": "auto",
-        "scope": "verdict",
+        "scope": "verdict" if replays else "advice",
         "finetune.learning_rate": starter.learning_rate,
         "finetune.epochs": epochs,
         "finetune.eval_steps": steps,
         "finetune.max_length": starter.max_length,
         "perplexity.texts_per_period": 100,
     }
-    if starter.adapt_rate:
+    if starter.adapt_rate and replays:
         options[1:1] = ["adapt-once:dct", "continuous:dct"]
         chain: Entry = {"name": "dct", "base": starter.name, "start": str(until)}
         chain |= {"texts_per_period": starter.texts_per_period}
@@ -205,7 +210,7 @@ def put_fine_tuning(file: StudyFile, starter: guesses.Starter, times: Timeline) 
         keys |= {"chains.0.corpus": corpus, "chains.0.end": task.get("end")}
         keys["adapt.learning_rate"] = starter.adapt_rate
         keys["adapt.max_length"] = starter.max_length
-    for key, value in (keys | {"decision.options": options}).items():
+    for key, value in (keys | {"decision.options": options * replays}).items():
         file.put(key, value)
     return starter.why
 

@@ -2,10 +2,12 @@
 
 import sys
 
+from worthit.decision.advice.gathering import turns_on_seeds
 from worthit.decision.decisions import judges
 from worthit.energy.carbon import Grid
 from worthit.policies.policy import KEEP, Policy
-from worthit.replay.classifiers import with_seeds
+from worthit.replay.classifiers import only_advises, with_repeats, with_seeds
+from worthit.replay.curve import MOST_REPEATS
 from worthit.replay.plan import Plan
 from worthit.replay.study import looks_of
 from worthit.runner.forecast import Outlay, plan_jobs
@@ -18,23 +20,25 @@ from worthit.store.store import Store
 
 
 def next_look(plan: Plan, store: Store) -> Plan | None:
-    """None while jobs are missing, and once no seed is wanted."""
+    """Return the plan with further seeds, or None while jobs are missing or none is wanted."""
     if len(looks_of(plan.study)) == 1 or lacking(plan.graph, store):
         return None
     counts: dict[tuple[str | None, Policy], int] = {}
-    for task, judge in judges(plan, Scoreboard(plan, store), Costs(plan, store, [])).items():
+    board, costs = Scoreboard(plan, store), Costs(plan, store, [])
+    for task, judge in judges(plan, board, costs).items():
         policies = plan.choices[task].policies if task else plan.undated_policies
         present = policies[judge.options.index(judge.present)]
         for policy, option in zip(policies, judge.options, strict=True):
             if count := judge.seeds_wanted(option):
                 for each in filter(None, [KEEP, present, policy.yardstick, policy]):
                     counts[task, each] = max(count, counts.get((task, each), 0))
-    more = with_seeds(plan, counts)
+    unsettled = [task for task in plan.trials if turns_on_seeds(plan, board, costs, task)]
+    more = with_repeats(with_seeds(plan, counts), unsettled)
     return more if len(more.graph.jobs) > len(plan.graph.jobs) else None
 
 
 def as_stored(plan: Plan, store: Store) -> Plan:
-    """With every look that has been run to its end."""
+    """Return the plan with every look that has been run to its end."""
     while (more := next_look(plan, store)) and not lacking(more.graph, store):
         plan = more
     return plan
@@ -43,17 +47,21 @@ def as_stored(plan: Plan, store: Store) -> Plan:
 def least_and_most(
     plan: Plan, store: Store, device: str, started: bool = False
 ) -> tuple[Outlay, Outlay]:
-    """What the rest may take. They are one object unless seeds may be added."""
+    """Return the least and the most that the rest may take: one object, unless seeds may grow."""
     grows = len(looks_of(plan.study)) > 1 and lacking(plan.graph, store)
     outlays = plan_jobs([plan, _at_most(plan)] if grows else [plan], store, device, started)
     return outlays[0], outlays[-1]
 
 
 def _at_most(plan: Plan) -> Plan:
-    """As if every option stayed open."""
+    """Return the plan as it would be if every option, and the advice, stayed open."""
     options: list[tuple[str | None, Policy]] = [(None, each) for each in plan.undated_policies]
     options += [(task, each) for task, choices in plan.choices.items() for each in choices.weighed]
-    return with_seeds(plan, dict.fromkeys(options, looks_of(plan.study)[-1]))
+    options = [(task, each) for task, each in options if not only_advises(plan, task)]
+    most = with_seeds(plan, dict.fromkeys(options, looks_of(plan.study)[-1]))
+    for _ in range(MOST_REPEATS):
+        most = with_repeats(most, plan.trials)
+    return most
 
 
 def run_looks(plan: Plan, store: Store, flags: RunFlags) -> tuple[Plan, Tally]:
@@ -61,7 +69,7 @@ def run_looks(plan: Plan, store: Store, flags: RunFlags) -> tuple[Plan, Tally]:
     with RunResources(store, flags) as resources:
         tally = run_with(resources, plan, flags.budget_kg)
         while not tally.over_budget and (more := next_look(plan, store)):
-            print("Some options are still open, so they get more seeds.", file=sys.stderr)
+            print("The answer is still open, so some fits get more seeds.", file=sys.stderr)
             spent = grid.kg(sum(attempt.total_joules for attempt in tally.attempts))
             left = None if flags.budget_kg is None else max(0.0, flags.budget_kg - spent)
             plan, last = more, run_with(resources, more, left)

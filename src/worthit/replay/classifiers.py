@@ -1,13 +1,14 @@
 """Adds every fit and prediction of a study to its plan."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from worthit.jobs.graph import check_size
-from worthit.policies.policy import Policy
+from worthit.policies.policy import KEEP, Policy
 from worthit.replay.ageing import ageing_jobs
 from worthit.replay.choices import Choices, choices_of
 from worthit.replay.closing import closing_jobs
-from worthit.replay.curve import FEWEST_PERIODS, trials_of
+from worthit.replay.curve import FEWEST_PERIODS, MOST_REPEATS, trials_of
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Model
 from worthit.replay.plan import Plan
@@ -37,6 +38,8 @@ def add_classifiers(plan: Plan, store: Store) -> None:
     check_size(sum(_fewest_jobs(plan, task, tested[task.name]) for task in plan.tasks))
     for seed in study.seeds:
         for replay in replays:
+            if seed != study.seeds[0] and only_advises(plan, replay.history.name):
+                continue
             for model in tested[replay.history.name]:
                 _add_model(plan, replay, model, seed)
             if choices := plan.choices.get(replay.history.name):
@@ -64,6 +67,13 @@ def _choices(plan: Plan, task: History, learners: Learners) -> Choices:
     choices = choices_of(task, listed, current, plan, learners)
     if plan.study.advice is None:
         return choices
+    if (
+        plan.study.scope == "advice"
+        and current
+        and current.plain == current not in (*(listed or ()), KEEP)
+    ):
+        # The curve expresses it, so it needs no replay.
+        choices = replace(choices, policies=[p for p in choices.policies if p != current])
     service = plan.in_service[task.name] = in_service(plan.study, task, plan)
     needed = [*choices.weighed]
     if service.trained_with.method.terms and learners.obstacle(service.trained_with) is None:
@@ -73,6 +83,30 @@ def _choices(plan: Plan, task: History, learners: Learners) -> Choices:
     return replace(
         choices, yardsticks=[p for p in dict.fromkeys(needed) if p not in choices.policies]
     )
+
+
+def only_advises(plan: Plan, task: str | None) -> bool:
+    """Whether a task has no option to judge by seeds, so that `keep` needs only the first."""
+    choices = plan.choices.get(task or "")
+    return plan.study.scope == "advice" and choices is not None and len(choices.weighed) == 1
+
+
+def with_repeats(plan: Plan, tasks: Container[str]) -> Plan:
+    """Return a copy in which these tasks' fine-tuned models have their deciding fits once more."""
+    more = replace(
+        plan, graph=plan.graph.copy(), trials={t: dict(m) for t, m in plan.trials.items()}
+    )
+    for task in (task for task in plan.tasks if task.name in tasks and task.name in plan.trials):
+        replay, service = (
+            Replay(task, plan, plan.learners[task.name], more.graph),
+            plan.in_service[task.name],
+        )
+        for name, trials in plan.trials[task.name].items():
+            if (model := plan.models[name]).traits.tuned and len(trials.repeats) < MOST_REPEATS:
+                since = service.last_trained if model is service.model else None
+                again = trials_of(replay, model, since, len(trials.repeats) + 2, repeat=True)
+                more.trials[task.name][name] = replace(trials, repeats=[*trials.repeats, again])
+    return more
 
 
 def _add_trials(plan: Plan, replay: Replay) -> None:

@@ -1,6 +1,7 @@
 """The jobs behind the advice: plain fits through time, each scored on some later periods.
 
-A period adds four fits and a bounded number of predictions, so the jobs grow linearly.
+For a quick learner, a period adds four fits and a bounded number of predictions, so the jobs grow
+linearly.
 """
 
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,7 @@ from worthit.tasks.logged import answered_by
 from worthit.tasks.parts import Part
 
 FEWEST_PERIODS = 4
+MOST_REPEATS = 2  # further seeds for a fine-tuned model's two deciding fits
 _MOST_PERIODS = 48  # that are scored, the latest ones
 _MOST_TUNED = 12  # the same for a model that is fine-tuned
 _OLDEST = 64  # periods between a fit and a period that it is scored on
@@ -56,6 +58,8 @@ class Trials:
     halves: dict[Period, Halves] = field(default_factory=dict)
     # By period: the model in service, or a model that is never trained.
     standing: dict[Period, Served] = field(default_factory=dict)
+    # With further seeds: the newest fit, and the model in service.
+    repeats: list["Trials"] = field(default_factory=list)
 
     @property
     def service(self) -> list[tuple[Period, Served]]:
@@ -65,11 +69,19 @@ class Trials:
     @property
     def everything(self) -> list[tuple[Period, Served]]:
         halves = [(p, s) for p, each in self.halves.items() for s in (each.added, each.alone) if s]
-        return [*((t.tested, t.served) for t in self.trials), *self.standing.items(), *halves]
+        repeats = [pair for each in self.repeats for pair in each.everything]
+        own = [(trial.tested, trial.served) for trial in self.trials]
+        return [*own, *self.standing.items(), *halves, *repeats]
 
 
-def trials_of(replay: Replay, model: Model, last_trained: Period | None, seed: int) -> Trials:
-    """Add a model's jobs. `last_trained` is given for the model that is in service."""
+def trials_of(
+    replay: Replay, model: Model, last_trained: Period | None, seed: int, repeat: bool = False
+) -> Trials:
+    """Add a model's jobs. `last_trained` is given for the model that is in service.
+
+    A fine-tuned model gets about eight fits in all. A `repeat` has only those that decide whether
+    to retrain now: the newest, and the one in service.
+    """
     history, found = replay.history, Trials()
     periods = history.measured
     tests = periods[1:][-(_MOST_TUNED if model.traits.tuned else _MOST_PERIODS) :]
@@ -95,6 +107,9 @@ def trials_of(replay: Replay, model: Model, last_trained: Period | None, seed: i
         update, following = all_until(made), periods[at + 1]
         later = [(age, p) for age, p in enumerate(periods[at + 1 :], 1) if p >= tests[0]]
         latest = following == periods[-1]
+        if repeat:
+            add(update, True, made, [following] * latest)
+            continue
         if not model.traits.tuned:
             add(update, True, made, [p for age, p in later if _is_scored(at, age)])
         elif latest or (at % 4 == 0 and made >= tests[0] - 1) or made == history.train_until:

@@ -225,6 +225,10 @@ class Costs:
             for served in by_period.values()
             if self.job(served.job.key).kg is not None
         ]
+        for task in () if jobs else tasks:  # with no option of its own, the advice has tried it
+            if trials := self._plan.trials.get(task, {}).get(model.name):
+                tried = (served.job for _, served in trials.service)
+                jobs += [job for job in tried if self.job(job.key).kg is not None]
         if not jobs:
             return UNKNOWN
         texts = sum(job.texts.count for job in jobs)

@@ -37,9 +37,7 @@ def advise(
     gain, cost = course.score - base.score, float(costs[field.courses.index(course)] - costs[0])
     half = past.half_width((base if plan.first is None else course).plan, service, horizon, gain)
     half = half and half * (course is not base)
-    low = high = None
-    if half is not None:  # no score passes 100
-        low, high = gain - half, max(gain, min(gain + half, 100 - base.score))
+    low, high = (None, None) if half is None else (gain - half, gain + half)
     carbon = course.effort.carbon + base.effort.carbon * -1
     first_gain = first_net = None
     if plan.first == 0 and plan.labels and base.plan.first is None:

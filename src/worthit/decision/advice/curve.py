@@ -12,6 +12,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -99,3 +100,18 @@ def fit_curve(pairs: Sequence[Pair], weights: Mapping[int, float]) -> Curve:
             explained = float(1 - error / total) if total > 1e-9 else 0.0
             found.append((error * penalty, Curve(tau, bend, float(scale), max(0.0, explained))))
     return min(found, key=lambda each: each[0])[1]
+
+
+def luck_of(pairs: Sequence[Pair]) -> float:
+    """Return how far single fits stand off their curve, which bounds the noise of their seeds."""
+    curve = fit_curve(pairs, dict.fromkeys((pair.tested for pair in pairs), 1))
+    by_period: dict[int, dict[tuple[int, bool], float]] = {}
+    for pair in pairs:
+        miss = pair.points - float(curve.at(pair.labels, pair.tested))
+        by_period.setdefault(pair.tested, {})[pair.made, pair.whole] = miss
+    by_fit: dict[tuple[int, bool], list[float]] = {}
+    for misses in (each for each in by_period.values() if len(each) > 1):
+        for fit, miss in misses.items():
+            by_fit.setdefault(fit, []).append(miss - fmean(misses.values()))
+    # The levels, the scale and the shape have each taken up some of the noise.
+    return math.sqrt(sum(fmean(own) ** 2 for own in by_fit.values()) / max(1, len(by_fit) - 3))

@@ -43,6 +43,7 @@ class Track:
     # By period: the labels in half of it, and what adding them gained on the other half.
     halves: dict[int, tuple[int, Lead]] = field(default_factory=dict)
     per_label: Carbon = field(default_factory=Carbon)  # of a fit
+    luck: float = 0  # the standard deviation of a fit's score over seeds, if it has few fits
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ class Service:
     scores: dict[int, float] | None = None
     method: Policy = KEEP  # the terms that it was trained with
     ages: bool = True
+    luck: float = 0  # points by which it is supposed to be better than was measured
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,7 @@ class Evidence:
             return {period: value for period, value in by_period.items() if period in known}
 
         tracks = {
-            name: Track([p for p in t.pairs if p.tested in known], cut(t.halves), t.per_label)
+            name: replace(t, pairs=[p for p in t.pairs if p.tested in known], halves=cut(t.halves))
             for name, t in self.tracks.items()
         }
         return replace(

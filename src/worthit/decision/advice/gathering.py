@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from worthit.decision.advice.advise import advise
 from worthit.decision.advice.arrivals import Arrivals
 from worthit.decision.advice.choice import Brief
-from worthit.decision.advice.curve import Pair
+from worthit.decision.advice.curve import Pair, luck_of
 from worthit.decision.advice.evidence import (
     Evidence,
     Lead,
@@ -22,6 +22,7 @@ from worthit.decision.advice.evidence import (
     Variant,
     recent_rows,
 )
+from worthit.decision.advice.turning import turns_on_luck
 from worthit.decision.loss import Loss
 from worthit.energy import carbon
 from worthit.policies.policy import LAST_PERIOD_ONLY, Policy
@@ -69,6 +70,17 @@ def advice_for(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> Advice
     return advice.model_copy(
         update={"corrections": corrections, "automated": gatherer.automated(advice)}
     )
+
+
+def turns_on_seeds(plan: Plan, board: Scoreboard, costs: Costs, task: str) -> bool:
+    """Whether the luck of fine-tuning could turn a task's advice on retraining now."""
+    if not any(plan.models[name].traits.tuned for name in plan.trials[task]):
+        return False
+    gatherer, brief = Gatherer(plan, board, costs, task), brief_of(plan)
+    try:
+        return turns_on_luck(gatherer.evidence(), gatherer.service(), brief)
+    except _Missing:
+        return False
 
 
 def brief_of(plan: Plan) -> Brief:
@@ -131,7 +143,7 @@ class Gatherer:
                 )
                 standing[name] = replace(self._standing(name), last_trained=ages)
             elif trials.trials:
-                tracks[name] = self._track(trials)
+                tracks[name] = self._track(trials, traits.tuned)
                 variants += self._forgetting(name, trials)
         if not tracks:
             raise _Missing
@@ -187,7 +199,10 @@ class Gatherer:
         """
         by_period = self._trials[model].standing
         if not is_partial(self._history, model):
-            return Standing({p.index: self.points(served) for p, served in by_period.items()})
+            repeats = [each.standing for each in self._trials[model].repeats]
+            return Standing(
+                {p.index: self._mean(s, [r[p] for r in repeats]) for p, s in by_period.items()}
+            )
         trials = next((each.trials for each in self._trials.values() if each.trials), [])
         fresh = {trial.tested: trial.served for trial in trials if trial.whole}
         scores, rows, leads, sizes = {}, {}, list[float](), list[int]()
@@ -206,13 +221,24 @@ class Gatherer:
         rows = answered_by(self._history, model, self._history.scorable)
         return Rival(sum(map(len, rows.values())), self._costs.answer(self._plan.models[model]))
 
-    def _track(self, trials: Trials) -> Track:
+    def _mean(self, served: Served, repeats: list[Served]) -> float:
+        return fmean(self.points(each) for each in (served, *repeats))
+
+    def _track(self, trials: Trials, tuned: bool) -> Track:
+        again = [trial for each in trials.repeats for trial in each.trials]
         pairs = [
             Pair(
                 {period.index: count for period, count in trial.labels.items()},
                 trial.made.index,
                 trial.tested.index,
-                self.points(trial.served),
+                self._mean(
+                    trial.served,
+                    [
+                        t.served
+                        for t in again
+                        if trial.whole and (t.made, t.tested) == (trial.made, trial.tested)
+                    ],
+                ),
                 trial.whole,
             )
             for trial in trials.trials
@@ -224,7 +250,8 @@ class Gatherer:
         }
         last = newest[max(newest)]
         fit = self._costs.job(last.served.version.fit.key)
-        return Track(pairs, halves, fit * (1 / sum(last.labels.values())))
+        luck = luck_of(pairs) / math.sqrt(1 + len(trials.repeats)) if tuned else 0
+        return Track(pairs, halves, fit * (1 / sum(last.labels.values())), luck)
 
     def _lead(self, ours: Served, theirs: Served, rows: NDArray[np.bool_]) -> Lead:
         """Compare two classifiers on some rows, with a jackknife that keeps copies together."""

@@ -74,7 +74,8 @@ class Planner:
         self._tables: dict[tuple[str, int], Floats] = {}
         self._leads: dict[int, float] = {}
         self._in_hand = sum(self.evidence.in_hand(self.evidence.now).values())
-        self._alone = forecast.alone(service, horizon) + self._own_lead()
+        self._alone = np.minimum(forecast.alone(service, horizon) + self._own_lead(), 100)
+        self._alone += service.luck
 
     def _own_lead(self) -> float:
         """Return what the terms that the model in service was trained with added at that time."""
@@ -126,7 +127,7 @@ class Planner:
             if variant.policy.trigger:
                 count = min(count, variant.updates * horizon)
             fits += variant.carbon * count
-        scores = np.where(newest >= 0, scores, self._alone)
+        scores = np.where(newest >= 0, np.minimum(scores, 100), self._alone)
         bought = round(plan.labels * read)
         effort = replace(effort, carbon=serving + fits, labels=bought, updates=count)
         if labeller := plan.labeller:

@@ -45,9 +45,18 @@ class Hindsight:
         ]
 
     def half_width(self, plan: Plan, service: Service, horizon: int, gain: float) -> float | None:
-        """Return the half-width of an 80% range around a gain, from the same forecast's misses."""
-        tried = (self._tried(plan, service, horizon, o) for o in self.origins(FEWEST_PERIODS - 1))
-        pairs = list(filter(None, tried))
+        """Return the half-width of an 80% range around a gain, from the same forecast's misses.
+
+        A fine-tuned model has too few fits to show those, so it takes a quick model's, and adds
+        the luck of its seeds.
+        """
+        tracks = self.evidence.tracks
+        luck = math.hypot(*(tracks[m].luck for m in (plan.model, service.model) if m in tracks))
+        pairs = self._all_tried(plan, service, horizon)
+        if len(pairs) < _FEWEST and luck:
+            quick = max(tracks, key=lambda name: len(tracks[name].halves))
+            like = Service(quick, service.last_trained)
+            pairs = self._all_tried(replace(plan, model=quick, variant=None), like, horizon)
         if len(pairs) < _FEWEST:
             return None
         # A miss grows with the root of the gain's size, which is counted from one point.
@@ -57,7 +66,12 @@ class Hindsight:
             for foretold, brought in pairs
         ]
         t = special.stdtrit(len(misses) - 1, (1 + _COVERAGE) / 2)
-        return float(t * math.sqrt(fmean(miss**2 for miss in misses)))
+        of_seeds = special.ndtri((1 + _COVERAGE) / 2) * luck
+        return math.hypot(t * math.sqrt(fmean(miss**2 for miss in misses)), of_seeds)
+
+    def _all_tried(self, plan: Plan, service: Service, horizon: int) -> list[tuple[float, float]]:
+        tried = (self._tried(plan, service, horizon, o) for o in self.origins(FEWEST_PERIODS - 1))
+        return list(filter(None, tried))
 
     def _tried(
         self, plan: Plan, service: Service, horizon: int, origin: int

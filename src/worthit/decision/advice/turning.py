@@ -1,10 +1,13 @@
 """Where the advice would turn: at another age of the model, another price or another volume."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from worthit.decision.advice.choice import Brief, Field
+from worthit.decision.advice.evidence import Evidence, Service
+from worthit.decision.advice.forecast import Forecast
 from worthit.decision.advice.plans import Planner
 from worthit.scores.advice import Figure
 
@@ -37,6 +40,18 @@ def stale_before(field: Field, brief: Brief) -> int | None:
         if older and pays(older[-1])
         else None
     )
+
+
+def turns_on_luck(evidence: Evidence, service: Service, brief: Brief) -> bool:
+    """Whether to retrain now would differ, had the seeds of two fits fallen otherwise."""
+    forecast, now = Forecast(evidence), set()
+    reach = 2 * math.sqrt(2) * max(track.luck for track in evidence.tracks.values())
+    if service.model in evidence.tracks and service.last_trained >= evidence.now:
+        reach *= len(evidence.tracks) > 1  # it is the very fit that an update now would make
+    for luck in (-reach, reach):
+        planner = Planner(forecast, replace(service, luck=luck), brief.horizon)
+        now.add(Field(planner, brief.current).choose(brief)[0].plan.first == 0)
+    return len(now) > 1
 
 
 def depends_on(field: Field, brief: Brief) -> list[Figure]:
