@@ -57,7 +57,9 @@ class Standing:
     def leads(self, levels: Mapping[int, float]) -> dict[int, float | Lead]:
         """Return how far it stood above these levels, with the noise of its own rows."""
         found = {p: self.scores[p] - levels[p] for p in self.scores.keys() & levels.keys()}
-        return {p: Lead(x, _noise(self.rows[p])) if p in self.rows else x for p, x in found.items()}
+        return {
+            p: Lead(x, noise_of(self.rows[p])) if p in self.rows else x for p, x in found.items()
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,7 +199,7 @@ class Evidence:
         leads: list[Lead] = []
         weights: list[float] = []
         for period in sorted(differences.keys() & self.scored.keys())[::-1][:_RECENT]:
-            noise = _noise(self.scored[period])
+            noise = noise_of(self.scored[period])
             lead = differences[period]
             lead = lead if isinstance(lead, Lead) else Lead(lead, noise)
             if leads:
@@ -217,7 +219,7 @@ def recent_rows(rows: Mapping[int, int]) -> int:
     return int(median((sizes[:-1] if begun else sizes)[-_RECENT:]))
 
 
-def _noise(rows: int) -> float:
+def noise_of(rows: int) -> float:
     """Return the usual standard error of a difference in points on so many rows."""
     return 100 * math.sqrt(_DISAGREEMENT / rows)
 

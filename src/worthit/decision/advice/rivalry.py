@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from worthit.decision.advice.choice import Brief, Field
-from worthit.decision.advice.evidence import Rival
+from worthit.decision.advice.evidence import Rival, noise_of
 from worthit.decision.advice.plans import Plan
 from worthit.scores.advice import RivalRow, Stretch, Use
 
@@ -59,7 +59,8 @@ def rival_rows(field: Field, brief: Brief) -> list[RivalRow]:
                 model=name,
                 against=forecast.reference,
                 lead=lead.gain if lead else None,
-                error=lead.error if lead else None,
+                # Periods that were pooled share their rows.
+                error=max(lead.error, noise_of(rival.answered)) if lead else None,
                 answered=rival.answered,
                 price=brief.prices.predictions.get(name),
                 kg=rival.carbon.kg,
