@@ -277,6 +277,6 @@ def test_a_fine_tuned_model_gets_a_range_and_more_seeds_only_while_open(world_mo
         return found.decisions[0].advice, found.jobs.ran + found.jobs.reused
 
     (advice, few), (never, same) = asked(0), asked(1e6)
-    assert advice.low < advice.gain and never.unchanged and advice.kwh > 0 and few == same
+    assert advice.low < advice.gain and never.net_low == 0 and advice.kwh and few == same
     at_the_edge = advice.first_gain or advice.gain
     assert asked(4 * 100 * at_the_edge)[1] > few

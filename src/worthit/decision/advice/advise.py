@@ -9,11 +9,12 @@ from worthit.decision.advice.choice import Brief, Field
 from worthit.decision.advice.evidence import Evidence, Service
 from worthit.decision.advice.forecast import Forecast
 from worthit.decision.advice.plans import Course, Plan, Planner
-from worthit.decision.advice.record import Hindsight, record
+from worthit.decision.advice.record import FEWEST_ORIGINS, Hindsight, record
 from worthit.decision.advice.rivalry import nearest_turn, rival_rows, stretches
 from worthit.decision.advice.turning import break_evens, depends_on, price_axes, stale_before
 from worthit.decision.fared import fared
 from worthit.files.picks import RANDOM_BESIDE
+from worthit.replay.curve import FEWEST_PERIODS
 from worthit.scores.advice import Advice, Cause, Check, CurveRow, Delay, PriceMap, Routine, Step
 from worthit.stats.unlabelled import labels_needed
 from worthit.study.periods import Period
@@ -35,8 +36,11 @@ def advise(
         return None if point is None or gain is None else gain * point - cost
 
     gain, cost = course.score - base.score, float(costs[field.courses.index(course)] - costs[0])
-    half = past.half_width((base if plan.first is None else course).plan, service, horizon, gain)
-    half = half and half * (course is not base)
+    half = 0.0 if len(past.origins(FEWEST_PERIODS - 1)) >= FEWEST_ORIGINS else None
+    if course is not base:
+        half = past.half_width(
+            (base if plan.first is None else course).plan, service, horizon, gain
+        )
     low, high = (None, None) if half is None else (gain - half, gain + half)
     carbon = course.effort.carbon + base.effort.carbon * -1
     first_gain = first_net = None

@@ -16,7 +16,7 @@ from worthit.scores.advice import Record
 from worthit.study.periods import Period
 
 _COVERAGE = 0.8
-_FEWEST = 3  # earlier origins, for a range or a record
+FEWEST_ORIGINS = 3  # earlier origins, for a range or a record
 _MOST = 36
 
 Scores = Mapping[tuple[int, int], float]  # by the period of training, and of test
@@ -53,11 +53,11 @@ class Hindsight:
         tracks = self.evidence.tracks
         luck = math.hypot(*(tracks[m].luck for m in (plan.model, service.model) if m in tracks))
         pairs = self._all_tried(plan, service, horizon)
-        if len(pairs) < _FEWEST and luck:
+        if len(pairs) < FEWEST_ORIGINS and luck:
             quick = max(tracks, key=lambda name: len(tracks[name].halves))
             like = Service(quick, service.last_trained)
             pairs = self._all_tried(replace(plan, model=quick, variant=None), like, horizon)
-        if len(pairs) < _FEWEST:
+        if len(pairs) < FEWEST_ORIGINS:
             return None
         # A miss grows with the root of the gain's size, which is counted from one point.
         misses = [
@@ -142,7 +142,7 @@ def record(evidence: Evidence, model: str, brief: Brief) -> Record | None:
         for made in origins[: at + 1]
     }
     scores = {pair: score for pair, score in found.items() if score is not None}
-    if len(origins) < _FEWEST or len(scores) < len(found):
+    if len(origins) < FEWEST_ORIGINS or len(scores) < len(found):
         return None
     point, update = brief.tariff(evidence.period_rows).point, brief.prices.update or 0
     if point is None:
