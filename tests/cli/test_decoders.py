@@ -1,7 +1,9 @@
 """A decoder with LoRA, and the paper's protocol, through the commands."""
 
 import json
+import runpy
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -84,6 +86,16 @@ def test_a_linear_head_on_an_adapted_decoder_is_exported_with_it(decoder, cli, t
     assert cli("export", path, "--option", "adapt-once:dct", "--out", "served").code == 0
     assert json.loads((tmp_path / "served/worthit.json").read_text())["encoder"] == "encoder"
     assert (worthit.load("served").predict(list(DATA.text)) == DATA.label).mean() > 0.5
+
+
+def test_the_question_for_a_decoder_runs_with_a_stand_in(decoder, tmp_path, monkeypatch, capsys):
+    (tmp_path / "events").mkdir()
+    history(40, range(2017, 2021)).to_csv(tmp_path / "events/events.csv", index=False)
+    monkeypatch.setenv("WORTHIT_TEST_DATA", str(tmp_path))
+    monkeypatch.syspath_prepend(examples := Path(__file__).parents[2] / "examples/corpora")
+    runpy.run_path(examples / "decoder.py")["main"](["events", f"--decoder={decoder}", "--rows=30"])
+    row = capsys.readouterr().out.splitlines()[-1]
+    assert row.startswith("| events |") and row.count(" to ") == 4
 
 
 @pytest.mark.parametrize(
