@@ -8,9 +8,9 @@ from worlds import linear, planned
 
 import worthit
 from worthit.policies.parse import parse
-from worthit.replay.release import release
 from worthit.study.errors import InputError
 from worthit.updating.acting import extended
+from worthit.updating.export import release
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 KEYS = {"text": "message", "label": "queue", "date": "opened"}

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from months import read, study_of, tickets
 
 import worthit
-from worthit.files.formulas import guarded, unguarded
+from worthit.files.formats.formulas import guarded, unguarded
 from worthit.files.rows import Source, read_rows
 from worthit.report import write
 from worthit.store import files
@@ -196,7 +196,7 @@ def full(*_):
 
 @every_writer
 def test_a_full_disk_is_exit_1(command, here, cli, monkeypatch):
-    monkeypatch.setattr("worthit.files.writers.Writer._write_text", full)
+    monkeypatch.setattr("worthit.files.formats.writers.Writer._write_text", full)
     ended = cli(*command, "--out", "out.csv")
     assert (ended.code, "out.csv: No space left" in ended.err) == (1, True)
     assert not list(here.glob("*out.csv*"))

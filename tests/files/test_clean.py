@@ -101,7 +101,7 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("worthit.files.writers._to_json", full)
+    monkeypatch.setattr("worthit.files.formats.writers._to_json", full)
     with pytest.raises(OSError, match=r"No space left.*new.out\.jsonl"):
         clean(posts(tmp_path, [{"text": "a"}]), tmp_path / "new" / "out.jsonl")
     assert [path.name for path in tmp_path.iterdir()] == ["raw.jsonl"]

@@ -21,3 +21,12 @@ def test_a_toy_learner_is_replayed_reported_and_exported(cli, tmp_path, monkeypa
     last = results.predictions.query("model == @option and period == '2020-06'")
     assert (last.predicted == last.gold).mean() > 0.6
     assert worthit.load(tmp_path / "model").predict(truth.message[last.row]) == list(last.predicted)
+
+
+def test_ask_takes_a_toy_learner_by_its_name(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(LEARNERS, "votes", Votes)
+    monkeypatch.chdir(tmp_path)
+    tickets()[1].to_csv("tickets.csv", index=False)
+    assert cli("init", "tickets.csv", "--learner", "votes", "--model", "none").code == 0
+    assert worthit.Study.load("study.toml").models[0].traits is Votes.traits
+    assert "Did you mean 'votes'?" in cli("ask", "tickets.csv", "--learner", "vote").err

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from worthit.api.results import Results
 from worthit.api.studies import Reported, report_folder, run_plan
@@ -13,6 +13,7 @@ from worthit.drafting.folder import one_question, study_about, write_study
 from worthit.drafting.models import plan_with_models
 from worthit.drafting.options import AskOptions
 from worthit.findings.seeds import least_and_most
+from worthit.learners.entry import STAND_IN, TUNED
 from worthit.replay.opening import open_study
 from worthit.replay.plan import Plan
 from worthit.report.units import printable
@@ -42,7 +43,7 @@ def ask(
     confidence: str | None = None,
     rival: str | Sequence[str] | None = None,
     labeller: str | None = None,
-    learner: Literal["linear", "finetune", "as-is"] | None = None,
+    learner: str | None = None,
     lora: int | None = None,
     period: Unit | None = None,
     train_until: str | int | None = None,
@@ -89,7 +90,7 @@ def ask(
         confidence: The column of how sure it was, from 0 to 1.
         rival: The column or columns of other models' answers, such as an LLM's, to serve with.
         labeller: The column of another model's answers, to retrain on in the place of labels.
-        learner: How the model is trained.
+        learner: How the model is trained, such as "linear", "finetune" or "as-is".
         lora: The rank of LoRA adapters, which are fine-tuned in place of the model's weights.
         period: The step of the replay.
         train_until: The last period whose labels the replay starts with, such as "2023-Q2".
@@ -137,7 +138,7 @@ def answer(
     path = check_writable(Path("worthit-answer" if out is None else out), "--out") / "study.toml"
     with one_question(path.parent, _say):
         earlier = None if out is None and not isinstance(data, Path) else study_about(data, path)
-        draft = draft_study(data, options, path, "linear", earlier)
+        draft = draft_study(data, options, path, STAND_IN, earlier)
         study, store = open_study(draft.study, None)
         folder = report_folder(study, path.parent / "report", force)
         plan = plan_with_models(study, store, options.estimator)
@@ -153,7 +154,7 @@ def answer(
 def init(data: Path, options: AskOptions, path: Path) -> Draft:
     """Write a new study for a file, by default for fine-tuning."""
     refuse_to_overwrite(path)
-    draft = draft_study(data, options, path, "finetune")
+    draft = draft_study(data, options, path, TUNED)
     write_new({path: draft.text}, path)
     return draft
 

@@ -45,8 +45,8 @@ def perplexity(
     as_json: Json = False,
 ) -> None:
     """Perplexity of the texts of a file, or an encoder's pseudo-perplexity. Lower fits better."""
-    from worthit.api.probes import model_folders, perplexity_of_file
     from worthit.files.rows import Source
+    from worthit.scores.probes import model_folders, perplexity_of_file
 
     source = Source((file,), text, date=date, date_format=date_format, encoding=encoding)
     [folder] = model_folders([model], study, store)
@@ -69,7 +69,7 @@ def fill_mask(
     as_json: Json = False,
 ) -> None:
     """The best fillers for <mask>, model beside model."""
-    from worthit.api.probes import fillers
+    from worthit.scores.probes import fillers
 
     found = fillers(models, text, top, study, store)
     if as_json:

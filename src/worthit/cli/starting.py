@@ -46,7 +46,7 @@ _FLAGS = {
     "confidence": _flag(str, "C", "The column of how sure it was, from 0 to 1."),
     "rival": _flag(list[str], "C", "The column of another model's answers. Repeatable."),
     "labeller": _flag(str, "C", "The column of a model's answers, to retrain on as labels."),
-    "learner": _flag(Literal["linear", "finetune", "as-is"], None, "How the model is trained."),
+    "learner": _flag(str, "L", "How the model is trained, such as linear, finetune or as-is."),
     "lora": _flag(int, "R", "Train LoRA adapters of this rank, and freeze the model."),
     "period": _flag(Unit, None, "The step of the replay. Default: guessed."),
     "train_until": _flag(str, "P", "The last period whose labels the replay starts with."),

@@ -40,7 +40,7 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Score predictions against the true labels."""
-    from worthit.api.scoring import score_files
+    from worthit.scores.given import score_files
 
     found = score_files(gold, predictions, metric, encoding)
     print_warnings(found.warnings)
@@ -62,7 +62,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Test whether one set of predictions beats another."""
-    from worthit.api.scoring import compare_files
+    from worthit.scores.given import compare_files
 
     found = compare_files(gold, baseline, candidate, metric, encoding)
     print_warnings(found.warnings)

@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from worthit.doubts.seen import Positions, Seen
-from worthit.doubts.vectors import spaced
+from worthit.doubts.seen import Positions, Seen, spaced
 from worthit.study.errors import Doubt
 from worthit.study.words import shown
 

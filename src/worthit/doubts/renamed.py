@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worthit.doubts import probabilities
-from worthit.doubts.seen import Answers, Positions, Seen
-from worthit.doubts.vectors import sums, tf_idf
+from worthit.doubts.seen import Answers, Positions, Seen, sums, tf_idf
 from worthit.files.labels import family
 from worthit.study.errors import Doubt
 from worthit.study.words import listing, shown

@@ -16,6 +16,8 @@ from worthit.files.guessing import Guess, settled_columns
 from worthit.files.inspection import Inspection, inspect
 from worthit.files.rows import Source, read_rows
 from worthit.files.sources import task_source
+from worthit.learners.entry import STAND_IN
+from worthit.learners.learner import Traits
 from worthit.replay.expand import histories
 from worthit.replay.rivals import check_rivals
 from worthit.replay.stakes import check_prices
@@ -36,7 +38,7 @@ class Draft:
 
 
 def draft_study(
-    data: Any, options: AskOptions, path: Path, default: str, earlier: StudyFile | None = None
+    data: Any, options: AskOptions, path: Path, default: Traits, earlier: StudyFile | None = None
 ) -> Draft:
     """Draft the study at `path` for a file or a DataFrame, by editing `earlier` if there is one.
 
@@ -46,18 +48,18 @@ def draft_study(
     before, task = summary.choices(file) if earlier else {}, file.get("task")
     learner = models.learner_of(options, default)
     if not (learner or earlier):
-        learner = "linear" if options.model == "none" else default
-    if learner == "finetune":
+        learner = STAND_IN if options.model == "none" else default
+    if tuned := learner is not None and learner.tuned:
         extra.require("Fine-tuning, unlike --learner linear,")
     _put_flags(file, options)
     point_at(file, data)
     beside = data.parent if isinstance(data, Path) else Path.cwd()
     named = models.named_models(options, learner, path.parent, beside) if learner else None
     were = file.get("models")
-    changed = learner != "finetune" and models.put_own_models(file, options, named)
+    changed = not tuned and models.put_own_models(file, options, named)
     models.put_confidence(file, options)
     roles = rivals.put_rivals(file, options)
-    source = _source(file, data, needs_labels=learner != "finetune")
+    source = _source(file, data, needs_labels=not tuned)
     guessing = not earlier or bool({"text", "label", "date", "table"} & set(options.forget))
     guess = settled_columns(source, group=not earlier) if guessing else Guess()
     source = guess.named_in(source)
@@ -67,13 +69,13 @@ def draft_study(
         _put_columns(file, found, data, task.get("label"), guessing)
         if not isinstance(data, Path):
             save_frame(file, _source(file, data, bool(found.labels)))
-        if not found.labels and learner != "finetune":
+        if not found.labels and not tuned:
             raise InputError("No row has a label. Name the column of labels with --label.")
-        times = put_periods(file, found, options, not earlier, learner, changed)
+        times = put_periods(file, found, options, not earlier, tuned, changed)
         read = cache(lambda: _histories(file, source))
         texts = cache(lambda: _texts(read() if found.labels else [], source))
         why = ""
-        if learner == "finetune":
+        if tuned:
             starter = models.starter_for(options, path.parent, texts)
             entry = {"name": starter.name, "source": starter.source}
             if models.put_own_models(file, options, [entry]):

@@ -14,7 +14,7 @@ from worthit.drafting.timeline import Timeline, sample_size
 from worthit.engine.hub import locate, modules_of
 from worthit.engine.model_files import has_lm_head, head_labels
 from worthit.engine.usage import setfit_advice
-from worthit.learners.entry import ModelEntry
+from worthit.learners.entry import LEARNERS, READY_MADE, STAND_IN, ModelEntry
 from worthit.learners.estimator import Estimator
 from worthit.learners.learner import Traits
 from worthit.policies.parse import parse, parse_all
@@ -29,7 +29,7 @@ from worthit.study.periods import Period
 from worthit.study.recipe import AdaptRecipe, Recipe
 
 _IN_PYTHON = "given_in_python:estimator"  # stands in a study for an estimator that is an object
-_LINEAR = {"name": "linear", "learner": "linear"}
+_LINEAR = {"name": "linear", "learner": STAND_IN.name}
 NAMES = ("deployed", "ours", "pipeline", "linear")  # those that the flags give their models
 _CHOOSING = ("predictions", "estimator", "learner", "source")  # the keys that say which it is
 _FEWEST_SAMPLED = 1000  # for fine-tuning, since a verdict needs rows to score
@@ -42,33 +42,37 @@ def traits(entry: Entry) -> Traits:
     return ModelEntry(**entry).traits
 
 
-def learner_of(options: AskOptions, default: str) -> str | None:
+def learner_of(options: AskOptions, default: Traits) -> Traits | None:
     """Return the learner that the flags imply, or None if they choose no model."""
-    named, learner = options.model not in (None, "none"), options.learner
+    named = options.model not in (None, "none")
     own = options.estimator is not None or options.predictions is not None
-    if learner == "finetune" and (own or options.model == "none"):
-        raise InputError(
-            "--learner finetune needs a model, and goes with neither --estimator nor "
-            "--predictions. Use --learner linear."
-        )
-    if learner == "as-is" and not named:
-        raise InputError("--learner as-is needs --model: your classifier's folder or Hub id.")
-    if learner is None and named:
+    if options.learner is not None:
+        learner, flag = LEARNERS[options.learner].traits, f"--learner {options.learner}"
+        if learner.tuned and (own or options.model == "none"):
+            raise InputError(
+                f"{flag} needs a model, and goes with neither --estimator nor --predictions. "
+                f"Use --learner {STAND_IN.name}."
+            )
+        if learner.ready_made and not named:
+            raise InputError(f"{flag} needs --model: your classifier's folder or Hub id.")
+        return learner
+    if named:
         located = locate(model := str(options.model))
         if not own and modules_of(model, located)[0].setfit:
             raise InputError(f"{setfit_advice(model)}. --learner linear takes its encoder alone.")
-        if default == "linear":
-            return "as-is" if head_labels(located.folder) else default
-    return learner or ("linear" if own else default if named else None)
+        if default.stand_in and head_labels(located.folder):
+            return READY_MADE
+    return STAND_IN if own else default if named else None
 
 
-def named_models(options: AskOptions, learner: str, folder: Path, beside: Path) -> list[Entry]:
+def named_models(options: AskOptions, learner: Traits, folder: Path, beside: Path) -> list[Entry]:
     """List the user's own models. An estimator's module may stand in the folder `beside`."""
     models: list[Entry] = []
     if options.predictions is not None:
         models.append({"name": "deployed", "predictions": options.predictions})
-    if learner == "as-is":
-        models.append({"name": "ours", "learner": learner, "source": _source(options, folder)})
+    if not (learner.stand_in or learner.tuned):
+        source = {"source": _source(options, folder)} if learner.needs_source else {}
+        models.append({"name": "ours", "learner": learner.name, **source})
     if isinstance(options.estimator, str):
         module = f"{Path(*options.estimator.partition(':')[0].split('.'))}.py"
         home = next((p for p in (folder, Path.cwd(), beside) if (p / module).is_file()), folder)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from worthit.learners.entry import TUNED, nameable
 from worthit.study.entries import TaskEntry
 from worthit.study.errors import InputError, suggestion
 from worthit.study.periods import DAYS, UNITS, Unit
@@ -25,7 +26,6 @@ _KEYS = {
 }
 # `--price error:LABEL=20` sets a key of the table `[prices.errors]`.
 _PRICE_TABLES = {"error": "errors", "prediction": "predictions"}
-_LEARNERS = ("linear", "finetune", "as-is")
 
 
 def key_of(flag: str) -> str:
@@ -65,14 +65,14 @@ class AskOptions:
         given |= {f"price:{key}": v for key, v in _prices(given.pop("price", ())).items()}
         given |= {"no_header": False} if "no_header" in given else {}
         given["forget"] = tuple(map(_forgettable, listed(given.get("forget", ()))))
-        for name, known in [("learner", _LEARNERS), ("period", UNITS)]:
+        for name, known in [("learner", nameable()), ("period", UNITS)]:
             if (value := given.get(name)) not in (None, *known):
                 raise InputError(f"{value!r} is not a {name}. {suggestion(str(value), known)}")
         if type(horizon := given.get("horizon", 1)) is not int or horizon < 1:
             raise InputError(f"--horizon {horizon}: give the periods to plan for, 1 or more.")
         if type(rank := given.get("lora", 1)) is not int or rank < 1:
             raise InputError(f"--lora {rank}: give the adapters' rank, such as 8.")
-        if "paper" in given and given.get("learner", "finetune") != "finetune":
+        if "paper" in given and given.get("learner", TUNED.name) != TUNED.name:
             raise InputError("--paper fine-tunes its models. Leave --learner out.")
         others = ("estimator", "predictions", "last_trained", "horizon")
         if "paper" in given and (stray := [flag for flag in others if flag in given]):

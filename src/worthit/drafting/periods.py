@@ -25,10 +25,10 @@ def put_periods(
     found: Inspection,
     options: AskOptions,
     new: bool,
-    learner: str | None,
+    tuned: bool,
     new_model: bool,
 ) -> Timeline:
-    """Set the period and the keys that follow from it. `learner` is the one that flags chose."""
+    """Set the period and the keys that follow from it. `tuned`: the flags chose fine-tuning."""
     until = Period.parse(str(options.train_until)) if options.train_until else None
     learnt, option = (
         _read_last_trained(options.last_trained) if options.last_trained else (None,) * 2
@@ -50,7 +50,7 @@ def put_periods(
     was: Unit = file.get("period") or "year"
     unit = options.period or was
     if not options.period and (new or "period" in options.forget):
-        unit = guess_unit(found, 5 if learner == "finetune" else 8, until)
+        unit = guess_unit(found, 5 if tuned else 8, until)
     if afresh := new or unit != was:
         _convert(file, was, unit)
     times = _put_span(file, found, unit, afresh or "start" in options.forget)

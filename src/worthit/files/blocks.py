@@ -1,9 +1,14 @@
-"""A run of a table's rows, in the one shape that every form of file is read into."""
+"""A run of a table's rows, in the one shape that every form of file is read into.
+
+A cell may hold lists and objects. A path into one, as in `labels[0].name`, is JMESPath.
+"""
 
 import contextlib
 import datetime
 import decimal
+import functools
 import itertools
+import json
 import re
 import unicodedata
 import uuid
@@ -14,10 +19,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from worthit.files import paths
-from worthit.stats.label_sets import (
-    join,
-)
+from worthit.stats.label_sets import join
 from worthit.study.errors import InputError
 from worthit.study.words import shown
 
@@ -33,6 +35,8 @@ _TELLING = (".name", ".choices", ".label", ".labels", ".text", ".value", ".title
 # A match starts only at the first of a run of returns, which keeps the search linear.
 WINDOWS_END = re.compile(r"\r(?<!\r\r)\r*\n")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_ODD_KEY = re.compile(r'\.(?![A-Za-z_]\w*(?:$|[.\[]))([^.\[\]"]+)', re.ASCII)
+_DEPTH = 8
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,9 @@ class Block:
         """Return the values under a name, a position or a path."""
         if address in self.names or (position(address) if self.fixed else "[" not in address):
             return self.column(address)
-        if (root := paths.root_of(address, self.names)) is None:
+        if (root := root_of(address, self.names)) is None:
             return [None] * len(self.places)
-        return paths.follow(address, root, self.column(root))
+        return follow(address, root, self.column(root))
 
     def glimpse(self, address: str) -> list[Any]:
         """Return the cells of a column that nobody asked for, or blanks if it cannot be read."""
@@ -79,8 +83,8 @@ class Block:
 
     def reaches(self, path: str) -> bool:
         """Whether a path leads to a value in any row."""
-        rooted = paths.root_of(path, self.names) is not None
-        return rooted and any(paths.unwrapped(cell) is not None for cell in self.cells(path))
+        rooted = root_of(path, self.names) is not None
+        return rooted and any(unwrapped(cell) is not None for cell in self.cells(path))
 
     def only(self, rows: Sequence[int]) -> "Block":
         """Return the block with only these rows."""
@@ -105,7 +109,7 @@ class Block:
         except TypeError:
             strings = list(map(as_string, values))
         if None in strings:
-            strings = [as_string(paths.unwrapped(value)) for value in values]
+            strings = [as_string(unwrapped(value)) for value in values]
         if None in strings:
             index = strings.index(None)
             raise InputError(_not_one(self.place(index), name, values[index], labels))
@@ -133,7 +137,7 @@ class Block:
 def _as_list(cell: Any) -> Any:
     """Return a list for any kind of one, also as JSON, Python or NumPy writes it into a cell."""
     if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
-        if isinstance(found := paths.parsed(text), list):
+        if isinstance(found := parsed(text), list):
             return found
         if _WRITTEN_LIST.fullmatch(text):
             return [each[1:-1] for each in re.findall(_QUOTED, text)]
@@ -146,8 +150,8 @@ def position(address: str) -> int:
 
 
 def _not_one(place: str, name: str, cell: Any, labels: bool) -> str:
-    inner = [path for path in itertools.islice(paths.leaves(name, cell), 100) if path != name]
-    value = paths.unwrapped(cell)
+    inner = [path for path in itertools.islice(leaves(name, cell), 100) if path != name]
+    value = unwrapped(cell)
     if labels and isinstance(value, list | tuple):
         problem = several_labels(place, name, value)
     else:
@@ -256,3 +260,62 @@ class Additions:
         return [
             f"Your own column {old!r} is written as {new!r}." for old, new in self._renamed.items()
         ]
+
+
+def root_of(path: str, names: Sequence[str]) -> str | None:
+    """Return the column from which a path starts."""
+    roots = (name for name in names if name and path.startswith((f"{name}.", f"{name}[")))
+    return max(roots, key=len, default=None)
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(steps: str) -> Any:
+    import jmespath  # type: ignore[import-untyped, unused-ignore]
+
+    try:
+        return jmespath.compile(f"@{steps}")
+    except jmespath.exceptions.JMESPathError:
+        # JMESPath wants quotation marks around a key such as $date, which nobody would type.
+        return jmespath.compile("@" + _ODD_KEY.sub(r'."\1"', steps))
+
+
+def parsed(cell: Any) -> Any:
+    """Parse a cell that holds an object as JSON, as tables and databases do."""
+    if isinstance(cell, str) and cell.startswith(("{", "[")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(cell)
+    return cell
+
+
+def follow(path: str, root: str, cells: Sequence[Any]) -> list[Any]:
+    """Return what a path leads to in each cell of its root column, or None."""
+    try:
+        search = _compiled(path[len(root) :]).search
+        return [search(parsed(cell)) for cell in cells]
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"{path!r} is not a path that can be followed ({str(error).splitlines()[0]}). Write "
+            "it as in labels[0].name."
+        ) from None
+
+
+def leaves(path: str, cell: Any, depth: int = _DEPTH) -> Iterator[str]:
+    """Yield the paths to the values in a cell, by way of the first object of each list."""
+    if isinstance(cell, list) and cell and isinstance(cell[0], dict):
+        path, cell = f"{path}[0]", cell[0]
+    if not isinstance(cell, dict):
+        yield path
+    elif depth:
+        for key, inner in cell.items():
+            yield from leaves(f"{path}.{key}", inner, depth - 1)
+
+
+def unwrapped(cell: Any) -> Any:
+    """Take the value out of a list of one, or of MongoDB's `{"$oid": value}`. `[]` is None."""
+    while True:
+        if isinstance(cell, list | tuple) and len(cell) < 2:
+            cell = cell[0] if cell else None
+        elif isinstance(cell, dict) and len(cell) == 1 and str(*cell).startswith("$"):
+            [cell] = cell.values()
+        else:
+            return cell

@@ -4,8 +4,8 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from worthit.files import columns, limits, paths
-from worthit.files.blocks import Block, as_string, several_labels
+from worthit.files import columns, limits
+from worthit.files.blocks import Block, as_string, parsed, several_labels, unwrapped
 from worthit.files.labels import by_seniority, family, joined, renamed, unify
 from worthit.stats.label_sets import (
     NONE,
@@ -138,7 +138,7 @@ class Annotations:
         if "[0]" in label and label not in block.names:
             steps = label.split("[0]")
             lists = [block.glimpse("[0]".join(steps[:end])) for end in range(1, len(steps))]
-            lists[0] = list(map(paths.parsed, lists[0]))
+            lists[0] = list(map(parsed, lists[0]))
             self._longer[label] += sum(
                 any(isinstance(cells[at], list) and len(cells[at]) > 1 for cells in lists)
                 for at in labelled
@@ -148,7 +148,7 @@ class Annotations:
             # A column with many values is no verdict, and must not fill the memory.
             if name not in found.values() and len(self._verdicts[name]) < 50:
                 cells = block.glimpse(name)
-                values = (as_string(paths.unwrapped(cells[at])) or "" for at in labelled)
+                values = (as_string(unwrapped(cells[at])) or "" for at in labelled)
                 self._verdicts[name].update(value[:50].lower() for value in values)
 
     def remarks(self, origin: str) -> Iterator[Doubt | str]:

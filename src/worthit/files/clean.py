@@ -16,8 +16,8 @@ from rensa import RMinHash
 from worthit.files import columns, hashes
 from worthit.files.blocks import Block, Record, Warn, well_formed
 from worthit.files.formats import streams
+from worthit.files.formats.writers import Writer
 from worthit.files.sources import Source, column_doubts, find_columns
-from worthit.files.writers import Writer
 from worthit.study.errors import InputError
 from worthit.study.words import shown
 

@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
-from worthit.files.blocks import as_string
-from worthit.files.paths import unwrapped
+from worthit.files.blocks import as_string, unwrapped
 from worthit.study.errors import InputError
 from worthit.study.periods import Unit
 

@@ -1,4 +1,4 @@
-"""Picked rows that have come back, merged with the rows that they were picked from.
+"""Labels from outside a row's own cell: picks that came back, and predictions that were accepted.
 
 A returned row gives only its label and its mark. Its original stays, since a spreadsheet may have
 rewritten its date, garbled its text or rounded its id.
@@ -12,16 +12,19 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from worthit.files import picks
-from worthit.files.corrections import with_accepted
+from worthit.files.labels import is_placeholder, unify
 from worthit.files.picks import ID_COLUMN, LOST, MARK_COLUMN, RANDOM, UNCERTAIN, PickRecord
 from worthit.files.rows import Rows, Source, read_rows
+from worthit.stats.label_sets import labels_in, respelt
 from worthit.study.errors import InputError
 from worthit.study.periods import indexes
 from worthit.study.words import shown
 
 _MOST_NAMED = 5
+ACCEPTED = "accepted"  # the column that marks a label as an accepted prediction
 
 
 @dataclass
@@ -43,7 +46,7 @@ def read_merged(source: Source) -> Rows:
     """Read a source, with the labels of returned picks and of accepted predictions filled in."""
     rows = _with_picks(source)
     return (
-        with_accepted(rows, source.logged, source.separator)
+        _with_accepted(rows, source.logged, source.separator)
         if source.corrections and source.logged
         else rows
     )
@@ -230,3 +233,17 @@ def _with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
 def _conflict(rows: Rows, *pair: _Row) -> str:
     both = (f"{row.label!r} in {rows.place(rows.table, row.at)}" for row in pair)
     return f"  {shown(pair[0].text)} is {' and '.join(both)}\n"
+
+
+def _with_accepted(rows: Rows, column: str, separator: str | None) -> Rows:
+    """Fill each empty label with the prediction in `column`, and mark those rows as ACCEPTED."""
+    table, said = rows.table, rows.table[f"extra:{column}"]
+    given, cells = (pc.unique(each).drop_null().to_pylist() for each in (table["label"], said))
+    corrected, answers = (sorted(set(labels_in(each, separator))) for each in (given, cells))
+    spelt = unify([*corrected, *answers])
+    spelt = {a: spelt[a] for a in answers if spelt[a] in corrected or not is_placeholder(a)}
+    said = pa.array(map(respelt(cells, spelt, separator).get, said.to_pylist()), pa.string())
+    accepted = pc.and_(table["label"].is_null(), said.is_valid())
+    labels = pc.coalesce(table["label"], said)
+    table = table.set_column(table.column_names.index("label"), "label", labels)
+    return replace(rows, table=table.append_column(ACCEPTED, accepted))

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from worthit.files import columns, paths
-from worthit.files.blocks import Block, as_string, folded, position
+from worthit.files import columns
+from worthit.files.blocks import Block, as_string, folded, leaves, parsed, position, unwrapped
 from worthit.study.words import quoted
 
 # Where a tool keeps the user's own fields, as opposed to those of a user or a quoted post.
@@ -45,7 +45,7 @@ def guessed(origin: str, role: str, taken: str, others: Sequence[str], why: str 
 
 
 def _is_nested(cell: object) -> bool:
-    cell = paths.unwrapped(paths.parsed(cell) if str(cell)[:2] == "[{" else cell)
+    cell = unwrapped(parsed(cell) if str(cell)[:2] == "[{" else cell)
     return isinstance(cell[0] if isinstance(cell, list) else cell, dict)
 
 
@@ -64,7 +64,7 @@ class Rivals:
         return columns.sampled(self._block.glimpse(name))
 
     def values(self, name: str) -> list[str]:
-        return list(filter(None, (as_string(paths.unwrapped(c)) for c in self._sample(name))))
+        return list(filter(None, (as_string(unwrapped(c)) for c in self._sample(name))))
 
     def _names(self) -> Iterator[str]:
         own = _OWN | {self._found.get("text", "").rpartition(".")[0]}
@@ -76,7 +76,7 @@ class Rivals:
             if parent in own or key in _LABEL_KEYS or " " in name:
                 yield address
                 lists = (cell for cell in self._sample(address) if isinstance(cell, list) and cell)
-                for path in paths.leaves(address, next(lists, None)):
+                for path in leaves(address, next(lists, None)):
                     if path != address and path.rpartition(".")[2] in _LABEL_KEYS:
                         yield path
 

@@ -10,13 +10,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from worthit.files import limits, picks
-from worthit.files.blocks import WINDOWS_END, Block, as_string, well_formed
+from worthit.files.blocks import WINDOWS_END, Block, as_string, unwrapped, well_formed
 from worthit.files.classes import DATABASE_NULL, Annotations, Classes
 from worthit.files.columns import MissingColumn, find_named, guess_by_name, id_column
 from worthit.files.dates import Calendar, Order, UnreadableDate, check_format, order_shown
 from worthit.files.hashes import combined, repeats, text_hash, text_key
 from worthit.files.labels import family, joined, spelling_warnings
-from worthit.files.paths import unwrapped
 from worthit.files.rivals import Objection
 from worthit.files.sources import (
     ROLES,

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from worthit.files import columns, paths, picks
-from worthit.files.blocks import Block, Warn, folded, position
+from worthit.files import columns, picks
+from worthit.files.blocks import Block, Warn, folded, position, root_of
 from worthit.files.columns import MissingColumn
 from worthit.files.formats import folders
 from worthit.files.formats.detect import frame_blocks, read_blocks
@@ -158,7 +158,7 @@ def find_columns(source: Source, block: Block, opener: Opener) -> dict[str, str]
     """Find the column of each use in a file's first block."""
     needed, names = source.needs | {"text"}, _names(source, block)
     unreached = [name for name in source.named().values() if name not in names]
-    may_come = not block.fixed or any(paths.root_of(name, names) for name in unreached)
+    may_come = not block.fixed or any(root_of(name, names) for name in unreached)
     try:
         found = _by_name(source, names, block)
     except MissingColumn:

@@ -15,17 +15,8 @@ from worthit.tasks.parts import Part
 
 _MOST_CAUSES = 4
 # These keys say where the files are, or only the verdict or the report reads them.
-_NOT_IN_JOBS = {
-    "file",
-    "train",
-    "validation",
-    "test",
-    "path",
-    "folder",
-    "estimator",
-    "metric",
-    "cost",
-}
+_PLACES = {"file", "train", "validation", "test", "path", "folder", "source", "estimator"}
+_NOT_IN_JOBS = _PLACES | {"metric", "cost", "end"}
 
 
 class Changes:
@@ -182,21 +173,16 @@ def _settings(plan: Plan) -> dict[str, str]:
     tables |= {f"the model {model.name}'s ": model for model in study.models}
     found: dict[str, str] = {"period": study.period, "score_on": study.decision.score_on}
     for place, table in tables.items():
-        found |= {
-            place + key: str(value)
-            for key, value in table
-            if key not in _NOT_IN_JOBS | {"source", "end"}
-        }
+        found |= {place + key: str(value) for key, value in table if key not in _NOT_IN_JOBS}
     for chain in study.chains:
         found[f"the chain {chain.name}"] = key_of(
             repr([chain.start, chain.texts_per_period, chain.base])
         )
     for task in plan.tasks[:1]:
         for model in (m for m in plan.models.values() if m.entry.runs and not m.round):
-            spec = plan.learners[task.name].of(model).spec()
-            found[f"the model {model.name}"] = key_of(
-                [model.checkpoint and model.checkpoint.revision, spec.get("estimator")]
-            )
+            revision = model.checkpoint and model.checkpoint.revision
+            code = plan.learners[task.name].of(model).code()
+            found[f"the model {model.name}"] = key_of([revision, code])
     return found
 
 

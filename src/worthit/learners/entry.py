@@ -17,12 +17,18 @@ from worthit.study.recipe import Recipe, Table
 
 _ALL: list[type[Learner]] = [FineTuning, Linear, AsIs, Estimator, Logged]
 LEARNERS = {learner.traits.name: learner for learner in _ALL}
+# The learners that worthit chooses where a study or a command names none.
+TUNED, STAND_IN, READY_MADE = FineTuning.traits, Linear.traits, AsIs.traits
+
+
+def nameable() -> list[str]:
+    """List the learners that the key `learner` may name. Any other has a key of its own."""
+    return [name for name, each in LEARNERS.items() if not each.traits.chosen_by]
 
 
 def _learner(name: str) -> str:
-    names = [each.traits.name for each in LEARNERS.values() if not each.traits.chosen_by]
-    if name not in names:
-        raise ValueError(f"{name!r} is no learner. {suggestion(name, names)}")
+    if name not in nameable():
+        raise ValueError(f"{name!r} is no learner. {suggestion(name, nameable())}")
     return name
 
 
@@ -42,7 +48,7 @@ class ModelEntry(Table):
     finetune: Recipe | None = None
     parameters: Annotated[int, Field(ge=1)] | None = None
     finetune_cost: Cost | None = None
-    learner: Annotated[str, AfterValidator(_learner)] = FineTuning.traits.name
+    learner: Annotated[str, AfterValidator(_learner)] = TUNED.name
     ngrams: bool = True
     max_length: Annotated[int, Field(ge=4)] | None = None
     prompt: str | None = None

@@ -198,6 +198,9 @@ class Estimator(Learner):
         spec = {"kind": "estimator", "version": 1, "estimator": self.digest}
         return spec | {key: value for key, value in special.items() if value}
 
+    def code(self) -> str:
+        return self.digest
+
     def weighted_spec(self) -> Spec:
         return {"weighs": self.weights} if len(self.weights) > 1 else {}
 

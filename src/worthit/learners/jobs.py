@@ -8,8 +8,8 @@ import numpy as np
 
 from worthit.jobs.job import Context, Job, Needs, Outputs, Sampler, Spec, Texts, Work
 from worthit.jobs.outputs import read_probabilities, write_probabilities
+from worthit.jobs.recent import Recent
 from worthit.learners.learner import Classifier, Labelled, Learner
-from worthit.learners.recent import Recent
 from worthit.stats.target import target_of
 from worthit.store import weights
 

@@ -106,6 +106,10 @@ class Learner(ABC):
         """The abilities of this very learner, which may be fewer than those of its kind."""
         return set(self.traits.abilities)
 
+    def code(self) -> str | None:
+        """Return the digest of the user's own code, if the learner runs any."""
+        return None
+
     def shown(self, part: Part) -> Part:
         """Return what the learner may see of the rows that it predicts."""
         return part.texts

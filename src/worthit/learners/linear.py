@@ -17,12 +17,12 @@ from worthit.engine.hub import locate, with_layers
 from worthit.engine.model_files import is_onnx
 from worthit.engine.usage import Usage, setfit_advice
 from worthit.jobs.job import Checkpoint, Context, Job, Needs, Outputs, Spec, Texts, Work
+from worthit.jobs.recent import Recent
 from worthit.learners import ngrams, ridge
 from worthit.learners.conventions import own_spec
 from worthit.learners.encode import Encode
 from worthit.learners.exports import Export, Exported, Reader, Saved, opened, without_pickles
 from worthit.learners.learner import Classifier, Labelled, Learner, Probabilities, Setup, Traits
-from worthit.learners.recent import Recent
 from worthit.stats.label_sets import (
     NONE,
     SetTarget,

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from worthit.files.formulas import guarded
+from worthit.files.formats.formulas import guarded
 from worthit.report.units import printable
 
 Value = str | int | float | None

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from worthit.engine import model_files
 from worthit.engine.usage import MULTI_LABEL
 from worthit.files.blocks import WINDOWS_END, batched, well_formed
-from worthit.learners.as_is import AsIs
-from worthit.learners.entry import LEARNERS
+from worthit.learners.entry import LEARNERS, READY_MADE
 from worthit.learners.exports import Reader
 from worthit.serving.manifest import Manifest, read_manifest
 from worthit.stats.label_sets import (
@@ -126,4 +125,4 @@ def _of_a_plain_folder(folder: Path) -> Manifest:
         )
     several = json.loads((folder / model_files.CONFIG).read_bytes()).get("problem_type")
     separator = SEPARATOR if several == MULTI_LABEL else None
-    return Manifest(learner=AsIs.traits.name, labels=labels, separator=separator)
+    return Manifest(learner=READY_MADE.name, labels=labels, separator=separator)

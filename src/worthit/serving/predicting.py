@@ -7,9 +7,9 @@ from pathlib import Path
 
 from worthit.files.blocks import Additions, Block, Record, Warn, as_string
 from worthit.files.columns import MissingColumn, are_dates, fits, is_reply, sampled
+from worthit.files.formats.writers import Writer
 from worthit.files.labels import family
 from worthit.files.sources import Opener, Source, column_doubts, find_columns, text_columns
-from worthit.files.writers import Writer
 from worthit.serving.classifier import Classifier, load
 from worthit.study.errors import InputError
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from worthit.files.corrections import ACCEPTED
+from worthit.files.merging import ACCEPTED
 from worthit.files.picks import RANDOM, UNCERTAIN
 from worthit.files.rows import LABEL_DAY, Rows
 from worthit.study.entries import TaskEntry

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from worthit.doubts.checks import find_doubts
-from worthit.files.corrections import ACCEPTED
 from worthit.files.labels import renamed_metric
+from worthit.files.merging import ACCEPTED
 from worthit.files.picks import UNCERTAIN
 from worthit.files.rows import reading_notes
 from worthit.files.sources import task_source

@@ -16,12 +16,12 @@ from worthit.jobs.job import Context
 from worthit.learners.exports import Trained
 from worthit.learners.jobs import Keep
 from worthit.policies.policy import KEEP, Policy, switch_to
+from worthit.policies.term import Update
 from worthit.replay.expand import make_plan
 from worthit.replay.lineage import Model
 from worthit.replay.opening import Place, folder_of, open_for_jobs
 from worthit.replay.plan import Plan, named
-from worthit.replay.release import release
-from worthit.replay.versions import Version
+from worthit.replay.versions import Replay, Version
 from worthit.report import units
 from worthit.report.card import Card, export_notes, model_card
 from worthit.scores.chances import ratios_of, thresholds_of
@@ -38,6 +38,7 @@ from worthit.store.overwriting import check_folder, writing_folder
 from worthit.store.store import Store
 from worthit.study.errors import InputError, JobError, suggestion
 from worthit.tasks.history import History
+from worthit.tasks.logged import with_rivals
 from worthit.updating.acting import (
     decision_on,
     extended,
@@ -120,7 +121,7 @@ def _classifier(
     plan: Plan, store: Store, task: History, option: Policy, device: str, draft: Path, advised: bool
 ) -> Card:
     (plan, replay), seed = extended(plan, task), plan.study.seeds[0]
-    version, update = release(replay, option, seed, true_first=advised)
+    version, update = _release(replay, option, seed, true_first=advised)
     learner = version.fit.learner
     if version.model.name in task.rivals:
         raise InputError(
@@ -265,3 +266,22 @@ def _card(title: str, model: Model, jobs: tuple[str, ...], plan: Plan, store: St
         costs.adaptation(model.ancestry()) + carbon.total(map(costs.job, jobs)),
         sorted({attempt.hardware for attempt in costs.attempts if attempt.name in made}),
     )
+
+
+def _release(
+    replay: Replay, policy: Policy, seed: int, true_first: bool = False
+) -> tuple[Version, Update]:
+    """Return the version to put into service now, whatever the cadence, and its update.
+
+    It is tested on nothing, so it may read more. Rows are still picked by the replay's
+    classifiers. With `true_first`, a labeller's answer gives way to a true label.
+    """
+    history = with_rivals(replay.history, replay.history.rivals, true_first)
+    dated = [p for p in (*history.labelled, *history.pool, history.train_until) if p]
+    past = history.untested().in_hand(max(dated)) if dated else history
+    update = policy.without("cadence", "trigger").update(past, seed)
+    version = replay.train(replace(update, priors=None), f" under {policy}, for export", policy)
+    if update.priors is not None:
+        pool = replay.serve(version, history.pool[update.priors], f"pool of {update.priors}")
+        version = replace(version, priors=pool.job)
+    return version, update

@@ -13,8 +13,8 @@ from worthit.files import picks
 from worthit.files.blocks import Additions, Record, position
 from worthit.files.formats import streams
 from worthit.files.formats.documents import flattened
+from worthit.files.formats.writers import Writer
 from worthit.files.rows import Reading, Source
-from worthit.files.writers import Writer
 from worthit.jobs.outputs import read_probabilities
 from worthit.policies.policy import KEEP, Policy
 from worthit.replay.closing import serve_unlabelled

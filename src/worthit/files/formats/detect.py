@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from worthit.files import formulas, picks
+from worthit.files import picks
 from worthit.files.blocks import ROWS, Block, Warn, grid
-from worthit.files.formats import columnar, databases, streams
+from worthit.files.formats import columnar, databases, formulas, streams
 from worthit.files.formats.delimited import read_delimited
 from worthit.files.formats.documents import is_json, read_documents
 from worthit.store.files import scratch_folder

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence, Set
 
 from worthit.files import limits
 from worthit.files.blocks import Warn, folded
-from worthit.files.formulas import unguarded
+from worthit.files.formats.formulas import unguarded
 from worthit.study.errors import InputError, suggestion
 from worthit.study.words import quoted
 

@@ -8,6 +8,8 @@ Value = TypeVar("Value")
 
 
 class Recent(Generic[Value]):
+    """Holds the values that were used last, by key."""
+
     def __init__(self, most: int) -> None:
         self._most, self._values = most, OrderedDict[str, Value]()
 

@@ -1,4 +1,4 @@
-"""Records to a file in the form that its suffix names, which appears only when it is whole."""
+"""Writes records in the form that a suffix names. The file appears only when it is whole."""
 
 import bz2
 import csv
@@ -18,7 +18,7 @@ from worthit.files import limits
 from worthit.files.blocks import Record, as_string, well_formed
 from worthit.files.formats import streams
 from worthit.files.formats.documents import flattened
-from worthit.files.formulas import guarded
+from worthit.files.formats.formulas import guarded
 from worthit.store.overwriting import check_file, spare_inputs, writing_file
 from worthit.study.errors import InputError
 
