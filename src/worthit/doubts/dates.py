@@ -53,7 +53,7 @@ def _years_for_days(year: Numbers, day: Numbers) -> bool:
 
 
 def _in_order_if_turned(year: Numbers, month: Numbers, day: Numbers) -> bool:
-    """Whether the file jumps back and forth in time as it is read, and would not otherwise."""
+    """Tell whether the file jumps about in time as it is read, and would not if turned."""
     as_read = year * 400 + month * 32 + day
     turned = np.where(day <= 12, year * 400 + day * 32 + month, as_read)
     jumps, fewer = (min((s > 0).sum(), (s < 0).sum()) for s in map(np.diff, (as_read, turned)))
@@ -61,7 +61,7 @@ def _in_order_if_turned(year: Numbers, month: Numbers, day: Numbers) -> bool:
 
 
 def _fills_gaps_if_turned(month: Numbers, day: Numbers) -> bool:
-    """Whether a year's early days fall in the months of its late days only once they are turned."""
+    """Tell whether a year's early days fall in the months of its late days only if turned."""
     late = np.bincount(month[day > 12], minlength=13)
     # Each date counts a few times at most, and never the 1st, which may stand for a whole month.
     dates, counts = np.unique((month * 32 + day)[(day > 1) & (day <= 12)], return_counts=True)

@@ -13,7 +13,7 @@ _SCORE = re.compile(r"-?\d*[.,]\d+(?:e-?\d+)?%?|\d+(?:%|e-\d+)", re.IGNORECASE)
 
 
 def are_scores(answers: Answers, seen: Seen) -> bool:
-    """Whether the answers that are no label are fractions, or many different numbers."""
+    """Tell whether the answers that are no label are fractions, or many different numbers."""
     strays = answers.names[len(seen.names) :]
     whole = sum(map(str.isdigit, strays))
     fractions = sum(1 for each in strays if _SCORE.fullmatch(each))

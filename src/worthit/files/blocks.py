@@ -82,7 +82,7 @@ class Block:
             return [None] * len(self.places)
 
     def reaches(self, path: str) -> bool:
-        """Whether a path leads to a value in any row."""
+        """Tell whether a path leads to a value in any row."""
         rooted = root_of(path, self.names) is not None
         return rooted and any(unwrapped(cell) is not None for cell in self.cells(path))
 
@@ -245,7 +245,7 @@ class Additions:
         self._renamed: dict[str, str] = {}
 
     def to(self, record: Record, **added: object) -> Record:
-        """A column of the user's that has one of these names gets `_before` behind it."""
+        """Return a record with these values. A user's column of the same name gets `_before`."""
         for name in added:
             if name in record:
                 free = f"{name}_before"

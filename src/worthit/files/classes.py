@@ -117,7 +117,7 @@ class Classes:
 
 
 def _is_flag(name: str) -> bool:
-    """Whether a column is a flag such as `skipped` or Label Studio's `was_cancelled`."""
+    """Tell whether a column is a flag such as `skipped` or Label Studio's `was_cancelled`."""
     return name.endswith("was_cancelled") or bool(
         (words := columns.words(name) - {"is", "was"}) and words <= _REJECTED
     )

@@ -105,7 +105,7 @@ def _mask(text: str, kept: frozenset[str], counts: Counter[str]) -> str:
 def _blocks(
     source: Source, author: str | None, warn: Warn
 ) -> Iterator[tuple[Block, dict[str, str]]]:
-    """Every block, with the columns of its text and its author."""
+    """Yield every block, with the columns of its text and its author."""
     for opener in source.openers(warn):
         found: dict[str, str] = {}
         for block in opener():
@@ -128,7 +128,7 @@ def _blocks(
 
 
 def _authors(block: Block, name: str | None) -> NDArray[np.uint64]:
-    """A hash of each row's author, or 0 for none."""
+    """Return a hash of each row's author, or 0 for none."""
     names = block.strings(name) if name else [""] * len(block.places)
     return np.array(
         [0 if n in _NOBODY else hashes.text_hash(well_formed(n.casefold())) for n in names], "u8"
@@ -161,7 +161,7 @@ def clean(
     near_duplicates: bool = True,
     force: bool = False,
 ) -> Cleaned:
-    """Writes the rows that stay, with their texts masked and their other columns as they were.
+    """Write the rows that stay, with their texts masked and their other columns as they were.
 
     The first pass decides which rows stay, from about 73 bytes of each; the second writes them.
     """

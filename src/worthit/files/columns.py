@@ -70,7 +70,7 @@ class MissingColumn(InputError):
 
 
 def known_names(named: Iterable[str | None]) -> frozenset[str]:
-    """The folded names by which a header is recognized."""
+    """Return the folded names by which a header is recognized."""
     usual = [name for role in ("text", "label", "date") for name in " ".join(_USUAL[role]).split()]
     return frozenset(usual + [folded(name) for name in named if name])
 
@@ -102,7 +102,7 @@ def words(name: str) -> frozenset[str]:
 
 
 def is_bookkeeping(name: str) -> bool:
-    """Whether a column says who did something, or how often."""
+    """Tell whether a column says who did something, or how often."""
     return bool(_BOOKKEEPING & words(name))
 
 
@@ -153,7 +153,7 @@ def find_named(name: str, role: str, names: Sequence[str], origin: str) -> str:
 def guess_by_name(
     role: str, names: Sequence[str], origin: str, among: Sequence[str] | None = None
 ) -> str | None:
-    """The column of `names` with a usual name for the role. `among` are all of the file's."""
+    """Return the column of `names` with a usual name for the role. `among` are all the file's."""
     # An object is no column: `user` stands aside for `user.id`, and `tweet` for `tweet.text`.
     objects = {name.rpartition(".")[0] for name in names}
     tiers = [(tier(role, name), name) for name in names if name not in objects or name == "text"]
@@ -203,7 +203,7 @@ def sampled(cells: list[Any]) -> list[Any]:
 
 
 def is_value(name: str, values: Sequence[str]) -> bool:
-    """Whether a column's name looks like one more of its values."""
+    """Tell whether a column's name looks like one more of its values."""
     return name in values or fits("date", "?", [name])
 
 
@@ -216,7 +216,7 @@ def no_header(block: Block) -> str:
 
 
 def guess_by_content(role: str, block: Block, free: Sequence[str], needed: bool) -> str | None:
-    """The column among `free` whose values suit the role, for a file with names of its own."""
+    """Return the column among `free` whose values suit the role, whatever its name."""
     samples = {
         name: list(filter(None, map(as_string, sampled(block.glimpse(name)))))
         for name in free[:200]

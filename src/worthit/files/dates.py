@@ -117,7 +117,7 @@ def check_format(date_format: str | None) -> None:
 
 
 def order_shown(values: Iterable[object]) -> Order | None:
-    """Whether the day or the month comes first, if one of the values shows it."""
+    """Tell whether the day or the month comes first, if one of the values shows it."""
     for value in values:
         form = _YEAR_LAST.match(re.sub(r"^\D+", "", value)) if isinstance(value, str) else None
         if form and (int(form[1]) > 12) != (int(form[3]) > 12):
@@ -143,7 +143,7 @@ class Calendar:
         self.short_years = False
 
     def day(self, value: object) -> int | None:
-        """As `date.toordinal` counts, or None where the cell is empty."""
+        """Return a cell's day as `date.toordinal` counts, or None where it is empty."""
         try:
             if isinstance(value, date):
                 self.resolutions.add("week")
@@ -170,7 +170,7 @@ class Calendar:
             raise UnreadableDate(problem) from None
 
     def _wrapped_number(self, value: dict[str, object], digits: str) -> int | None:
-        """MongoDB's `$date` counts milliseconds, whatever the year."""
+        """Read a wrapped number as a date. MongoDB's `$date` always counts milliseconds."""
         if "$date" not in value and not digits.startswith("-"):
             return self.day(digits)
         self.resolutions.add("week")

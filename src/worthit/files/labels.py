@@ -51,7 +51,7 @@ def family(spelling: str) -> str:
 
 
 def is_placeholder(label: str) -> bool:
-    """Whether a label is a usual way to write that there is none, such as NULL or ---."""
+    """Tell whether a label is a usual way to write that there is none, such as NULL or ---."""
     return bool(_PLACEHOLDER.fullmatch(family(label)))
 
 

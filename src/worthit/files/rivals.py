@@ -50,7 +50,7 @@ def _is_nested(cell: object) -> bool:
 
 
 def _bare(name: str) -> str:
-    """A name without MongoDB's wrappers."""
+    """Return a name without MongoDB's wrappers."""
     return name.partition(".$")[0]
 
 
@@ -138,7 +138,7 @@ class Rivals:
         return columns.is_unlikely(role, self._block.name_of(address), self.values(address))
 
     def hint(self, role: str) -> str:
-        """A sentence that offers the candidates for a role that has no column, if there are any."""
+        """Offer the candidates for a role that has no column in a sentence, if there are any."""
         others = self.of(role)
         return (
             f"It could be {quoted(others, 6, 'or')}: set {_flag(role, others[0])}."
@@ -147,7 +147,7 @@ class Rivals:
         )
 
     def doubt(self, role: str) -> Objection | None:
-        """What to say of a role that the user did not name."""
+        """Return any objection to the guess for a role that the user did not name."""
         origin, taken = self._block.origin, self._found.get(role)
         if taken is None:
             hint = self.hint(role)
@@ -169,7 +169,7 @@ class Rivals:
         )
 
     def lost_row(self, named: Sequence[str]) -> Objection | None:
-        """Whether columns are named by position in a file whose header is really its first row."""
+        """Object if columns are named by position, and the header is really the first row."""
         block = self._block
         if block.fixed and any(map(position, named)):
             for name, address in zip(block.names[:_MOST], block.addresses(), strict=False):

@@ -98,7 +98,7 @@ class Source:
         }
 
     def of_picks(self, known: Mapping[str, str], block: Block) -> "Source":
-        """How picked rows are read: by the columns `known` from the other files."""
+        """Return the source that reads picked rows, by the columns `known` from the other files."""
         same: dict[str, Any] = {
             r: known[r] for r in unnamed_roles(self) if known.get(r) in block.names
         }

@@ -25,7 +25,7 @@ _MOST_MISSING_LINES = 200
 
 
 def assemble(plan: Plan, store: Store, tally: Tally) -> tuple[results.Findings, pa.Table]:
-    """The findings, and every test prediction."""
+    """Return the findings, and every test prediction."""
     study, titles = plan.study, plan.graph.titles
     board, costs = Scoreboard(plan, store), Costs(plan, store, tally.attempts)
     absent = lacking(plan.graph, store)

@@ -106,7 +106,7 @@ def _columns(
 
 
 def _has_words(block: Block, name: str) -> bool:
-    """Whether a column holds texts, be they as short as a subject line."""
+    """Tell whether a column holds texts, be they as short as a subject line."""
     values = list(filter(None, map(as_string, sampled(block.glimpse(name)))))
     phrases = {value for value in values if " " in value}
     return fits("text", name, values) or (2 * len(phrases) > len(values) and not are_dates(values))

@@ -21,13 +21,13 @@ _WINDOWS_WAITS = (0.01, 0.05, 0.25, 1.0)
 
 
 def key_of(value: object) -> str:
-    """The hash of a value's canonical JSON."""
+    """Return the hash of a value's canonical JSON."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def checksum(path: Path, digits: int = 32) -> str:
-    """The start of a file's SHA-256."""
+    """Return the start of a file's SHA-256."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:digits]
 
@@ -139,7 +139,7 @@ def write_sealed(path: Path, value: dict[str, Any]) -> None:
 
 
 def read_sealed(path: Path) -> dict[str, Any] | None:
-    """What `write_sealed` wrote, or None if the file is absent or damaged."""
+    """Return what `write_sealed` wrote, or None if the file is absent or damaged."""
     try:
         value = json.loads(path.read_bytes())
         whole = isinstance(value, dict) and value.pop("seal", None) == key_of(value)

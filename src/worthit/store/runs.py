@@ -63,5 +63,5 @@ def open_run(store: Store) -> Iterator[Run]:
 
 
 def pinned(store: Store) -> set[str]:
-    """The classifiers whose weights a pending job of any run needs."""
+    """Return the classifiers whose weights a pending job of any run needs."""
     return {path.name for path in (store.root / "runs").glob("*/pins/*")}

@@ -86,14 +86,14 @@ class Store:
         return self.root / "results" / key
 
     def claimed(self, key: str) -> Record | None:
-        """What a result says of itself, without checking its files."""
+        """Return what a result says of itself, without checking its files."""
         stored = self._read(self.folder(key) / "record.json")
         if stored is None or stored["key"] != key:
             return None
         return Record(self.folder(key), stored["outputs"], stored["checksums"], stored["attempt"])
 
     def result(self, key: str) -> Record | None:
-        """A whole result. A damaged one counts as absent, and is noted in `damaged`."""
+        """Return a whole result. A damaged one counts as absent, and is noted in `damaged`."""
         if key not in self._verified and self.folder(key).exists():
             record = self.claimed(key)
             if record is not None and record.checksums == _checksums(record.folder):
@@ -152,7 +152,7 @@ class Store:
         self._write(self.root / "attempts" / key / f"{name}.json", attempt)
 
     def attempts(self, key: str) -> list[dict[str, Any] | None]:
-        """Every attempt at a job, oldest first. A damaged one is None."""
+        """List every attempt at a job, oldest first. A damaged one is None."""
         return [self._read(p) for p in sorted((self.root / "attempts" / key).glob("[!.]*.json"))]
 
     def recall(self, *subject: object) -> dict[str, Any] | None:

@@ -23,7 +23,7 @@ def path(store: Store, key: str) -> Path | None:
 
 
 def whole(store: Store, key: str) -> bool:
-    """Whether a classifier's weights are cached and undamaged. Damaged ones are dropped."""
+    """Tell whether a classifier's weights are cached and undamaged. Damaged ones are dropped."""
     with suppress(FileNotFoundError):
         while file := path(store, key):
             if file.stem == f"{key}-{checksum(file)}":

@@ -52,7 +52,7 @@ def _plain(column: pa.ChunkedArray, frequency: str | None = None) -> list[Any]:
 
 
 def _class_names(feature: Any, name: str) -> Iterator[tuple[str, list[str]]]:
-    """Each ClassLabel among the features of `datasets`, under its column's dotted name."""
+    """Return each ClassLabel among the features of `datasets`, by its column's dotted name."""
     if isinstance(feature, list) and feature:
         yield from _class_names(feature[0], name)
     elif isinstance(feature, dict):

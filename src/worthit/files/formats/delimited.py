@@ -72,7 +72,7 @@ def _layout(start: str, delimiter: str, known: Set[str], has_header: bool) -> _L
 
 
 def _has_row_names(top: list[list[str]], start: str) -> bool:
-    """Whether each row starts with a name for which the header has no cell, as R writes it."""
+    """Tell whether each row starts with a name that has no cell in the header, as in R."""
     # The last row may be cut short, and one with \" may have been split wrongly.
     rows = [row for row in top[1 : max(3, len(top) - 1)] if row and "\\" not in "".join(row)]
     names = {row[0] for row in rows}
@@ -108,7 +108,7 @@ def _best_layout(path: Path, start: str, known: Set[str], has_header: bool) -> _
 
 
 def _is_table(layout: _Layout, known: Set[str]) -> bool:
-    """Whether a file with a suffix such as .txt is a table, and not one text to a line."""
+    """Tell whether a file such as a .txt is a table, and not one text to a line."""
     familiar, even = familiarity(layout.top[layout.header], known), _evenness(layout)
     if familiar >= min(2, layout.width):
         return True
@@ -120,7 +120,7 @@ def _is_table(layout: _Layout, known: Set[str]) -> bool:
 def _split(
     path: Path, encoding: str | None, layout: _Layout
 ) -> Iterator[tuple[int, list[str], list[str]]]:
-    """Each row below the header: its first line's number, its lines and its cells."""
+    """Yield each row below the header: its first line's number, its lines and its cells."""
     below = itertools.islice(streams.lines(path, encoding), layout.skipped, None)
     number = layout.skipped + 1
     if not layout.quoted:
@@ -162,7 +162,7 @@ def _split(
 
 
 def _is_quoted(path: Path, encoding: str | None, layout: _Layout) -> bool:
-    """Whether a TSV's quotation marks are a CSV writer's, or belong to its texts.
+    """Tell whether a TSV's quotation marks are a CSV writer's, or belong to its texts.
 
     One row that no writer would make settles it, wherever it is, so this takes a pass of its own.
     """
@@ -194,7 +194,7 @@ def _is_quoted(path: Path, encoding: str | None, layout: _Layout) -> bool:
 
 
 def _swallows_rows(lines: list[str], layout: _Layout) -> bool:
-    """Whether each line of one quoted text starts with a date or id, as the row itself does."""
+    """Tell whether each line of one quoted text starts with a date or id, as its row does."""
     shape = lines[0].partition(layout.delimiter)[0].translate(_ZEROS)
     return (
         "0" in shape

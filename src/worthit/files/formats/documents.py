@@ -96,7 +96,7 @@ def _values(path: Path, file: IO[str]) -> Iterator[tuple[int, int, Any]]:
 
 
 def _wrapped(value: Record, known: Set[str]) -> list[Any] | None:
-    """The rows inside an object that is only their wrapper."""
+    """Return the rows inside an object that is only their wrapper."""
     if value.keys() <= _PAGE_KEYS and "meta" in value:
         return []
     data, columns = value.get("data"), value.get("columns")
@@ -123,7 +123,7 @@ def _wrapped(value: Record, known: Set[str]) -> list[Any] | None:
 
 
 def _outweigh(rows: list[Any], own: list[str], known: Set[str]) -> bool:
-    """Whether an object is a wrapper of these rows, and not a post with its replies."""
+    """Tell whether an object is a wrapper of these rows, and not a post with its replies."""
     return bool(rows) and "text" not in own and sum(folded(k) in known for k in rows[0]) > len(own)
 
 
@@ -155,7 +155,7 @@ def _records(
 
 
 def pick(record: Any, name: str) -> Any:
-    """The value under a dotted name, or None."""
+    """Return the value under a dotted name, or None."""
     while isinstance(record, dict):
         if name in record:
             return record[name]
@@ -165,7 +165,7 @@ def pick(record: Any, name: str) -> Any:
 
 
 def flattened(record: Record, prefix: str = "") -> Record:
-    """A record with dotted names in place of its nested objects."""
+    """Return a record with dotted names in place of its nested objects."""
     flat: Record = {}
     for key, value in record.items():
         if isinstance(value, dict) and value:

@@ -73,7 +73,7 @@ def _parts(folder: Path) -> list[Path]:
 
 
 def expanded(pattern: Path) -> dict[Path, Partition]:
-    """The files that a path or a glob names, in the order of their names."""
+    """Return the files that a path or a glob names, in the order of their names."""
     if pattern.is_dir():
         root, files = pattern, _parts(pattern)
     elif pattern.exists() or not glob.has_magic(str(pattern)):

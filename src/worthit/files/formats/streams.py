@@ -37,7 +37,7 @@ def form_suffix(path: Path) -> str:
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file is one that a desktop leaves beside the user's own."""
+    """Tell whether a file is one that a desktop leaves beside the user's own."""
     return name.startswith((".", "~$", "__MACOSX")) or name.lower() in {"thumbs.db", "desktop.ini"}
 
 

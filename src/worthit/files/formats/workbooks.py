@@ -28,7 +28,7 @@ _CELL = re.compile(rb"""\sr=["']([A-Z]{1,3})([0-9]{1,9})["']""")
 
 
 def _extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
-    """The cells of the grid that reaches a sheet's last row and column."""
+    """Count the cells of the grid that reaches a sheet's last row and column."""
     letters: set[bytes] = set()
     rows, tail = 0, b""
     with archive.open(member) as file:
