@@ -18,8 +18,8 @@ from worthit.files.rows import Source, read_rows
 from worthit.files.sources import task_source
 from worthit.learners.entry import STAND_IN
 from worthit.learners.learner import Traits
+from worthit.replay.choices import check_rivals
 from worthit.replay.expand import histories
-from worthit.replay.rivals import check_rivals
 from worthit.replay.stakes import check_prices
 from worthit.replay.study import Study
 from worthit.study.errors import InputError
@@ -79,7 +79,7 @@ def draft_study(
             starter = models.starter_for(options, path.parent, texts)
             entry = {"name": starter.name, "source": starter.source}
             if models.put_own_models(file, options, [entry]):
-                why = models.put_fine_tuning(file, starter, times, default == "finetune")
+                why = models.put_fine_tuning(file, starter, times, default.tuned)
         else:
             afresh = not earlier or "model" in options.forget
             afresh |= changed and models.has_named_encoder(were)

@@ -5,15 +5,12 @@ from dataclasses import replace
 
 from worthit.jobs.graph import check_size
 from worthit.policies.policy import KEEP, Policy
-from worthit.replay.ageing import ageing_jobs
-from worthit.replay.choices import Choices, choices_of
-from worthit.replay.closing import closing_jobs
-from worthit.replay.curve import FEWEST_PERIODS, MOST_REPEATS, trials_of
+from worthit.replay.choices import Choices, choices_of, only_label
+from worthit.replay.curve import FEWEST_PERIODS, MOST_REPEATS, in_service, trials_of
+from worthit.replay.drift import ageing_jobs, closing_jobs
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Model
 from worthit.replay.plan import Plan
-from worthit.replay.rivals import only_label
-from worthit.replay.service import in_service
 from worthit.replay.study import asked_for
 from worthit.replay.triggers import turns
 from worthit.replay.versions import Replay

@@ -1,4 +1,4 @@
-"""The jobs behind the advice: plain fits through time, each scored on some later periods.
+"""What the advice rests on: the model in service, and plain fits scored on later periods.
 
 For a quick learner, a period adds four fits and a bounded number of predictions, so the jobs grow
 linearly.
@@ -9,15 +9,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from worthit.policies.policy import KEEP
+from worthit.policies.parse import parse
+from worthit.policies.policy import KEEP, Policy
 from worthit.policies.term import Labels, Update
-from worthit.replay.lineage import Model
+from worthit.replay.choices import check_names
+from worthit.replay.lineage import Catalogue, Model
+from worthit.replay.study import Study, asked_for
 from worthit.replay.versions import Replay, Served, Version
+from worthit.study.errors import InputError
 from worthit.study.periods import Period
 from worthit.tasks import splits
-from worthit.tasks.history import FEWEST_LABELS
+from worthit.tasks.history import FEWEST_LABELS, History
 from worthit.tasks.logged import answered_by
 from worthit.tasks.parts import Part
+from worthit.tasks.spans import in_unit
 
 FEWEST_PERIODS = 4
 MOST_REPEATS = 2  # further seeds for a fine-tuned model's two deciding fits
@@ -175,3 +180,46 @@ def _halved(rows: Part, when: Period) -> tuple[Part | None, NDArray[np.bool_]]:
     by_unit = splits.position(rows.column("unit"), seed=2**32 + 3) < 0.5
     first = np.where(rows.column("repeat"), np.arange(len(rows)) % 2 == 0, by_unit)
     return rows.where(first).known_before(when.index + 1) or None, ~first
+
+
+@dataclass(frozen=True)
+class InService:
+    """The model that is in service today, as a study's `[advice]` table describes it."""
+
+    model: Model
+    trained_with: Policy
+    last_trained: Period
+    assumed: bool
+
+
+def in_service(study: Study, history: History, catalogue: Catalogue) -> InService:
+    """Read the `[advice]` table for one task. Raises InputError where it does not fit the data."""
+    entry, policy = study.advice, asked_for(study)[1] or KEEP
+    assert entry is not None
+    if entry.trained_with is not None:
+        try:
+            policy = parse(entry.trained_with, [*catalogue.models, *catalogue.lineages])
+            check_names([policy], catalogue)
+        except InputError as error:
+            raise InputError(
+                f"advice.trained_with: {error} Remove the key, or give --last-trained a period."
+            ) from None
+    periods = [period for period in (*history.labelled, *history.unlabelled) if period]
+    last = history.now if history.late else max(history.measured or periods)
+    if entry.last_trained is not None:
+        last = in_unit(entry.last_trained, study.period, "last_trained", last=True)
+        if entry.last_trained.first(study.period) > max(periods):
+            raise InputError(
+                f"last_trained = {entry.last_trained} is after the data, which ends in "
+                f"{max(periods)}. Give --last-trained the last period whose labels your model "
+                "learnt from, or add the newer rows."
+            )
+    model = catalogue.models[policy.model] if policy.model else catalogue.baseline
+    if not any(each.entry.runs and each.traits.trainable for each in catalogue.models.values()):
+        raise InputError(
+            '[advice] needs a model that can be retrained. Add one with name = "linear" and '
+            'learner = "linear".'
+        )
+    return InService(
+        model, policy, min(last, max(periods)), entry.assumed or not entry.last_trained
+    )

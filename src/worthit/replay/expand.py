@@ -4,11 +4,10 @@ from worthit.jobs.graph import Graph, check_size
 from worthit.jobs.language_model import Perplexity
 from worthit.learners.entry import ModelEntry
 from worthit.replay.chains import build_chain, periods_of
-from worthit.replay.choices import check_names
+from worthit.replay.choices import check_names, check_rivals
 from worthit.replay.classifiers import add_classifiers
 from worthit.replay.lineage import Lineage, Model, models_of, ready_lineages
 from worthit.replay.plan import Plan, named
-from worthit.replay.rivals import check_rivals
 from worthit.replay.sources import resolve
 from worthit.replay.stakes import check_prices
 from worthit.replay.study import Study, asked_for

@@ -6,13 +6,11 @@ from functools import cached_property
 from worthit.jobs.graph import Graph
 from worthit.jobs.language_model import Perplexity
 from worthit.policies.policy import KEEP, Policy, switch_to
-from worthit.replay.ageing import Ages
 from worthit.replay.choices import Choices
-from worthit.replay.closing import Watched
-from worthit.replay.curve import Trials
+from worthit.replay.curve import InService, Trials
+from worthit.replay.drift import Ages, Watched
 from worthit.replay.learners import Learners
 from worthit.replay.lineage import Catalogue, Model
-from worthit.replay.service import InService
 from worthit.replay.stakes import mean_error
 from worthit.replay.study import Study, asked_for
 from worthit.replay.triggers import Turn

@@ -6,9 +6,8 @@ from worthit.findings.assemble import assemble
 from worthit.findings.seeds import as_stored
 from worthit.policies.parse import parse
 from worthit.policies.policy import Policy
-from worthit.replay.choices import check_names
+from worthit.replay.choices import check_labeller, check_names
 from worthit.replay.plan import Plan
-from worthit.replay.rivals import check_labeller
 from worthit.replay.versions import Replay
 from worthit.runner.resources import RunFlags
 from worthit.runner.run import Tally, run_jobs

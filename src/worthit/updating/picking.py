@@ -17,7 +17,7 @@ from worthit.files.formats.writers import Writer
 from worthit.files.rows import Reading, Source
 from worthit.jobs.outputs import read_probabilities
 from worthit.policies.policy import KEEP, Policy
-from worthit.replay.closing import serve_unlabelled
+from worthit.replay.drift import serve_unlabelled
 from worthit.replay.expand import make_plan
 from worthit.replay.opening import Place, inputs_of, open_for_jobs
 from worthit.replay.plan import Plan
