@@ -80,7 +80,10 @@ def test_it_writes_every_file(study):
 
 
 def test_predictions_point_at_the_users_rows(predictions):
-    assert list(predictions) == ["model", "task", "period", "seed", "row", "gold", "predicted"]
+    assert list(predictions) == [
+        *("model", "task", "period", "seed", "row"),
+        *("gold", "predicted", "confidence", "review"),
+    ]
     assert list(predictions.gold) == list(DATA.label[predictions.row])
     assert list(predictions.period) == list(DATA.date[predictions.row].str[:4])
 
@@ -225,6 +228,7 @@ def test_a_checkpoint_is_exported_and_probed_by_its_name(study, cli, tmp_path):
     assert fillers[0]["probability"] == pytest.approx(theirs[0]["score"], rel=1e-3)
     assert "2016, 2017, 2018" in (tmp_path / "m/README.md").read_text()
     assert str(tmp_path.parent) not in (tmp_path / "m/README.md").read_text()
+    (tmp_path / "m/notes.txt").write_text("mine")
     assert cli("export", study, "--model", "dct@2018", "--out", tmp_path / "m").code == 2
 
     data = study.parent / "data.csv"

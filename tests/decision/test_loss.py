@@ -8,6 +8,8 @@ from months import QUEUES, read, study_of, tickets
 from sklearn.linear_model import LogisticRegression
 
 import worthit
+from worthit.report.lookup import Lookup
+from worthit.report.page.document import page
 from worthit.stats.stakes import Calibration
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -51,6 +53,7 @@ def test_benefit_is_a_sum_by_hand_and_a_new_price_trains_nothing(tmp_path):
     keep = options.loc["keep"]
     errors = np.where(rows.gold == "login", 12, 2) * (rows.gold != rows.predicted)
     assert keep.loss_by_share[::20] == pytest.approx([1, errors[rows.model == "keep"].mean()])
+    assert "by the share that is automated" in page(Lookup(results._findings), [], [])
     assert "was right on" in plain._repr_html_() and "on 100 texts" in results._repr_html_()
 
 

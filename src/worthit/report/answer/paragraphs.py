@@ -80,11 +80,10 @@ def _undated(decision: Decision, lookup: Lookup) -> list[Paragraph]:
 
 
 def _figures(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
-    return (
-        f"On {lookup.title(decision)}, {replay.introduce(option, decision, lookup)} scored "
-        f"{change(option, replay.points_of(decision, lookup))} against the model "
-        f"{lookup.baseline.name}, for {cost(option, lookup)}."
-    )
+    rival, who = f"the model {lookup.baseline.name}", replay.introduce(option, decision, lookup)
+    scored = f"scored {change(option, replay.points_of(decision, lookup))} against {rival}"
+    outcome = replay.by_errors(option, decision, rival) or scored
+    return f"On {lookup.title(decision)}, {who} {outcome}, for {cost(option, lookup)}."
 
 
 def _afterthoughts(option: OptionRow, decision: Decision, lookup: Lookup) -> Iterator[str]:

@@ -206,25 +206,28 @@ def _figures(option: OptionRow, decision: Decision, lookup: Lookup) -> str:
     if who == "it":
         who = f"that ({option.name})"
     rival = "your logged model" if lookup.baseline.logged else "the model left alone"
-    keep, takes = decision.options[0], f"for {cost(option, lookup)}"
+    outcome = by_errors(option, decision, rival)
+    if outcome is None:
+        scores = f"against {rival}"
+        if option.score is not None and kept is not None:
+            scores = f"{points(option.score)} against {points(kept)} for {rival}"
+        outcome = f"scored {scores}: {change(option, points_of(decision, lookup))}"
+    return f"{where}, {who} {outcome}, for {cost(option, lookup)}."
+
+
+def by_errors(option: OptionRow, decision: Decision, rival: str) -> str | None:
+    """Say how an option did by what the money follows, where errors are priced."""
+    keep = decision.options[0]
     if decision.mean_error is not None and option.loss is not None and keep.loss is not None:
         ours, theirs = (money.cash(100 * loss, decision) for loss in (option.loss, keep.loss))
-        return (
-            f"{where}, {who} lost {ours} in {money.losses(decision)} on 100 texts, against "
-            f"{theirs} for {rival}, {takes}."
-        )
+        return f"lost {ours} in {money.losses(decision)} on 100 texts, against {theirs} for {rival}"
     if decision.by_accuracy and option.accuracy and (before := decision.keep_accuracy) is not None:
         after = points(before + (option.accuracy.gain or 0))
         return (
-            f"{where}, {who} was right on {after}% of texts, against {points(before)}% for "
-            f"{rival}: {change(option.accuracy, 'points of accuracy')}, {takes}."
+            f"was right on {after}% of texts, against {points(before)}% for {rival}: "
+            f"{change(option.accuracy, 'points of accuracy')}"
         )
-    scores = f"against {rival}"
-    if option.score is not None and kept is not None:
-        scores = f"{points(option.score)} against {points(kept)} for {rival}"
-    return (
-        f"{where}, {who} scored {scores}: {change(option, points_of(decision, lookup))}, {takes}."
-    )
+    return None
 
 
 def _others(best: OptionRow, decision: Decision, lookup: Lookup) -> Iterator[str]:
