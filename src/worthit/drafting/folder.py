@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import multiprocessing
 import os
 import re
 import shutil
@@ -37,6 +38,11 @@ def one_question(folder: Path, say: Callable[[str], None]) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
+        if getattr(multiprocessing.current_process(), "_inheriting", False):
+            # A worker that runs its parent's script again would wait for that parent for ever.
+            raise InputError(
+                'With `workers`, a script needs `if __name__ == "__main__":`.'
+            ) from None
         say(f"Waiting for another question in {folder} to be answered.")
         lock.acquire()
     try:
