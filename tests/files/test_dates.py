@@ -57,6 +57,7 @@ def test_zones_are_converted(write):
     [
         *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%Y%m", "%Y%m%d%H%M%S", "%Y-%m", "%m/%Y", "%b %Y"),
         *("%d %b %Y", "%d-%b-%y", "%A, %B %d, %Y", "%Y年%m月%d日", "%Y-%m-%d %H:%M:%S UTC"),
+        "%Y년 %m월 %d일",
     ],
 )
 def test_a_time_without_a_zone_is_utc(form):

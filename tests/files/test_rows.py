@@ -142,7 +142,7 @@ def test_an_endless_row_is_refused_in_little_memory(tmp_path, name, start, endle
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("name", ["id", "Issue key", "ticket_number", "_id"])
+@pytest.mark.parametrize("name", ["id", "Issue key", "ticket_number", "_id", "Ticket #", "uid"])
 def test_rows_that_an_id_shows_to_be_repeats_count_once(tmp_path, name):
     header = f"{name},date,text,label\n"
     (old := tmp_path / "a.csv").write_text(
@@ -151,7 +151,7 @@ def test_rows_that_an_id_shows_to_be_repeats_count_once(tmp_path, name):
     )
     (new := tmp_path / "b.csv").write_text(
         header
-        + "2,13/01/2020 09:00,same,X\n3,14/01/2020,open,y\n"
+        + "2.0,13/01/2020 09:00,same,X\n3,14/01/2020,open,y\n"
         + "1,15/01/2020,another,x\n,15/01/2020,no id,y\n"
     )
     for files in [(old, new), (new, old)]:

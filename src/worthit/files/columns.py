@@ -59,7 +59,7 @@ AFTERWARDS = {"comment", "comments", "reply", "response", "answer", "resolution"
 _BOOKKEEPING = {"by", "annotator", "assignee", "requester", "reporter", "reviewer", "worker"}
 _BOOKKEEPING |= {"user", "author", "owner", "count", "total", "comments", "cancelled"}
 _BOOKKEEPING |= {"from", "sender", "recipient"}
-_ID_WORDS = {"id", "key", "number", "no", "nr", "uuid", "guid", "oid"}
+_ID_WORDS = {"id", "key", "number", "no", "nr", "uuid", "guid", "oid", "uid", "ref", "reference"}
 _ID_OF = {"ticket", "issue", "case", "incident", "bug", "message", "tweet", "post", "comment"}
 _ID_OF |= {"response", "review", "complaint", "request", "record", "document", "doc", "item"}
 _ID_OF |= {"row", "sys", "str", "data", "unique", "example", "sample", "task", "article"}
@@ -248,5 +248,10 @@ def not_found(role: str, names: Sequence[str], origin: str, hint: str) -> Missin
 
 def id_column(names: Sequence[str]) -> str | None:
     """Return the column that names each row, as `id` and `Issue key` do and `user_id` does not."""
-    ids = [name for name in names if _ID_WORDS & words(name) and words(name) <= _ID_WORDS | _ID_OF]
-    return min(ids, key=lambda name: (len(words(name)), folded(name)), default=None)
+    own = {name: words(re.sub(r"(?<=\w) ?#$", " no", name)) for name in names}
+    ids = [name for name in names if _ID_WORDS & own[name] and own[name] <= _ID_WORDS | _ID_OF]
+    return min(
+        ids,
+        key=lambda name: (folded(name).startswith("ref"), len(own[name]), folded(name)),
+        default=None,
+    )

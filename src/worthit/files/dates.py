@@ -44,7 +44,7 @@ _CLOCK = re.compile(
 )
 _DOTTED_CLOCK = re.compile(r"(\d\D+\d+(?:,| \D{1,3})? \d\d?)[.h](\d\d)(?:\.[\d.]+)?( ?[ap]m)?$")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
-_YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年] ?(\d\d?)(?: ?[-/.月] ?(\d\d?)[.日]?|月)?")
+_YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年년] ?(\d\d?)(?: ?[-/.月월] ?(\d\d?)[.日일]?|[月월])?")
 _YEAR_LAST = re.compile(r"(\d\d?) ?([-/.]) ?(\d\d?) ?\2 ?(\d{4}|\d\d)")
 _AMID_WORDS = re.compile(r"(?=.*[^\W\d])(\D*)(\d+[-/.]\d+[-/.]\d+)(\D*)")  # Mi., 11.01.2023 um
 _NUMBER = re.compile(r"(-?\d{5,20})(?:\.\d*)?")

@@ -287,7 +287,8 @@ class Reading:
             cell if type(cell) is str else as_string(unwrapped(cell)) or "" for cell in cells
         )
         # Python's hash differs between runs, but is only compared within one. That of "" is 0.
-        ids = np.fromiter(map(hash, strings), np.int64, len(cells))[at]
+        whole = (string.removesuffix(".0") for string in strings)  # as pandas may save an id
+        ids = np.fromiter(map(hash, whole), np.int64, len(cells))[at]
         days = batch["day"].fill_null(0).to_numpy()
         return np.where(ids != 0, combined(ids, batch["text_hash"].to_numpy(), days), 0)
 
