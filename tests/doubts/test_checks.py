@@ -52,7 +52,9 @@ NUMBERS = {queue: str(number) for number, queue in enumerate(QUEUES)}
 def doubts(data, **keys):
     files = data if isinstance(data, pd.DataFrame) else (data,)
     extras = ("said",) if isinstance(data, pd.DataFrame) and "said" in data else ()
-    source = Source(files, "text", "label", "date", extras=extras)
+    source = Source(
+        files, "text", "label", "date", extras=extras, logged="said" if extras else None
+    )
     source = replace(source, **keys)
     return find_doubts(read_rows(source), source)
 
