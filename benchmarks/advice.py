@@ -12,6 +12,7 @@ from statistics import fmean
 
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from timing import data
@@ -46,10 +47,7 @@ HISTORIES = {
     "hadoop": ("quarter", {"label": "label"}),
     "health": ("month", {"label": "outlet"}),
 }
-MODELS = {
-    "n-grams": {"learner": "linear"},
-    "TF-IDF": {"estimator": make_pipeline(TfidfVectorizer(), LinearSVC(C=0.5, random_state=0))},
-}
+LEARNERS = ("n-grams", "TF-IDF")
 ROWS = 500  # at most, for each period
 UPDATES = (0.3, 1, 3, 10, 30)
 LABELLING = (0.3, 1, 3, 10)  # all of a period's rows
@@ -59,10 +57,18 @@ BUDGETS = (50, 100, 200, 400)
 DROP = 2
 
 
+def model_keys(learner: str, multi_label: bool) -> dict:
+    if learner == "n-grams":
+        return {"learner": "linear"}
+    last = LinearSVC(C=0.5, random_state=0)
+    last = OneVsRestClassifier(last) if multi_label else last
+    return {"estimator": make_pipeline(TfidfVectorizer(), last)}
+
+
 class Replayed:
     """A history's evidence, and the true score of every fit that a rule could have made."""
 
-    def __init__(self, name: str, model: dict, folder: Path) -> None:
+    def __init__(self, name: str, learner: str, folder: Path) -> None:
         period, keys = HISTORIES[name]
         file = folder / "health.csv" if name == "health" else data(name)
         if not file.exists():
@@ -73,7 +79,7 @@ class Replayed:
             seeds=1,
             scope="advice",
             metric="micro-f1" if "multi_label" in keys else "accuracy",
-            models=[{"name": "model", **model}],
+            models=[{"name": "model", **model_keys(learner, "multi_label" in keys)}],
             tasks=[task],
             decision={"score_on": "all"},
             advice={},
@@ -210,9 +216,9 @@ def main() -> None:
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         replayed = {
-            (name, learner): Replayed(name, model, given.out or Path(scratch))
+            (name, learner): Replayed(name, learner, given.out or Path(scratch))
             for name in given.corpora
-            for learner, model in MODELS.items()
+            for learner in LEARNERS
         }
     show("Regret, asked every period", {k: r.every_period() for k, r in replayed.items()})
     free = {
