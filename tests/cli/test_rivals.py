@@ -10,7 +10,7 @@ import worthit
 from worthit.policies.parse import parse
 from worthit.study.errors import InputError
 from worthit.updating.acting import extended
-from worthit.updating.export import release
+from worthit.updating.export import _release
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 KEYS = {"text": "message", "label": "queue", "date": "opened"}
@@ -111,7 +111,7 @@ def test_an_advised_export_prefers_a_true_label_to_the_labellers(tmp_path):
     plan = planned(tmp_path, study(data, "keep"))
     policy = parse("fresh-labels:all+labelled-by:llm")
     for true_first, expected in [(True, data.queue.fillna(data.llm)), (False, data.llm)]:
-        _, update = release(extended(plan, plan.tasks[0])[1], policy, 1, true_first)
+        _, update = _release(extended(plan, plan.tasks[0])[1], policy, 1, true_first)
         fresh = [each.rows for each in update.labels if each.fresh]
         assert taught(fresh) == expected[180:].to_dict()
 
@@ -120,6 +120,7 @@ def test_an_advised_export_prefers_a_true_label_to_the_labellers(tmp_path):
     ("column", "words"),
     [
         (lambda d: "It is about " + d.message, "answers 360 of 360 rows, and 360 .* free text"),
+        (lambda d: d.llm + " " + (d.index // 12).astype(str), "360 of those .* free text"),
         (lambda d: d.llm.where(d.index % 9 == 0), "answers 20 of the 180 rows .* too few"),
         (lambda d: d.queue, "copied: The rival 'llm' looks as if it read the true label"),
     ],

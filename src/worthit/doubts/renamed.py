@@ -54,6 +54,9 @@ def check(seen: Seen) -> Iterator[Doubt]:
     for answers in seen.logged:
         if not probabilities.are_scores(answers, seen) and (meant := _meant(answers, seen)):
             rows = np.flatnonzero(np.isin(answers.codes, list(map(answers.names.index, meant))))
+            strays = (answers.codes >= len(seen.names)).sum() - len(rows)
+            if answers.column != seen.source.logged and 2 * strays > (answers.codes >= 0).sum():
+                continue  # free text, which no renaming mends, and which is refused as such
             pairs = listing(f"{shown(old)} for {shown(new)}" for old, new in meant.items())
             yield _doubt(
                 f"The predictions in {answers.column!r} seem to say {pairs}. They would count as "
