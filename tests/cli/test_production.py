@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 from months import QUEUES, label, tickets
+from worlds import linear, planned
 
 import worthit
 
@@ -34,6 +35,8 @@ def test_a_file_of_corrections_gives_the_scores_of_the_full_file(cli, files):
     ours = cli("ask", "corrected.csv", *FLAGS, "--corrections")
     assert "which flatters it" in " ".join(ours.out.split())
     again = cli("ask", "corrected.csv", "--json").json
+    refused = cli("pick", "worthit-answer/study.toml", "--out", "picks.csv")
+    assert refused.code == 2 and "an empty label is an accepted prediction" in refused.err
     theirs = cli("ask", "full.csv", *FLAGS, "--json").json
     assert theirs["jobs"]["ran"] == 0
 
@@ -72,3 +75,27 @@ def test_an_export_reads_every_label_in_hand_and_ask_remembers_the_delay(cli, tm
     assert worthit.ask(data, out=out).jobs["ran"] == 0
     forgotten = worthit.ask(data, out=out, forget="label-delay")
     assert forgotten._findings.decisions[0].advice.delay is None
+
+
+def _history(folder, data, **keys):
+    task = {"text": "message", "label": "queue", "date": "opened", "train_until": "2020-02"}
+    models = [{"name": "deployed", "predictions": "said"}, {"name": "own", "learner": "linear"}]
+    study = linear(data, "keep", task=task | keys, period="month", seeds=1, models=models)
+    return planned(folder, study).tasks[0]
+
+
+def test_a_pick_that_comes_back_empty_is_not_accepted_before_its_time(files, tmp_path):
+    corrected = files[1]
+    young = corrected[corrected.queue.isna()].sort_values("opened").index[-5:]
+    keys = {"corrections": True, "label_delay": "30d"}
+    both = pd.concat([corrected, corrected.loc[young].assign(picked="random")])
+    before, after = (_history(tmp_path, data, **keys) for data in (corrected, both))
+    assert [*map(len, after.labelled.values())] == [*map(len, before.labelled.values())]
+
+
+def test_an_empty_prediction_of_several_labels_is_explained(files, tmp_path):
+    full = files[0].assign(queue=files[0].queue + "|open")
+    for nothing, told in [(None, True), ("[]", False)]:
+        data = full.assign(said=full.said.where(full.index % 4 > 0, nothing))
+        notes = " ".join(_history(tmp_path, data, multi_label=True).notes)
+        assert ("90 empty cell(s) of 'said'" in notes) == told

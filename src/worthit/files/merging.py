@@ -62,10 +62,13 @@ def _with_picks(source: Source) -> Rows:
     rows = read_rows(replace(source, optional=(*source.optional, picks.PICKED)))
     marks = [picks.mark_of(cell) for cell in rows.table[MARK_COLUMN].to_pylist()]
     rows = replace(rows, table=_with_columns(rows.table, {MARK_COLUMN: marks}))
-    return _with_recorded_marks(_merged(rows, np.array(marks, bool), records), records)
+    merged = _merged(rows, np.array(marks, bool), records, source.corrections)
+    return _with_recorded_marks(merged, records)
 
 
-def _merged(rows: Rows, is_returned: np.ndarray, records: Sequence[PickRecord]) -> Rows:
+def _merged(
+    rows: Rows, is_returned: np.ndarray, records: Sequence[PickRecord], corrections: bool
+) -> Rows:
     table, returned = rows.table, _rows_at(rows.table, is_returned)
     days = table["day"].fill_null(0).to_numpy()
     recorded = defaultdict[int, set[tuple[int, int]]](set)
@@ -123,9 +126,10 @@ def _merged(rows: Rows, is_returned: np.ndarray, records: Sequence[PickRecord]) 
         )
     warnings = list(rows.warnings)
     if blank := sum(1 for at in np.flatnonzero(kept) if marks[at] and not labels[at]):
+        fate = "count as rows that nobody corrected" if corrections else "stay unlabelled"
         warnings.append(
-            f"{blank:,} picked row(s) have nothing in {rows.columns.get('label')!r}, so they stay "
-            f"unlabelled. `{picks.SUGGESTED}` is never read as a label."
+            f"{blank:,} picked row(s) have nothing in {rows.columns.get('label')!r}, so they "
+            f"{fate}. `{picks.SUGGESTED}` is never read as a label."
         )
     columns = {"label": labels, MARK_COLUMN: marks}
     if "date" in rows.columns:

@@ -186,7 +186,7 @@ class TaskEntry(Columns):
         if self.label_date and self.label_delay and not self.corrections:
             raise ValueError(
                 "`label_date` and `label_delay` both say when a label is known. Remove one, as "
-                "--forget label-delay does"
+                "--forget label-date or --forget label-delay does"
             )
         return self
 

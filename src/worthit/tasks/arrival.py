@@ -41,6 +41,7 @@ def with_known(
             known = np.where(given < NEVER, np.maximum(given, days), np.where(picked, today, NEVER))
         if entry.corrections:
             accepted = table[ACCEPTED].to_numpy()
+            picked = picked & ~accepted  # one that came back empty waits like any other row
             wait = _wait(entry, (known - days)[labelled & ~accepted & ~picked & (known < NEVER)])
             known = np.where(accepted & (known == NEVER), days + wait, known)
             table = _without_labels(table, labelled & ~picked & (days + wait > today), wait, notes)
@@ -92,8 +93,8 @@ def _wait(entry: TaskEntry, corrected_after: Days) -> int:
 def _without_labels(table: pa.Table, young: NDArray[Any], wait: int, notes: list[str]) -> pa.Table:
     """Drop the labels of young rows. Their corrections alone would make the model look wrong."""
     notes.append(
-        f"a prediction counts as accepted after {wait:,} day(s) without a correction. The "
-        f"{young.sum():,} younger row(s) are unlabelled."
+        f"a prediction counts as accepted after {wait:,} day(s) without a correction."
+        + f" The {young.sum():,} younger row(s) are unlabelled." * bool(young.any())
     )
     labels = pa.array(np.where(young, None, table["label"].to_numpy()), pa.string())
     return table.set_column(table.column_names.index("label"), "label", labels)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from worthit.files.labels import is_placeholder, unify
 from worthit.files.sources import Source
 from worthit.stats.label_sets import (
+    NONE,
     labels_in,
     respelt,
     split,
@@ -80,6 +81,12 @@ def match(
         table = table.set_column(
             table.column_names.index(column_of(name)), column_of(name), matched
         )
+        empty = pc.and_(column.is_null(), table["label"].is_valid())
+        if separator and NONE not in cells and (count := pc.sum(empty).as_py()):
+            notes.append(
+                f"{count:,} empty cell(s) of {name!r} are read as no answer, so that model is not "
+                f"scored there. If it answered with no label, this flatters it: write {NONE} there."
+            )
         if name == source.logged:  # a rival takes no row from the other models
             complete = matched.is_valid().to_numpy(zero_copy_only=False)
     return table, complete

@@ -95,6 +95,13 @@ def _pick(
 ) -> Picked:
     study = plan.study
     task, source = _dated_task(plan, task_name)
+    if not task.unlabelled and source.corrections:
+        raise InputError(
+            f"Task {task.name!r} has nothing to pick: with `corrections`, an empty label is an "
+            "accepted prediction, so every row has its label. Add new rows with their corrections, "
+            "and ask again. To have young rows checked first, say how long a correction takes, as "
+            "in --label-delay 30d."
+        )
     if not task.unlabelled:
         raise InputError(
             f"Task {task.name!r} has no unlabelled rows to pick from, leaving aside copies of "
