@@ -5,11 +5,16 @@ import random
 
 import pandas as pd
 import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 from worlds import FILLERS, findings, linear, planned, rows, write_toml
 
 import worthit
 from worthit.replay.classifiers import with_repeats
+from worthit.report.answer.orders import steps
 from worthit.report.answer.paragraphs import answer
+from worthit.report.lookup import Lookup
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 YEARS = range(2012, 2021)
@@ -39,6 +44,21 @@ def fashions(new_words=lambda year: year, years=YEARS, count=240):
 
 
 DRIFTING = fashions(lambda year: year // 3)
+
+
+def many_cues():
+    """More labels always help, and old ones are as good as new."""
+    rng = random.Random(0)
+    cues = {"".join(rng.choices("abcdefghijklmnop", k=7)): f"class {n % 3}" for n in range(1200)}
+    made = [
+        (f"{year}-05-05", f"{cue} {year}{n}", cues[cue])
+        for year in YEARS
+        for n, cue in enumerate(rng.choices(list(cues), k=240))
+    ]
+    return pd.DataFrame(made, columns=["date", "text", "label"])
+
+
+SLOW = many_cues()
 
 
 def study(data, *options, last=None, prices=PRICES, volume=10_000, current=None, **more):
@@ -202,16 +222,69 @@ def test_a_small_period_weighs_little_and_is_quoted_only_if_clearly_worse(advise
 
 
 def test_more_labels_are_told_from_newer_ones(advised):
-    rng = random.Random(0)
-    cues = {"".join(rng.choices("abcdefghijklmnop", k=7)): f"class {n % 3}" for n in range(1200)}
-    made = [
-        (f"{year}-05-05", f"{cue} {year}{n}", cues[cue])
-        for year in YEARS
-        for n, cue in enumerate(rng.choices(list(cues), k=240))
-    ]
-    advice = advised(pd.DataFrame(made, columns=["date", "text", "label"]))
+    advice = advised(SLOW)
     assert advice.cause == "labels" and advice.curve.doubling > 5
     assert (advice.curve.half_life or 99) > 8
+
+
+def test_a_routine_is_not_changed_for_the_same_one_a_period_sooner(advised):
+    """That would buy a period's labels fewer within the horizon, but only by putting them off."""
+    prices = {"error": 1, "label": 0.5, "update": 200}
+    advice = advised(SLOW, last=2019, prices=prices, current="fresh-labels:all+every:2")
+    assert (advice.ground, advice.next_update) == ("steady", "2021")
+
+
+def test_the_words_account_for_all_the_work_and_name_the_next_update(advised):
+    advice = advised(DRIFTING, last=2015, advice={"horizon": 6})
+    unread = 6 * advice.labels - advice.bought
+    assert f"takes {advice.bought:,} labels, {advice.updates:.0f} updates" in advised.text
+    assert unread and f"The sum leaves out {unread} labels" in advised.text
+    assert f"due at the end of {2020 + advice.every}." in advised.text
+    costs = {"label": 0.05, "update": 100}
+    advice = advised(DRIFTING, last=2015, prices=costs)
+    assert advice.net is None and f"It costs {4 * advice.cost:,.0f}." in advised.text
+    advised(DRIFTING, last=2015, prices={"error": 1}, volume=None)
+    assert advised.text.startswith("At 240 predictions a year, retraining pays if")
+
+
+def test_a_model_is_not_said_to_match_a_fresh_fit_that_is_itself(advised):
+    assert advised(DRIFTING, last=2019).lead is None and "Of late" not in advised.text
+    assert advised(DRIFTING, last=2015).lead > 5
+
+
+def test_a_term_that_the_plan_drops_is_named(advised):
+    advice = advised(SLOW, last=2020, current="fresh-labels:20+window:1")
+    assert "window" not in advice.train_with and "all your labels, however old" in advised.text
+    assert "What you do now is to label 20 texts a year" in advised.text
+
+
+def test_a_routine_that_goes_on_is_worded_as_it_is(advised):
+    advice = advised(SLOW, last=2015)
+
+    def said(option, labels=150):
+        routine = advice.model_copy(update={"option": option, "every": 4, "labels": labels})
+        return " ".join(filter(None, steps(routine, "linear", Lookup(advised.found)))).lower()
+
+    assert "200 texts a year, but only in the year before" in said("fresh-labels:200+window:1")
+    assert "but only in" not in said("fresh-labels:200+window:4")
+    assert "3 points" in said("fresh-labels:200+when:3")
+    assert "label about 1,200 texts" in said("fresh-labels:all", 1229)
+
+
+class Choosy(MultinomialNB):
+    """Refuses few rows, as an estimator that cross-validates does."""
+
+    def fit(self, rows, labels):
+        if len(labels) < 150:
+            raise ValueError("too few")
+        return super().fit(rows, labels)
+
+
+def test_an_estimator_that_refuses_part_of_a_period_still_gets_advice(advised):
+    models = [{"name": "ours", "estimator": make_pipeline(CountVectorizer(), Choosy())}]
+    for prices in (PRICES, {}):
+        assert advised(DRIFTING, models=models, last=2015, prices=prices).retrain_now
+        assert advised.found.jobs.failed and "This may change" in advised.text
 
 
 def test_too_short_a_history_is_told_what_it_needs(advised):
@@ -241,7 +314,8 @@ def test_export_pick_and_fail_on_follow_the_advice(cli, tmp_path):
     assert ran.code == 4 and 0 < advice["labels"] <= 240
     assert cli("pick", path, "--out", tmp_path / "p.csv", "--json").json["rows"] == advice["labels"]
     lead = f"{advice['lead']:+.1f} points"
-    assert lead in cli("export", path, "--out", tmp_path / "m").out
+    said = " ".join(cli("export", path, "--out", tmp_path / "m").out.split())
+    assert lead in said and f"--current {advice['option']}" in said
     card = (tmp_path / "m/README.md").read_text()
     assert lead in card and f"Training rows: {len(DRIFTING):,}" in card and "No update" not in card
     write_toml(path, keys | {"advice": {"last_trained": 2020}})

@@ -75,7 +75,7 @@ class Linear(Learner):
     traits = Traits(
         "linear",
         "worthit's linear stand-in, not your own model "
-        "(--predictions, --estimator or --model bring yours)",
+        "(--predictions, --estimator or --model with a trained classifier bring yours)",
         keys=("learner", "source", "revision", "ngrams", "max_length", "prompt"),
         stand_in=True,
     )

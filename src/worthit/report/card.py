@@ -33,7 +33,7 @@ class Card:
 
 def export_notes(advice: Advice, decision: Decision) -> list[str]:
     """Say how the advice's model compares with the one in service, and whether it was due."""
-    lead = "The model in service has met no later labels, so no lead over it can be measured."
+    lead = "The model in service is too new for a lead over it to be measured."
     if advice.lead is not None and advice.metric == LOSS:
         side = "less" if advice.lead >= 0 else "more"
         saved = money.cash(abs(advice.lead) * (decision.mean_error or 0), decision)
@@ -48,8 +48,8 @@ def export_notes(advice: Advice, decision: Decision) -> list[str]:
         )
     notes = [lead]
     if not advice.retrain_now:
-        later = f"is at the end of {advice.next_update}" if advice.next_update else "is not planned"
-        notes.append(f"No update was due: the next one {later}.")
+        later = f"the next one is at the end of {advice.next_update}"
+        notes.append(f"No update was due: {later if advice.next_update else 'none is planned'}.")
     return notes
 
 

@@ -124,9 +124,10 @@ def plan_ahead(advice: Advice, decision: Decision, lookup: Lookup) -> Plot:
         return Series(name, style, [(x, height(y)) for x, y in scores if y is not None])
 
     now = "as you do now" if advice.against == "current" else "with no update"
+    whose = "left alone" if lookup.models[advice.in_service].stand_in else "your model"
     series = [
         line(f"so far, if retrained every {lookup.unit}", "guess", past, True),
-        line("your model so far", "keep", past, False),
+        line(f"so far, {whose}", "keep", past, False),
         line(f"forecast, {now}", "other", ahead, False),
     ]
     if not advice.unchanged:
@@ -142,7 +143,7 @@ def plan_ahead(advice: Advice, decision: Decision, lookup: Lookup) -> Plot:
         what = f"The score ({units.metric_name(advice.metric)}), out of 100"
     caption = "Shaded: the past."
     if series[-1].band:
-        caption += " Four times in five, the plan's lead falls within the blue band."
+        caption += " Four times in five, the plan's gain is within the blue band."
     return Plot(
         what,
         caption,

@@ -108,6 +108,7 @@ class Advice(Routine, Gain):
     ground: Ground
     unchanged: bool  # the plan is to go on as now
     against: Literal["keep", "current"]
+    current: str | None = None  # the routine of today, as an option's name
     in_service: str  # the model
     last_trained: str
     assumed: bool  # `last_trained` is a guess that the advice may turn on

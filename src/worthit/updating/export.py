@@ -69,6 +69,7 @@ def export_from(
         history = None if model is not None else task_named(plan.tasks, task)
         findings = findings_of(plan, store)
         mode = stat.S_IMODE(draft.stat().st_mode)  # what the umask allows
+        routine = ""
         if history is None:
             card = _checkpoint(plan, store, str(model), draft)
         else:
@@ -76,12 +77,16 @@ def export_from(
             policy = option_named(plan, history, name)
             card = _classifier(plan, store, history, policy, device, draft, not option)
             card = replace(card, notes=[*notes, *card.notes])
+            advice = decision.advice if (decision := decision_on(findings, history)) else None
+            if advice and advice.option and not option:  # else each ask plans afresh, and flutters
+                routine = f" --current {advice.option}"
         (draft / "README.md").write_text(model_card(card, findings), encoding="utf-8")
         for path in (draft, *draft.rglob("*")):
             path.chmod(mode if path.is_dir() else mode & 0o666)
     span = f" of {units.span(card.periods)}" if card.periods else ""
     rows = f" ({units.count(card.rows, 'training row')}{span})" if card.rows else ""
-    remind = f"Once it is in service, say so: add --last-trained {out} to `worthit ask`."
+    flags = f"--last-trained {out}{routine}"
+    remind = f"Once it is in service, say so: add {flags} to `worthit ask`."
     return [f"Wrote {card.title}{rows} to {out}", *card.notes, *[remind] * bool(card.notes)]
 
 

@@ -1,25 +1,28 @@
 """The advice, as a pure function of the evidence, the model in service and the user's brief."""
 
-import math
-from dataclasses import replace
-
 import numpy as np
 
 from worthit.decision.advice.choice import Brief, Field
 from worthit.decision.advice.evidence import Evidence, Service
-from worthit.decision.advice.forecast import Forecast
 from worthit.decision.advice.plans import Course, Plan, Planner
+from worthit.decision.advice.reasons import (
+    cause,
+    curve_row,
+    delay_cost,
+    first_update,
+    is_learnt,
+    measured_lead,
+    model_gain,
+)
 from worthit.decision.advice.record import FEWEST_ORIGINS, Hindsight, record
 from worthit.decision.advice.rivalry import nearest_turn, rival_rows, stretches
 from worthit.decision.advice.turning import break_evens, depends_on, price_axes, stale_before
 from worthit.decision.fared import fared
 from worthit.files.picks import RANDOM_BESIDE
 from worthit.replay.curve import FEWEST_PERIODS
-from worthit.scores.advice import Advice, Cause, Check, CurveRow, Delay, PriceMap, Routine, Step
+from worthit.scores.advice import Advice, Check, PriceMap, Routine, Step
 from worthit.stats.unlabelled import labels_needed
-from worthit.study.periods import Period
 
-_EXPLAINED = 0.5  # under which the curve names no cause
 _CHECKS = 4  # in a horizon, for a plan that buys too few labels to see a change
 
 
@@ -43,23 +46,11 @@ def advise(
         )
     low, high = (None, None) if half is None else (gain - half, gain + half)
     carbon = course.effort.carbon + base.effort.carbon * -1
-    first_gain = first_net = None
-    if plan.first == 0 and plan.labels and base.plan.first is None:
-        once = field.planner.follow(replace(plan, every=None, labels=0))
-        first_gain = once.score - base.score
-        first_net = net(first_gain, (tariff.cost(once.effort) or 0) - float(costs[0]))
-        if (first_gain if first_net is None else first_net) <= 0:  # it pays only with the rest
-            first_gain = first_net = None
+    first_gain, first_net = first_update(field, plan, brief)
     missing = depends_on(field, brief)
     trained = next(m for m in (plan.model, service.model, *evidence.tracks) if m in evidence.tracks)
     own, fresh = forecast.scores_of(service), forecast.fresh(trained)
-    theirs = evidence.standing[plan.model].scores if plan.model in evidence.standing else fresh
-    leads = {period: theirs[period] - own[period] for period in own.keys() & theirs.keys()}
-    lead = evidence.recent(leads).gain + (
-        field.planner.lead(plan.variant) if plan.variant and not plan.labeller else 0
-    )
-    curve, stale = forecast.curve(trained), stale_before(field, brief)
-    in_hand = curve.effective(evidence.in_hand(evidence.now), evidence.now + 1)
+    stale = stale_before(field, brief)
     mine = own or forecast.fresh(service.model if service.model in evidence.tracks else trained)
     by_volume = stretches(field, brief)
     return Advice(
@@ -70,15 +61,16 @@ def advise(
         ground=ground,
         unchanged=course is base,
         against="keep" if base.plan.first is None else "current",
+        current=None if base.plan.first is None else str(brief.current),
         in_service=service.model,
-        last_trained=_name(evidence, service.last_trained),
+        last_trained=evidence.name(service.last_trained),
         assumed=assumed and service.ages,
         ages=service.ages,
         older_than_file=service.ages and service.last_trained < min(evidence.labels),
         horizon=horizon,
-        labelled_until=_name(evidence, evidence.last),
+        labelled_until=evidence.name(evidence.last),
         metric=metric,
-        learnt=_is_learnt(forecast),
+        learnt=is_learnt(forecast),
         bought=course.effort.labels - base.effort.labels,
         updates=course.effort.updates - base.effort.updates,
         kwh=carbon.kwh,
@@ -90,39 +82,29 @@ def advise(
         net_low=net(low, cost),
         net_high=net(high, cost),
         sure=None if low is None else (low if point is None else low * point - cost) > 0,
-        model_gain=_model_gain(field.planner, plan),
+        model_gain=model_gain(field.planner, plan),
         first_gain=first_gain,
         first_net=first_net,
-        stale_before=None if stale is None else _name(evidence, stale),
+        stale_before=None if stale is None else evidence.name(stale),
         depends_on=missing,
         break_even=break_evens(field, brief, missing),
         check=_check(evidence, plan, brief),
-        lead=lead if leads else None,
+        lead=measured_lead(field.planner, plan, trained),
         fared=fared(mine, evidence.scored, evidence.weights, evidence.unit),
-        curve=CurveRow(
-            half_life=curve.half_life,
-            doubling=float(curve.points(2 * in_hand) - curve.points(in_hand)),
-            explained=curve.explained,
-        ),
-        cause=_cause(forecast, trained, brief.rules.min_gain),
+        curve=curve_row(forecast, trained),
+        cause=cause(forecast, trained, brief.rules.min_gain),
         record=record(evidence, trained, brief),
         past=[
-            Step(
-                period=_name(evidence, period), unchanged=own.get(period), updated=fresh.get(period)
-            )
+            Step(period=evidence.name(period), unchanged=own.get(period), updated=fresh.get(period))
             for period in sorted({*own, *fresh})
         ],
         forecast=_steps(evidence, course, base, half),
         price_map=_price_map(field, brief),
-        delay=_delay(field, brief),
+        delay=delay_cost(field, brief),
         rivals=rival_rows(field, brief),
         by_volume=by_volume,
         turns_at=nearest_turn(by_volume, tariff.volume),
     )
-
-
-def _name(evidence: Evidence, period: int) -> str:
-    return str(Period(evidence.unit, period))
 
 
 def _routine(field: Field, course: Course, brief: Brief) -> Routine:
@@ -143,65 +125,13 @@ def _routine(field: Field, course: Course, brief: Brief) -> Routine:
     due = evidence.start + plan.first if plan.first else evidence.now
     return Routine(
         retrain_now=plan.first == 0,
-        next_update=None if plan.first is None else _name(evidence, due),
+        next_update=None if plan.first is None else evidence.name(due),
         labels=plan.labels,
         every=plan.every,
         model=plan.model,
         option=option,
         train_with=train_with,
         labeller=plan.labeller,
-    )
-
-
-def _delay(field: Field, brief: Brief) -> Delay | None:
-    """Return what the best plan would bring beyond the best one now, were labels known at once."""
-    planner, evidence = field.planner, field.planner.evidence
-    if evidence.arrivals is None:
-        return None
-    forecast = planner.forecast.with_halves()
-    prompt, field = (
-        Field(Planner(forecast, planner.service, brief.horizon, at_once), brief.current)
-        for at_once in (True, False)
-    )
-    (best, _), (course, _) = prompt.choose(brief), field.choose(brief)
-    gain, tariff = best.score - course.score, brief.tariff(field.rows)
-    costs = (
-        each.costs(brief)[each.courses.index(c)] for each, c in ((prompt, best), (field, course))
-    )
-    net = None if tariff.point is None else gain * tariff.point - float(next(costs) - next(costs))
-    return Delay(
-        known_by=_name(evidence, evidence.now),
-        periods=evidence.arrivals.lag,
-        gain=max(0.0, gain),
-        net=None if net is None else max(0.0, net),
-    )
-
-
-def _model_gain(planner: Planner, plan: Plan) -> float:
-    """Return what the plan's model would gain over the one in service, were it as old."""
-    service, forecast, horizon = planner.service, planner.forecast, planner.horizon
-    if plan.model == service.model:
-        return 0.0
-    if plan.model in planner.evidence.standing:
-        theirs = forecast.standing(planner.evidence.standing[plan.model], horizon)
-    else:
-        since = service.last_trained if service.ages else planner.evidence.now
-        theirs = forecast.alone(Service(plan.model, since), horizon)
-    return float((theirs - forecast.alone(service, horizon)).mean())
-
-
-def _is_learnt(forecast: Forecast) -> bool:
-    """Whether some model, freshly trained or not, has clearly beaten guessing in some period."""
-    evidence = forecast.evidence
-    scores = [
-        *map(forecast.fresh, evidence.tracks),
-        *(s.scores for s in evidence.standing.values()),
-    ]
-    return not evidence.guessing or any(
-        own[period] - level > 200 * math.sqrt(0.25 / evidence.scored[period])
-        for own in scores
-        for period, level in evidence.guessing.items()
-        if period in own
     )
 
 
@@ -213,21 +143,7 @@ def _check(evidence: Evidence, plan: Plan, brief: Brief) -> Check | None:
     labels = min(rows, RANDOM_BESIDE) if hard else labels_needed(rows)
     period = evidence.start + (1 if hard else max(1, brief.horizon // _CHECKS))
     cost = None if price is None else labels * price
-    return Check(period=_name(evidence, period), labels=labels, cost=cost, recurring=hard)
-
-
-def _cause(forecast: Forecast, model: str, min_gain: float) -> Cause | None:
-    """Split what a fit on all labels gains over one on the first third into number and age."""
-    evidence, curve = forecast.evidence, forecast.curves[model]
-    periods = sorted(evidence.scored)
-    old, new = (evidence.in_hand(until) for until in (periods[len(periods) // 3], evidence.last))
-    effective = curve.effective(old, evidence.last + 1)
-    total = curve.at(new, evidence.last + 1) - curve.points(effective)
-    if curve.explained < _EXPLAINED or total <= max(min_gain, 1e-9):
-        return None
-    more = effective * sum(new.values()) / sum(old.values())
-    share = (curve.points(more) - curve.points(effective)) / total
-    return "labels" if share > 2 / 3 else "age" if share < 1 / 3 else "both"
+    return Check(period=evidence.name(period), labels=labels, cost=cost, recurring=hard)
 
 
 def _steps(evidence: Evidence, course: Course, base: Course, half: float | None) -> list[Step]:
@@ -239,7 +155,7 @@ def _steps(evidence: Evidence, course: Course, base: Course, half: float | None)
     )
     return [
         Step(
-            period=_name(evidence, evidence.start + 1 + step),
+            period=evidence.name(evidence.start + 1 + step),
             unchanged=unchanged,
             updated=updated,
             low=None if half is None else low,

@@ -63,6 +63,20 @@ class Field:
             for kind in zip(*pairs, strict=True)
         ]
 
+    @cached_property
+    def _put_off(self) -> Floats:
+        """The labels and updates that each plan's pace takes beyond those that it pays for.
+
+        A routine that is only shifted by a period seems to save, since less of it falls within
+        the horizon. That is no reason to change it.
+        """
+        horizon, found = self.planner.horizon, np.zeros((2, len(self.courses)))
+        for at, plan in enumerate(course.plan for course in self.courses):
+            if plan.every and (made := plan.updates(horizon)):
+                found[0, at] = 0 if plan.labeller else plan.labels * (horizon - made[-1])
+                found[1, at] = (horizon - made[-1]) / plan.every - 1
+        return found
+
     def costs(self, brief: Brief) -> Floats:
         """Return each plan's own cost for a period."""
         tariff = brief.tariff(self.rows)
@@ -71,18 +85,24 @@ class Field:
 
     def choose(self, brief: Brief) -> tuple[Course, Ground]:
         """Take the highest net or, where gains have no price, the least effort near the best."""
-        point, costs = brief.tariff(self.rows).point, self.costs(brief)
-        if point is not None:
+        tariff, costs = brief.tariff(self.rows), self.costs(brief)
+        if (point := tariff.point) is not None:
             nets = np.round(self.gains * point - (costs - costs[0]), 9)
-            best = np.lexsort((self.updates, self.labels, -nets))[0]
-            better, enough = nets[best] > 0, nets[best] > _STEADY * costs[0] * self._is_routine
+            clear = nets > 0
+            if self._is_routine:
+                labels, updates = self._put_off - self._put_off[:, :1]
+                put_off = np.maximum(0, tariff.price(labels, updates, 0, 0))
+                clear = nets - put_off > _STEADY * costs[0]
+            best = np.lexsort((self.updates, self.labels, -nets, ~clear))[0]
+            better, enough = nets[best] > 0, clear[best]
         else:
             gains, kg = self.gains.copy(), self._carbon[1]
             if dearest := brief.rules.max_kg_per_point:
                 gains[(kg - kg[0] > dearest * np.maximum(gains, 0))] = -np.inf
             far = gains < gains.max() - brief.rules.min_gain - 1e-9
             best = np.lexsort((-np.round(gains, 9), self.updates, self.labels, far))[0]
-            saves = (each[best] < (1 - _STEADY) * each[0] for each in (self.labels, self.updates))
+            work = np.array([self.labels, self.updates]) + self._put_off
+            saves = (each[best] < (1 - _STEADY) * each[0] for each in work)
             better, enough = bool(best), far[0] or any(saves)
         if better and enough:
             return self.courses[best], "cheapest" if point is None else "net"

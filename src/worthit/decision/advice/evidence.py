@@ -13,7 +13,7 @@ from worthit.decision.advice.arrivals import Arrivals
 from worthit.decision.advice.curve import Pair
 from worthit.energy.carbon import Carbon
 from worthit.policies.policy import KEEP, Policy
-from worthit.study.periods import Unit
+from worthit.study.periods import Period, Unit
 from worthit.tasks.history import period_weights
 
 Value = TypeVar("Value")
@@ -145,6 +145,9 @@ class Evidence:
     def period_rows(self) -> int:
         """The rows that a recent period holds."""
         return recent_rows(self.rows)
+
+    def name(self, period: int) -> str:
+        return str(Period(self.unit, period))
 
     def in_hand(self, until: int) -> dict[int, int]:
         """Return the labels known at a period's end. Before the file, they are as at its start."""

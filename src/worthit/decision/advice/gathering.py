@@ -180,6 +180,13 @@ class Gatherer:
             raise _Missing
         return points
 
+    def _ran(self, served: Served) -> bool:
+        """Whether a fit on part of the labels was scored. A user's estimator may refuse so few."""
+        return (
+            self.loss.points(self._board, self._task, served, self._counted(served.rows))
+            is not None
+        )
+
     def automated(self, advice: Advice) -> float:
         """Return the share of rows that the advised model has lately answered without help."""
         if (trials := self._trials.get(advice.model)) is None:
@@ -242,11 +249,13 @@ class Gatherer:
                 trial.whole,
             )
             for trial in trials.trials
+            if trial.whole or self._ran(trial.served)
         ]
         newest = {trial.tested: trial for trial in trials.trials if trial.whole}
         halves = {
             period.index: (each.labels, self._lead(each.added, newest[period].served, each.held))
             for period, each in trials.halves.items()
+            if self._ran(each.added)
         }
         last = newest[max(newest)]
         fit = self._costs.job(last.served.version.fit.key)
@@ -270,7 +279,7 @@ class Gatherer:
         leads = {
             period.index: self._lead(each.alone, each.added, each.held)
             for period, each in trials.halves.items()
-            if each.alone
+            if each.alone and self._ran(each.alone) and self._ran(each.added)
         }
         return [Variant(LAST_PERIOD_ONLY, model, model, leads)] * bool(leads)
 

@@ -24,6 +24,11 @@ def cash(value: float, decision: Decision) -> str:
     return f"{number(value)} {currency}" if currency else number(value)
 
 
+def about(value: float, decision: Decision) -> str:
+    """Return an amount to two digits."""
+    return cash(float(f"{value:.2g}"), decision)
+
+
 def number(value: float) -> str:
     """Whole units, unless that would leave only one digit."""
     return figure(round(value) if abs(value) >= 10 else value)

@@ -121,12 +121,16 @@ def unfinished(findings: Findings) -> str:
     return " and ".join(parts) or "some results missing"
 
 
-def remedy(lookup: Lookup, where: str = "") -> str:
-    step = "check that the labels follow from the text, and that the right columns were read"
+def first_step(lookup: Lookup) -> str:
+    """Say what to try where the task was not learnt."""
     if lookup.baseline.tuned:
-        step = "try more epochs or another learning_rate"
+        return "try more epochs or another learning_rate"
+    return "check that the labels follow from the text, and that the right columns were read"
+
+
+def remedy(lookup: Lookup, where: str = "") -> str:
     cause = "the model often does no better than guessing"
-    return f"Do not rely on this{where}: {cause}, so first {step}."
+    return f"Do not rely on this{where}: {cause}, so first {first_step(lookup)}."
 
 
 def subject(lookup: Lookup) -> str:

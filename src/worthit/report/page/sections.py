@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from worthit.report import plots, units
 from worthit.report.answer import money
-from worthit.report.answer.advice import steps, tiles
 from worthit.report.answer.options import STANDINGS, standing
+from worthit.report.answer.orders import steps
+from worthit.report.answer.sums import tiles
 from worthit.report.lookup import Lookup, advised, folded, left_alone
 from worthit.report.page import heat
 from worthit.report.page.drift import DriftView, drift_view
