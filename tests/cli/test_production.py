@@ -99,3 +99,10 @@ def test_an_empty_prediction_of_several_labels_is_explained(files, tmp_path):
         data = full.assign(said=full.said.where(full.index % 4 > 0, nothing))
         notes = " ".join(_history(tmp_path, data, multi_label=True).notes)
         assert ("90 empty cell(s) of 'said'" in notes) == told
+
+
+def test_a_logged_model_that_stays_is_compared_with_a_fresh_one(cli, files):
+    full = files[0]
+    full.assign(message=full.message.sample(frac=1, random_state=0).values).to_csv("noise.csv")
+    advice = cli("ask", "noise.csv", *FLAGS, "--json").json["decisions"][0]["advice"]
+    assert advice["model"] == "deployed" and advice["lead"] < -30  # 80% right, against a guess

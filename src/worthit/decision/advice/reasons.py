@@ -27,7 +27,10 @@ def measured_lead(planner: Planner, plan: Plan, trained: str) -> float | None:
     """Return how far the plan's model, freshly trained, was lately ahead of the one in service."""
     forecast, evidence, service = planner.forecast, planner.evidence, planner.service
     own, standing = forecast.scores_of(service), evidence.standing.get(plan.model)
-    theirs = standing.scores if standing else forecast.fresh(trained)
+    # A model that is never retrained, and stays, is compared with one that could replace it.
+    theirs = (
+        standing.scores if standing and plan.model != service.model else forecast.fresh(trained)
+    )
     periods = own.keys() & theirs.keys()
     terms = plan.variant if plan.variant and not plan.labeller else None
     if plan.model == service.model == trained and not terms:
