@@ -129,3 +129,21 @@ def test_a_rival_that_cannot_be_judged_is_refused_with_counts(tmp_path, column, 
     data = answered(months=4)
     with pytest.raises(InputError, match=words):
         planned(tmp_path, study(data.assign(llm=column(data)), "switch:llm"))
+
+
+def test_the_answer_opens_with_what_is_not_known_of_an_advised_rival(tmp_path):
+    data = answered(50, 6, 60)
+    data["llm"] = data.llm.where(data.opened < "2020-06")
+    keys = KEYS | {"model": "none", "period": "month", "last_trained": "2020-02", "out": tmp_path}
+
+    def ask(**flags):
+        results = worthit.ask(data, **keys, **flags)
+        return results._findings.decisions[0].advice, results.answer
+
+    advice, said = ask(rival="llm", price=PRICES, volume=5000)
+    assert advice.model == "llm" and advice.rivals[0].until == "2020-05"
+    assert said.startswith('"llm" pays only if its answers cost under')
+    assert '"llm" answered no text after' in said
+    for share, used in [(0.99, True), (1.01, False)]:
+        priced, said = ask(price={"prediction:llm": share * advice.rivals[0].break_even})
+        assert (priced.model == "llm") == used and "pays only" not in said

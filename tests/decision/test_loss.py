@@ -113,11 +113,14 @@ def test_a_logged_model_hands_over_only_with_its_confidences(cli, tmp_path):
         return found["decisions"][0], found["jobs"]["ran"], " ".join(done.out.split())
 
     prices = ["--price=error=2", "--price=error:login=12", "--price=review=1"]
-    first, _, _ = ask(
+    first, _, said = ask(
         "--model=none", "--period=month", "--label=queue", "--predictions=said", *prices
     )
     assert first["options"][0]["automated"] == 1
+    assert first["advice"]["model"] != "deployed"
+    assert said.startswith('"deployed" gives no confidences') and "add --confidence" in said
     second, ran, said = ask("--confidence", "sure")
+    assert "gives no confidences" not in said
     assert 0 < second["options"][0]["automated"] < 1 and ran == 0
     assert second["options"][0]["loss"] < first["options"][0]["loss"]
     assert f"A person sees about {1 - second['advice']['automated']:.0%} of the texts" in said

@@ -53,7 +53,7 @@ def assemble(plan: Plan, store: Store, tally: Tally) -> tuple[results.Findings, 
         schema=1,
         name=study.name,
         setup=_setup(plan, costs, store),
-        models=_models(plan, costs),
+        models=_models(plan, board, costs),
         lines=[
             results.LineageRow(
                 name=name, models=[m.name for m in line.models], control_of=line.control_of
@@ -83,7 +83,7 @@ def assemble(plan: Plan, store: Store, tally: Tally) -> tuple[results.Findings, 
     return findings, board.predictions.table()
 
 
-def _models(plan: Plan, costs: Costs) -> list[results.ModelRow]:
+def _models(plan: Plan, board: Scoreboard, costs: Costs) -> list[results.ModelRow]:
     static = plan.static
     return [
         results.ModelRow(
@@ -98,6 +98,7 @@ def _models(plan: Plan, costs: Costs) -> list[results.ModelRow]:
             root=model.root.name,
             static=model in static,
             learner=model.traits.name,
+            confident=board.predictions.is_confident(model.name),
         )
         for model in plan.models.values()
     ]

@@ -71,6 +71,8 @@ class RivalRow(Row):
     lead: float | None  # in the latest periods; None if it only labels
     error: float | None  # the standard error of that, roughly
     answered: int  # of the scored rows
+    until: str | None = None  # the last period that it answers, if later ones are scored
+    break_even: float | None = None  # the highest price that pays, if it has none
     price: float | None  # of one prediction
     kg: float | None  # of one prediction
 

@@ -191,6 +191,21 @@ class Predictions:
         assert said is not None
         return self._calibration(task, served).apply(said.confidence.astype(np.float64))
 
+    def is_confident(self, model: str) -> bool:
+        """Tell whether a model gives confidences. One that has not answered yet is taken to."""
+        answers = (
+            self._answers(task, served)
+            for (task, _), service in self.served.items()
+            for by_period in service.values()
+            for served in by_period.values()
+            if served.version.model.name == model
+        )
+        confident = True
+        for said in filter(None, answers):
+            if confident := not np.isnan(said.confidence).all():
+                break
+        return confident
+
     def outcome(self, task: str, served: Served) -> Outcome | None:
         """Return None where errors have no price, or until the jobs have run."""
         if (stakes := served.version.stakes) is None or not (said := self._answers(task, served)):

@@ -47,6 +47,7 @@ class ModelRow(Row):
     trainable: bool = True
     stand_in: bool = False  # it is worthit's own linear model
     logged: bool = False  # worthit has only its answers
+    confident: bool = True  # it says how sure it is, without which no row goes to a person
 
     @model_validator(mode="before")
     @classmethod

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from worthit.decision.advice.choice import Brief, Field
 from worthit.decision.advice.evidence import Rival, noise_of
 from worthit.decision.advice.plans import Plan
 from worthit.scores.advice import RivalRow, Stretch, Use
+from worthit.study.periods import Period
 
 _VOLUMES = np.logspace(0, 10, 81)
 _HALVINGS = 20
@@ -54,6 +56,7 @@ def rival_rows(field: Field, brief: Brief) -> list[RivalRow]:
     for name, rival in evidence.rivals.items():
         leads = evidence.standing[name].leads(fresh) if name in evidence.standing else {}
         lead = evidence.recent(leads) if leads else None
+        last = max(leads, default=evidence.last)
         rows.append(
             RivalRow(
                 model=name,
@@ -62,8 +65,25 @@ def rival_rows(field: Field, brief: Brief) -> list[RivalRow]:
                 # Periods that were pooled share their rows.
                 error=max(lead.error, noise_of(rival.answered)) if lead else None,
                 answered=rival.answered,
+                until=str(Period(evidence.unit, last)) if last < max(evidence.scored) else None,
+                break_even=_break_even(field, brief, name),
                 price=brief.prices.predictions.get(name),
                 kg=rival.carbon.kg,
             )
         )
     return rows
+
+
+def _break_even(field: Field, brief: Brief, model: str) -> float | None:
+    """Return the price of an answer above which no plan uses a rival that has no price."""
+    point, prices = brief.tariff(field.rows).point, brief.prices
+    if point is None or model in prices.predictions:
+        return None
+    priced = prices.model_copy(update={"predictions": {**prices.predictions, model: 1}})
+    costs = field.costs(brief)
+    answers = field.costs(replace(brief, prices=priced)) - costs
+    nets, using = field.gains * point - costs, answers > 0
+    if not using.any() or using.all():
+        return None
+    highest = float(((nets[using] - nets[~using].max()) / answers[using]).max())
+    return highest if highest > 0 else None

@@ -45,7 +45,7 @@ def advised(decision: Decision, lookup: Lookup) -> list[Paragraph]:
 
     add("Sum", *the_sum(advice, decision, lookup), aside=False)
     if advice.learnt:
-        add("Review", money.help_needed(advice.automated, decision), aside=False)
+        add("Review", _review(advice, decision, lookup), aside=False)
     add("Other models", *rivalry(advice, decision, lookup), aside=False)
     add("Check", _check(advice, decision, lookup), aside=False)
     add("Model", _subject(advice, lookup))
@@ -96,9 +96,18 @@ def _record(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
     )
 
 
+def _review(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
+    said, model = money.help_needed(advice.automated, decision), lookup.models.get(advice.model)
+    if said and model and not model.confident:
+        return f'No text goes to a person, since "{model.name}" gives no confidences.'
+    return said
+
+
 def _check(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
     if (check := advice.check) is None or not advice.learnt:
         return None
+    if advice.corrections and not check.recurring:  # they label every row, so `pick` has none
+        return f"To see the next change, ask again with the corrections of {when(check.period)}."
     price = "" if check.cost is None else f", for {money.cash(check.cost, decision)}"
     price += f" a {lookup.unit}" * bool(price and check.recurring)
     price += ", which the sum leaves out" * bool(price and not advice.unchanged)

@@ -2,6 +2,7 @@
 
 from worthit.report.answer import money, replay
 from worthit.report.answer.options import how_often, move
+from worthit.report.answer.rivals import provisos
 from worthit.report.lookup import Lookup
 from worthit.report.units import (
     count,
@@ -39,12 +40,14 @@ def opening(advice: Advice, decision: Decision, lookup: Lookup) -> list[str]:
     if not advice.learnt:
         lead = "The task was not learnt: no model clearly beats guessing."
         return [lead, f"{sentence(replay.first_step(lookup))}. If that does not help: {order}"]
+    caveats = [*provisos(advice, decision, lookup)]
     if not advice.depends_on:
-        return [order]
+        return [" ".join(caveats), f"As it stands: {order}"] if caveats else [order]
     taken = [f"{count(round(decision.volume or 0), 'prediction')} a {lookup.unit}, as in your file"]
     free = [f"{name}s" for name in advice.depends_on if name != "volume"]
     taken = taken * ("volume" in advice.depends_on) + [f"free {listing(free)}"] * bool(free)
-    return [_break_evens(advice, decision, lookup), f"With {', and '.join(taken)}: {order}"]
+    caveats.append(_break_evens(advice, decision, lookup))
+    return [" ".join(caveats), f"With {', and '.join(taken)}: {order}"]
 
 
 def steps(routine: Routine, in_service: str, lookup: Lookup) -> tuple[str, str | None]:
