@@ -36,14 +36,14 @@ from worthit.study.entries import Prices
 from worthit.tasks import splits
 from worthit.updating.acting import extended
 
-# Each corpus's period, and the keys of its task. The last two were held out.
+# Each corpus's period, and the keys of its task. The last three were held out.
 HISTORIES = {
     "arxiv": ("quarter", {"start": "2013"}),
     "cve": ("month", {}),
     "events": ("quarter", {"start": "2015", "label": "topic"}),
     "jser": ("quarter", {"start": "2015", "end": "2020"}),
-    "jser-tags": ("quarter", {"start": "2019", "multi_label": True}),
     "reddit": ("quarter", {"start": "2010-Q3"}),
+    "jser-tags": ("quarter", {"start": "2019", "multi_label": True}),
     "hadoop": ("quarter", {"label": "label"}),
     "health": ("month", {"label": "outlet"}),
 }

@@ -88,13 +88,17 @@ def test_a_study_that_windows_saved_is_edited_too(ask):
     assert (keys["prices"], keys["advice"]["horizon"]) == ({"currency": '€ "net"'}, 5)
 
 
-def test_a_chain_follows_its_task(ask, world_model):
+def test_a_chain_follows_its_task_and_goes_with_its_model(ask, cli, world_model):
     pd.concat([history(200), rows(2099, 2)]).assign(team="a").to_csv("data.csv", index=False)
-    ask("--model", world_model, "--learner", "finetune", "--period", "year", "--where", "team=a")
+    flags = "--model", world_model, "--period", "year", "--where", "team=a"
+    assert cli("init", "data.csv", *flags, "--out", STUDY).code == 0
     keys = ask("--period", "quarter", "--where", "team=a", "--where", "team=b")
     [chain], [task] = keys["chains"], keys["tasks"]
     assert (chain["start"], chain["end"]) == (task["train_until"], task["end"])
     assert chain["corpus"]["where"] == {"team": ["a", "b"]} and "Q" in chain["start"]
+    assert "continuous:dct" in keys["decision"]["options"]
+    keys = ask("--model", "none")
+    assert not keys.get("chains") and "dct" not in str(keys["decision"]["options"])
 
 
 def test_what_settles_one_doubt_stays_when_another_is_settled(ask):
@@ -128,10 +132,10 @@ def test_the_flags_of_the_model_replace_each_other_but_none_only_drops_the_encod
     assert models("--estimator", write_pipeline(tmp_path))[0] == ("pipeline", False)
     assert {"fresh-labels:7", "switch:linear"} < set(models.options)
     assert models("--model", world_model, "--learner", "finetune")[0] == ("ours", True)
-    assert "continuous:dct" in models.options
+    assert models.options == []
     assert models("--predictions", "said") == [("deployed", False), ("linear", False)]
     assert models("--forget", "predictions") == [("linear", False)]
-    assert not any("switch" in option or "dct" in option for option in models.options)
+    assert not any("switch" in option for option in models.options)
     assert "# The tickets.\n[[tasks]]" in STUDY.read_text("utf-8")
 
 
