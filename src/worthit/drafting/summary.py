@@ -1,6 +1,8 @@
 """What `ask` and `init` print of a study: what they guessed, kept and changed."""
 
+from collections.abc import Iterator
 from datetime import date
+from typing import Any
 
 from worthit.drafting.document import StudyFile
 from worthit.drafting.models import traits
@@ -43,12 +45,21 @@ def choices(file: StudyFile) -> dict[str, str]:
         "lora": (rank := file.get(key_of("lora"))) and f"adapters of rank {rank}",
         "others": ", ".join(f"the answers in {m['predictions']}" for m in others),
         "volume": volume is not None and f"{volume:,} predictions a {unit}",
-        "prices": ", ".join(f"{k} = {v}" for k, v in (file.get("prices") or {}).items() if v != {}),
+        "prices": ", ".join(_prices(file.get("prices") or {})),
         "trained": learnt and f"your model last learnt from {learnt}{assumed}",
         "horizon": (horizon := file.get("advice.horizon")) and f"{horizon} {unit}s",
         "current": file.get("decision.current"),
     }
     return {heading: line for heading, line in lines.items() if line}
+
+
+def _prices(prices: dict[str, Any]) -> Iterator[str]:
+    """Yield each price under the name that --price gives it."""
+    for key, value in prices.items():
+        if isinstance(value, dict):
+            yield from (f"{key.removesuffix('s')}:{name} = {each}" for name, each in value.items())
+        else:
+            yield f"{key} = {value}"
 
 
 def told(

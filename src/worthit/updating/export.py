@@ -77,9 +77,9 @@ def export_from(
             policy = option_named(plan, history, name)
             card = _classifier(plan, store, history, policy, device, draft, not option)
             card = replace(card, notes=[*notes, *card.notes])
-            advice = decision.advice if (decision := decision_on(findings, history)) else None
-            if advice and advice.option and not option:  # else each ask plans afresh, and flutters
-                routine = f" --current {advice.option}"
+            decision = None if option else decision_on(findings, history)
+            if decision and decision.advice and decision.advice.option:
+                routine = f" --current {decision.advice.option}"  # or each ask plans afresh
         (draft / "README.md").write_text(model_card(card, findings), encoding="utf-8")
         for path in (draft, *draft.rglob("*")):
             path.chmod(mode if path.is_dir() else mode & 0o666)
