@@ -15,6 +15,7 @@ from pathlib import Path
 from timing import SMALL, Timed, data, timed
 
 from worthit.engine.devices import has_bf16
+from worthit.engine.hub import locate
 
 # The model; the rows of train, validation and test; seeds, epochs and learning rate.
 CASES = {
@@ -48,15 +49,16 @@ def show(name: str, run: Timed, scores: list[float], default: Timed) -> None:
     )
 
 
-def compare(case: str, scratch: Path) -> None:
+def compare(case: str, scratch: Path, only_fp32: bool) -> None:
     model, rows, seeds, epochs, rate = CASES[case]
     copy_task(rows, scratch / "emotion")
     script = Path(__file__).with_name("plain_trainer.py")
     plain = script, model, scratch / "emotion", seeds, epochs, rate
     print(model)
+    locate(model)  # so that neither side is timed on the download
     default = timed(*plain)
-    peers, precisions = {"Trainer": default}, ["auto"]
-    if has_bf16("cpu"):  # emulated, it takes hours
+    peers, precisions = {"Trainer": default}, ["fp32" if only_fp32 else "auto"]
+    if has_bf16("cpu") and not only_fp32:  # emulated, it takes hours
         peers["Trainer, bf16"] = timed(*plain, "--bf16")
         precisions += ["fp32", "bf16"]
     for name, run in peers.items():
@@ -75,9 +77,11 @@ def compare(case: str, scratch: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", nargs="+", choices=CASES, default=list(CASES))
-    for case in parser.parse_args().model:
+    parser.add_argument("--fp32", action="store_true", help="only the rows in fp32")
+    options = parser.parse_args()
+    for case in options.model:
         with tempfile.TemporaryDirectory() as scratch:
-            compare(case, Path(scratch))
+            compare(case, Path(scratch), options.fp32)
     began = time.perf_counter()
     subprocess.run([sys.executable, "-m", "worthit", "--help"], check=True, capture_output=True)
     print(f"worthit --help: {time.perf_counter() - began:.2f} s")

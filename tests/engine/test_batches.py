@@ -52,7 +52,8 @@ def test_groups_by_length_are_bounded_and_complete():
 
 
 @pytest.mark.parametrize("biased", [True, False])
-def test_a_large_product_is_torchs(biased):
+def test_a_large_product_is_torchs(biased, monkeypatch):
+    monkeypatch.setattr(layers, "PREFERS_ONEDNN", torch.backends.mkldnn.is_available())
     layer, values = torch.nn.Linear(256, 512, biased), torch.randn(1024, 256)
     with torch.no_grad():
         torch.testing.assert_close(layers.linear(values, layer), layer(values))

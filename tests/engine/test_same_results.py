@@ -9,7 +9,7 @@ import transformers
 from tiny import PACKED, PADDED
 from torch.nn import functional
 
-from worthit.engine import classifier, models, training
+from worthit.engine import classifier, models, packed, training
 from worthit.engine.adapt import adapt, mask
 from worthit.engine.batches import IGNORED, labelled
 from worthit.engine.finetune import finetune
@@ -261,6 +261,24 @@ def test_a_gpus_pass_has_the_same_gradient_on_a_cpu(
         monkeypatch.setattr(f"worthit.engine.{module}.on_gpu", lambda _: True)
     gradients(examples)
     torch.testing.assert_close(optimizer.gradient, expected)
+
+
+@pytest.mark.parametrize("architecture", ["bert", "distilbert"])
+def test_leaving_out_filler_keys_and_values_changes_no_gradient_under_dropout(
+    model, texts, labels, architecture, monkeypatch
+):
+    folder = model(architecture)
+    examples = labelled(tokenize(folder, texts, 64), labels)
+    network = Network(models.load(folder, 3).train(), "cpu", "fp32")
+    assert network.lay_out(examples).ids_RL.numel() > len(examples.ids)
+    optimizer, found = Optimizer(network, 0.0), []
+    monkeypatch.setattr(packed, "FEW", 1)
+    for leaves_out in (True, False):
+        monkeypatch.setattr(packed, "_is_bound_by_arithmetic", lambda _, answer=leaves_out: answer)
+        torch.manual_seed(0)
+        Gradients(network, optimizer, len(texts))(examples)
+        found.append(optimizer.gradient.clone())
+    torch.testing.assert_close(*found)
 
 
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "distilbert", "modernbert"])

@@ -12,7 +12,10 @@ from torch.nn import functional
 
 from worthit.engine.architectures import first_position
 from worthit.engine.batches import Batch
-from worthit.engine.layers import attend, dropout, linear, norm, on_gpu, rate
+from worthit.engine.layers import attend, attend_from_few, dropout, linear, norm, on_gpu, rate
+from worthit.engine.slots import AllSlots, TextSlots
+
+FEW = 1 / 4  # of the slots, as queries
 
 
 def class_logits(model: Any, batch: Batch) -> Tensor:
@@ -111,45 +114,63 @@ def _distilbert_block(layer: Any) -> _Block:
 
 def _bert(encoder: Any, batch: Batch) -> Tensor:
     config, embeddings = encoder.config, encoder.embeddings
-    rows, length, _ = batch.shape
-    hidden_TH = embeddings.word_embeddings(batch.ids_RL.flatten())
-    if config.model_type == "distilbert":
+    if distilled := config.model_type == "distilbert":
         blocks = [_distilbert_block(layer) for layer in encoder.transformer.layer]
     else:
         blocks = [_bert_block(layer) for layer in encoder.encoder.layer]
-        hidden_TH = hidden_TH + embeddings.token_type_embeddings.weight[0]
-    positions_T = batch.positions_RL.flatten() + first_position(config)
-    hidden_TH = norm(hidden_TH + embeddings.position_embeddings(positions_T), embeddings.LayerNorm)
-    hidden_TH = dropout(hidden_TH, rate(embeddings.dropout))
     dtype = blocks[0].merge.weight.dtype
+    slots = every = AllSlots(batch, config.num_attention_heads)
+    if encoder.training and _is_bound_by_arithmetic(blocks[0]):
+        slots = TextSlots(batch, config.num_attention_heads)
+    hidden_TH = embeddings.word_embeddings(slots.take(batch.ids_RL))
+    if not distilled:
+        hidden_TH = hidden_TH + embeddings.token_type_embeddings.weight[0]
+    positions_T = slots.take(batch.positions_RL) + first_position(config)
+    hidden_TH = norm(hidden_TH + embeddings.position_embeddings(positions_T), embeddings.LayerNorm)
+    hidden_TH = slots.dropout(hidden_TH, rate(embeddings.dropout))
     bias_R1LL = _bias(batch, dtype)
-
-    def heads(inputs_TH: Tensor, layer: nn.Linear) -> Tensor:
-        size = layer.out_features // config.num_attention_heads
-        return (
-            linear(inputs_TH, layer)
-            .view(rows, -1, config.num_attention_heads, size)
-            .transpose(1, 2)
-        )
-
     for block in blocks:
-        last, picks_N = block is blocks[-1], batch.picks_N
-        asking_TH = inputs_TH = hidden_TH.to(dtype)
-        # A GPU waits on launches, not on arithmetic, and this would only add to them.
-        if last and not on_gpu(hidden_TH):
-            slots, picks_N = batch.queries()
-            asking_TH = inputs_TH.index_select(0, slots)
-            bias_R1LL = bias_R1LL.view(-1, length)[slots].view(rows, 1, -1, length)
-        query, key, value = map(heads, (asking_TH, inputs_TH, inputs_TH), block.projections)
-        mixed_TH = attend(query, key, value, bias_R1LL, block.attention_rate)
-        if last:
+        if block is blocks[-1]:
+            hidden_TH, slots = slots.with_filler(hidden_TH), every
+            mixed_TH = _attend_from_picks(block, hidden_TH.to(dtype), every, bias_R1LL)
             hidden_TH = hidden_TH.index_select(0, batch.picks_N)
-            mixed_TH = mixed_TH.index_select(0, picks_N)
-        update_TH = dropout(linear(mixed_TH, block.merge), block.merge_rate)
+        else:
+            inputs_TH = hidden_TH.to(dtype)
+            query, key, value = (slots.split_heads(linear(inputs_TH, p)) for p in block.projections)
+            mixed_TH = slots.join_heads(attend(query, key, value, bias_R1LL, block.attention_rate))
+        update_TH = slots.dropout(linear(mixed_TH, block.merge), block.merge_rate)
         hidden_TH = norm(hidden_TH + update_TH, block.merge_norm)
         update_TH = linear(block.activation(linear(hidden_TH, block.widen)), block.narrow)
-        hidden_TH = norm(hidden_TH + dropout(update_TH, block.narrow_rate), block.narrow_norm)
+        hidden_TH = norm(hidden_TH + slots.dropout(update_TH, block.narrow_rate), block.narrow_norm)
     return hidden_TH
+
+
+def _is_bound_by_arithmetic(block: _Block) -> bool:
+    """In bf16, a CPU compiles a kernel for each new shape, and a GPU waits on launches."""
+    return block.merge.weight.dtype == torch.float32 and not on_gpu(block.merge.weight)
+
+
+def _attend_from_picks(
+    block: _Block, inputs_TH: Tensor, slots: AllSlots, bias_R1LL: Tensor
+) -> Tensor:
+    """Return the last layer's attention at the picked slots: [N, H]."""
+    (rows, length, _), picks_N = slots.batch.shape, slots.batch.picks_N
+    asking_TH, (of_query, of_key, of_value) = inputs_TH, block.projections
+    # On a GPU, this would only add launches.
+    if not on_gpu(inputs_TH):
+        asking, picks_N = slots.batch.queries()
+        asking_TH = inputs_TH.index_select(0, asking)
+        bias_R1LL = bias_R1LL.view(-1, length)[asking].view(rows, 1, -1, length)
+    query = slots.split_heads(linear(asking_TH, of_query))
+    if _is_bound_by_arithmetic(block) and len(asking_TH) <= FEW * len(inputs_TH):
+        inputs_RLH = inputs_TH.view(rows, length, -1)
+        mixed = attend_from_few(
+            query, inputs_RLH, of_key, of_value, bias_R1LL, block.attention_rate
+        )
+    else:
+        key, value = (slots.split_heads(linear(inputs_TH, p)) for p in (of_key, of_value))
+        mixed = attend(query, key, value, bias_R1LL, block.attention_rate)
+    return slots.join_heads(mixed).index_select(0, picks_N)
 
 
 def _modernbert(encoder: Any, batch: Batch, *, mean: bool) -> Tensor:
@@ -167,13 +188,14 @@ def _modernbert(encoder: Any, batch: Batch, *, mean: bool) -> Tensor:
         first = isinstance(layer.attn_norm, nn.Identity)
         heads = linear(hidden_TH if first else norm(hidden_TH, layer.attn_norm), layer.attn.Wqkv)
         query, key, value = heads.view(rows, length, 3, config.num_attention_heads, -1).unbind(2)
-        mixed_TH = attend(
+        mixed_RALD = attend(
             _rotate(query, *angles[kind]).transpose(1, 2),
             _rotate(key, *angles[kind]).transpose(1, 2),
             value.transpose(1, 2),
             biases[kind],
             config.attention_dropout if encoder.training else 0.0,
         )
+        mixed_TH = mixed_RALD.transpose(1, 2).reshape(rows * length, -1)
         if layer is encoder.layers[-1] and not mean:
             hidden_TH = hidden_TH.index_select(0, batch.picks_N)
             mixed_TH = mixed_TH.index_select(0, batch.picks_N)
