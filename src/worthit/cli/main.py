@@ -1,6 +1,8 @@
 """The `worthit` command: its subcommands, and how it ends."""
 
+import atexit
 import errno
+import gc
 import io
 import signal
 import sys
@@ -43,6 +45,8 @@ for command in (
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # As it ends, Python would search all of torch and transformers for garbage, for a second.
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         # Windows gives a pipe or a file cp1252, which has no CO₂ and few of users' labels.
         if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
