@@ -263,6 +263,12 @@ def test_a_gpus_pass_has_the_same_gradient_on_a_cpu(
     torch.testing.assert_close(optimizer.gradient, expected)
 
 
+def test_a_wide_models_pass_is_transformers_too(model, texts, labels, monkeypatch, tmp_path):
+    monkeypatch.setattr(packed, "WIDE", 0)
+    test_logits_and_gradients(model, texts, labels, "cpu", "roberta", {})
+    test_weights_after_masked_lm(model, texts, "cpu", "roberta", tmp_path)
+
+
 @pytest.mark.parametrize("architecture", ["bert", "distilbert"])
 def test_leaving_out_filler_keys_and_values_changes_no_gradient_under_dropout(
     model, texts, labels, architecture, monkeypatch
@@ -273,6 +279,7 @@ def test_leaving_out_filler_keys_and_values_changes_no_gradient_under_dropout(
     assert network.lay_out(examples).ids_RL.numel() > len(examples.ids)
     optimizer, found = Optimizer(network, 0.0), []
     monkeypatch.setattr(packed, "FEW", 1)
+    monkeypatch.setattr(packed, "WIDE", 0)
     for leaves_out in (True, False):
         monkeypatch.setattr(packed, "_is_bound_by_arithmetic", lambda _, answer=leaves_out: answer)
         torch.manual_seed(0)

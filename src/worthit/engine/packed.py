@@ -16,6 +16,7 @@ from worthit.engine.layers import attend, attend_from_few, dropout, linear, norm
 from worthit.engine.slots import AllSlots, TextSlots
 
 FEW = 1 / 4  # of the slots, as queries
+WIDE = 512  # units: in a narrower model, leaving out the filler costs what it saves
 
 
 def class_logits(model: Any, batch: Batch) -> Tensor:
@@ -120,7 +121,7 @@ def _bert(encoder: Any, batch: Batch) -> Tensor:
         blocks = [_bert_block(layer) for layer in encoder.encoder.layer]
     dtype = blocks[0].merge.weight.dtype
     slots = every = AllSlots(batch, config.num_attention_heads)
-    if encoder.training and _is_bound_by_arithmetic(blocks[0]):
+    if encoder.training and config.hidden_size >= WIDE and _is_bound_by_arithmetic(blocks[0]):
         slots = TextSlots(batch, config.num_attention_heads)
     hidden_TH = embeddings.word_embeddings(slots.take(batch.ids_RL))
     if not distilled:
