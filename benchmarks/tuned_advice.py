@@ -38,7 +38,7 @@ period = "quarter"
 seeds = "auto"
 metric = "accuracy"
 scope = "{scope}"
-models = [{{ name = "small", source = "{model}" }}]
+models = [{{ name = "small", source = "{model}" }}{linear}]
 tasks = [{{ name = "task", file = "data.csv", start = "{0}", train_until = "{1}", end = "{2}" }}]
 finetune = {{ learning_rate = 3e-4, epochs = 4, max_length = 32 }}
 decision = {{ score_on = "all", options = {options} }}
@@ -48,6 +48,7 @@ decision = {{ score_on = "all", options = {options} }}
 def run(folder: Path, name: str, span: tuple, options: list) -> tuple[Path, dict, float]:
     study = folder / f"{name}.toml"
     keys = {"scope": "verdict" if options else "advice", "model": SMALL}
+    keys["linear"] = "" if options else ', { name = "linear", learner = "linear" }'  # as in `ask`
     text = STUDY.format(*span, **keys, options=json.dumps(options))
     study.write_text(text + "advice = {}\n" * (not options))
     places = "--store", folder / name, "--out", folder / f"{name}-report"

@@ -12,6 +12,7 @@ from worthit.decision.advice.advise import advise
 from worthit.decision.advice.choice import Brief
 from worthit.decision.advice.curve import Pair, fit_curve
 from worthit.decision.advice.evidence import Evidence, Service, Track
+from worthit.decision.advice.forecast import Forecast
 from worthit.decision.advice.record import Hindsight, best_timing
 from worthit.policies.parse import parse
 from worthit.study.entries import DecisionEntry, Prices
@@ -52,6 +53,15 @@ def test_the_curve_is_found_through_hard_and_easy_periods(tau):
         if tau == math.inf
         else curve.worth(curve.half_life) == pytest.approx(0.5)
     )
+
+
+def test_a_model_with_few_fits_takes_the_speed_of_ageing_from_a_quick_one():
+    known, last = evidence(tau=1), FIRST + 15
+    # A whole fit and one on a quarter of its labels say nothing of age.
+    few = [p for p in evidence(tau=1, scale=9).tracks["m"].pairs if p.made == last - 1]
+    known.tracks["tuned"] = Track(few, luck=1)
+    curve = Forecast(known).curves["tuned"]
+    assert fit_curve(few, known.weights).tau != 1 == curve.tau
 
 
 def true_gain(since, first, every, labels, horizon=6, last=FIRST + 15):

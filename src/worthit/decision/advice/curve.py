@@ -77,8 +77,13 @@ def _shape(effective: Floats, bend: float) -> Floats:
     return np.asarray((1 - thousands**-bend) / bend if bend else np.log(thousands))
 
 
-def fit_curve(pairs: Sequence[Pair], weights: Mapping[int, float]) -> Curve:
-    """Fit the curve by least squares, on a grid of its two shapes. Recent periods weigh most."""
+def fit_curve(
+    pairs: Sequence[Pair], weights: Mapping[int, float], like: Curve | None = None
+) -> Curve:
+    """Fit the curve by least squares, on a grid of its two shapes. Recent periods weigh most.
+
+    With `like`, labels age as fast as they do on that curve.
+    """
     periods, places = np.unique([pair.tested for pair in pairs], return_inverse=True)
     if len(periods) == len(pairs):
         return Curve(math.inf)
@@ -92,7 +97,7 @@ def fit_curve(pairs: Sequence[Pair], weights: Mapping[int, float]) -> Curve:
     effective, total = np.array([pair.effective for pair in pairs]), weight @ scores**2
     found = []
     for at, tau in enumerate(_TAUS):
-        for bend in _BENDS:
+        for bend in _BENDS if like is None or tau == like.tau else ():
             shape = centred(_shape(effective[:, at], bend))
             scale = max(0.0, (weight * shape) @ scores / max(weight @ shape**2, 1e-12))
             error = weight @ (scores - scale * shape) ** 2

@@ -16,9 +16,13 @@ class Forecast:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
+        tracks, weights = evidence.tracks, evidence.weights
+        quick = {name: fit_curve(t.pairs, weights) for name, t in tracks.items() if not t.luck}
+        # A fine-tuned model's few fits cannot tell the age of labels from their number.
+        like = next((curve for curve in quick.values() if curve.scale), None)
         self.curves = {
-            name: fit_curve(track.pairs, evidence.weights)
-            for name, track in evidence.tracks.items()
+            name: quick.get(name) or fit_curve(track.pairs, weights, like)
+            for name, track in tracks.items()
         }
         self.reference = next(iter(evidence.tracks))
         self._fits: dict[str, dict[int, list[Pair]]] = {name: {} for name in evidence.tracks}
