@@ -83,6 +83,7 @@ def test_the_commands_of_a_page_run_in_order(page, stand_in, cli, world_model, m
     tweets = data.rename(columns={"label": "outlet"}).to_csv(index=False)
     monkeypatch.setattr(bundled, "health_tweets", lambda wheel: tweets)
     monkeypatch.setattr(guesses, "epochs_and_eval_steps", lambda labels: (1, 100))
+    monkeypatch.setattr(guesses, "larger_than", lambda *_: (str(world_model), 2e-5))
     if "worthit init" not in shell:
         Path("study.toml").write_text(blocks_of("study.md", "toml")[0], "utf-8")
     if page == "llm.md":

@@ -103,6 +103,7 @@ def test_the_numbers_survive_a_fault_in_drawing(tmp_path, monkeypatch):
         "predictions.parquet",
         "summary.md",
         ".worthit-files",
+        ".worthit-lock",
     }
 
 

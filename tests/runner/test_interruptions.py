@@ -87,7 +87,8 @@ def test_the_budget_is_not_passed_and_nothing_is_lost(long_study, undisturbed, c
     nothing = cli("run", long_study, "--json", "--budget-kg", 1e-12)
     assert (nothing.code, json.loads(nothing.out)["spent"]["kg"]) == (3, 0)
     # Far more seeds than it pays for, since a busy machine changes what a job is charged.
-    budget, longer = undisturbed.results["spent"]["kg"], long_study.with_name("longer.toml")
+    spent, longer = undisturbed.results["spent"], long_study.with_name("longer.toml")
+    budget = spent["kg"] * (1 + 50 / 3.6e6 / spent["kwh"])  # 50 J are held back at the start
     longer.write_text(long_study.read_text().replace("seeds = 2", "seeds = 20"))
     stopped = cli("run", longer, "--json", "--budget-kg", budget)
     results = json.loads(stopped.out)

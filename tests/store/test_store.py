@@ -24,7 +24,7 @@ def test_a_store_of_schema_1_opens_whole(old, cli, no_figures):
     results = cli("run", old / "study.toml", "--store", old / "store", "--json").json
     assert results["jobs"] == {"ran": 0, "reused": stored["jobs"]["ran"], "failed": 0, "missing": 0}
     assert scores_of(results) == scores_of(stored)
-    assert results["perplexity"] == stored["perplexity"]
+    assert results["perplexity"] == [row | {"pseudo": True} for row in stored["perplexity"]]
     assert results["spent"]["kwh"] == pytest.approx(stored["spent"]["kwh"])
     checkpoint = [
         "dct@2016",

@@ -188,7 +188,7 @@ def _share(
     def following(lineage: Lineage) -> Measure | None:
         serving = [(lineage.at(when - 1), when) for when in periods]
         measures = [board.measure(task, m.name, when) if m else None for m, when in serving]
-        return mean_of(measures, board.weights(task, baseline, periods))
+        return mean_of(measures)
 
     keep, first = (board.over(task, name, periods) for name in (baseline, chain.models[0].name))
     return ChainShare(

@@ -40,7 +40,7 @@ def drift(plan: Plan, task: History, board: Scoreboard, store: Store) -> Drift:
         else (baseline, old[-1:] + [p for p in task.periods if task.is_later(p)])
     )
     known = {p: m for p in since if p and (m := board.measure(task.name, system, p))}
-    line = [p.index for p in known], [*known.values()], board.weights(task.name, system, [*known])
+    line = [p.index for p in known], [*known.values()], board.weights(task.name, "keep", [*known])
     words = new_words(task) if plan.study.report.new_words else None
     return Drift(
         task=task.name,

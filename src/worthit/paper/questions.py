@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from worthit.replay.lineage import Lineage
 from worthit.replay.plan import Plan
 from worthit.scores import results
@@ -159,19 +157,14 @@ def alignment(
                 continue
             common: dict[str, Any] = {"line": lineage.name, "task": task.name}
             common["confounded"] = len(periods) == 1
-            found, weights = [], []
+            found = []
             for when in periods:
                 period = when or task.about
                 if period is not None and (model := _aligned(lineage, period)):
                     found.append(_alignment_weights(scored, model, when))
-                    weights += board.weights(task.name, model, [when])
                     gain = _gain(scored, found[-1:]) | common
                     rows.append(results.Alignment(**gain, period=str(period), model=model))
             if found:
-                shares = np.array(weights) / np.mean(weights)
-                found = [
-                    {k: s * w for k, w in f.items()} for s, f in zip(shares, found, strict=True)
-                ]
                 means.append(results.MeanAlignment(**_gain(scored, found) | common))
     return rows, means
 

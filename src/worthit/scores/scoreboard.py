@@ -135,9 +135,11 @@ class Scoreboard:
         return mean_of([self._measures[scale].get(place) for place in places], rows)
 
     def weights(self, task: str, system: str, periods: Sequence[Period | None]) -> list[float]:
-        """Return each period's weight in a system's mean. Only options may score all rows."""
+        """Return each period's weight in a mean. The paper's tables of models take plain means."""
         history = self.histories[task]
-        return history.weights(periods, history.scores_all and system not in self._plan.models)
+        if system in self._plan.models:
+            return [1.0] * len(periods)
+        return history.weights(periods, history.scores_all)
 
     def is_whole(self, task: str, system: str) -> bool:
         """Whether every seed has predicted every period."""
