@@ -2,7 +2,6 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 LOWEST ?= .venv/lowest
-ANSWERS := .venv/answers
 
 .PHONY: demo test test-lowest lint bench bench-scale
 
@@ -29,15 +28,14 @@ lint: .venv/dev-installed
 
 # Run these on an idle machine, with WORTHIT_TEST_DATA set.
 bench: .venv/dev-installed
-	$(BIN)/python benchmarks/verdict.py
+	$(BIN)/python benchmarks/tuned_advice.py
 	$(BIN)/python benchmarks/whole_run.py
 	$(BIN)/python benchmarks/warm.py
 	$(BIN)/python benchmarks/engine.py --repeats 1
 	$(BIN)/python benchmarks/lora.py
 	$(BIN)/python benchmarks/replay.py
-	rm -rf $(ANSWERS)
-	$(BIN)/python benchmarks/ask.py --out $(ANSWERS)
-	$(BIN)/python benchmarks/advice.py --out $(ANSWERS)
+	$(BIN)/python benchmarks/ask.py
+	$(BIN)/python benchmarks/advice.py
 
 bench-scale: .venv/dev-installed
 	$(BIN)/python benchmarks/ask.py --growth

@@ -53,7 +53,7 @@ def ask(file: Path, out: Path) -> dict[str, object]:
         "TF-IDF": tf_idf(out / "study.toml", decision["periods"]),
         "definite": f"{sum(o['verdict'] != 'inconclusive' for o in options)} of {len(options)}",
         "open": " ".join(o["name"] for o in options if o["verdict"] == "inconclusive"),
-        "advice": decision["recommended"],
+        "advice": decision["advice"]["option"],
     }
 
 
