@@ -86,7 +86,7 @@ def export_from(
     span = f" of {units.span(card.periods)}" if card.periods else ""
     rows = f" ({units.count(card.rows, 'training row')}{span})" if card.rows else ""
     flags = f"--last-trained {out}{routine}"
-    remind = f"Once it is in service, say so: add {flags} to `worthit ask`."
+    remind = f"Once that folder's model is in service, say so: add {flags} to `worthit ask`."
     return [f"Wrote {card.title}{rows} to {out}", *card.notes, *[remind] * bool(card.notes)]
 
 

@@ -107,14 +107,14 @@ def _check(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
     if (check := advice.check) is None or not advice.learnt:
         return None
     if advice.corrections and not check.recurring:  # they label every row, so `pick` has none
-        return f"To see the next change, ask again with the corrections of {when(check.period)}."
+        return f"To notice a decline, ask again with the corrections of {when(check.period)}."
     price = "" if check.cost is None else f", for {money.cash(check.cost, decision)}"
     price += f" a {lookup.unit}" * bool(price and check.recurring)
     price += ", which the sum leaves out" * bool(price and not advice.unchanged)
     texts = count(check.labels, "random text")
     if check.recurring:
-        return f"To see the next change, also label {texts} each {lookup.unit}{price}."
-    return f"To see the next change, label {texts} of {when(check.period)}{price}, and ask again."
+        return f"To notice a decline, also label {texts} each {lookup.unit}{price}."
+    return f"To notice a decline, label {texts} of {when(check.period)}{price}, and ask again."
 
 
 def _subject(advice: Advice, lookup: Lookup) -> str:
@@ -198,6 +198,9 @@ def _prices(advice: Advice, decision: Decision, lookup: Lookup) -> Iterator[str 
         )
     elif decision.by_errors and not decision.volume_assumed:
         yield f"The volume is {figure(decision.volume or 0)} predictions a {lookup.unit}."
+    gain = round(advice.gain or 0, 1)
+    if decision.by_errors and advice.metric == "accuracy" and gain > 0:
+        yield f"The saving rests on a forecast of {points(gain)} more right answers in 100."
     unread = advice.labels * advice.horizon - advice.bought
     if advice.against == "keep" and unread > 0 and not (advice.labeller or spell(advice, lookup)):
         price = decision.prices.label if decision.prices else None

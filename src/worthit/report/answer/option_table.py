@@ -31,8 +31,10 @@ def option_table(lookup: Lookup) -> Table | None:
     return Table(
         name="options",
         title="Options",
-        caption="Gains are points over keep, and labels and updates are totals."
-        + f" Money is for one {lookup.unit}." * priced,
+        caption="Verdicts are about the rows that were replayed, not about today. "
+        "Gains are points over keep, and labels and updates are totals."
+        + f" Money is for one {lookup.unit}."
+        * priced,
         header=header + ["Cost", "Net", "Its interval"] * priced,
         groups=[
             [[Cell(d.task), *(Cell(text) for text in cells(option))] for option in options]
