@@ -9,6 +9,7 @@ import transformers
 from safetensors import safe_open
 
 from worthit.engine import model_files, tensors
+from worthit.engine.models import read_weights
 from worthit.engine.vocabulary import read_config, reading
 from worthit.study.errors import InputError
 
@@ -27,17 +28,7 @@ def merge(adapter: Path, base: Path, out: Path) -> None:
         # PEFT saves the head's weights, but neither its size nor the names of its classes.
         for classes in {shape[0] for name, shape in shapes.items() if name.endswith(_LAST_LAYERS)}:
             config.num_labels = classes
-        model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-            base,
-            config=config,
-            dtype=torch.float32,
-            local_files_only=True,
-            trust_remote_code=False,
-            use_kernels=False,
-            ignore_mismatched_sizes=True,
-            output_loading_info=True,
-        )
-        absent = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
+        model, absent = read_weights(transformers.AutoModelForSequenceClassification, base, config)
         if drawn := sorted(name for name in absent if f"base_model.model.{name}" not in shapes):
             raise InputError(
                 f"Neither the adapter in {adapter} nor its base has {drawn[0]}, so each loading "

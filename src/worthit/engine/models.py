@@ -54,25 +54,31 @@ def _pretrained(folder: Path, stamp: object, head: Head) -> tuple[Model, frozens
         if decoder and (own is None or not 0 <= own < config.vocab_size):
             config.pad_token_id = vocabulary(folder).filler
     with reading(folder, "weights"), torch.random.fork_rng(devices=[]):
-        model, report = kind.from_pretrained(
-            folder,
-            config=config,
-            dtype=torch.float32,
-            local_files_only=True,
-            trust_remote_code=False,
-            # By default transformers may download kernels from the Hub, and run them.
-            use_kernels=False,
-            ignore_mismatched_sizes=True,
-            output_loading_info=True,
-        )
-    absent = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
+        model, absent = read_weights(kind, folder, config)
     prefix = "" if model.base_model is model else f"{model.base_model_prefix}."
     if lost := sorted(n for n in absent if n.startswith(prefix) and "pooler" not in n):
         raise InputError(
             f"The weights in {folder} do not fit its config.json: {len(lost)} are missing or of "
             f"another shape, such as {lost[0]}. Download or save the model again."
         )
-    return model, frozenset(absent)
+    return model, absent
+
+
+def read_weights(kind: Any, folder: Path, config: Any) -> tuple[Any, frozenset[str]]:
+    """Return a folder's model in fp32, and the names of the weights that its files do not give."""
+    model, report = kind.from_pretrained(
+        folder,
+        config=config,
+        dtype=torch.float32,
+        local_files_only=True,
+        trust_remote_code=False,
+        # By default transformers may download kernels from the Hub, and run them.
+        use_kernels=False,
+        ignore_mismatched_sizes=True,
+        output_loading_info=True,
+    )
+    mismatched = (entry[0] for entry in report["mismatched_keys"])
+    return model, frozenset({*report["missing_keys"], *mismatched})
 
 
 def load(folder: Path, head: Head, seed: int = 0, *, merged: bool = True) -> Model:
