@@ -136,10 +136,9 @@ class Scoreboard:
 
     def weights(self, task: str, system: str, periods: Sequence[Period | None]) -> list[float]:
         """Return each period's weight in a mean. The paper's tables of models take plain means."""
-        history = self.histories[task]
         if system in self._plan.models:
             return [1.0] * len(periods)
-        return history.weights(periods, history.scores_all)
+        return self.histories[task].weights(periods)
 
     def is_whole(self, task: str, system: str) -> bool:
         """Whether every seed has predicted every period."""

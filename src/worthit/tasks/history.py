@@ -162,9 +162,9 @@ class History:
         half = np.median([*sizes.values()][-12:]) / 2 if self.late and sizes else 0
         return list(takewhile(lambda period: sizes[period] < half, reversed(sizes)))
 
-    def weights(self, periods: Sequence[Period | None], all_rows: bool) -> list[float]:
+    def weights(self, periods: Sequence[Period | None]) -> list[float]:
         """Return each period's weight in a mean, by its test part or by all its scored rows."""
-        weights = period_weights(self._sizes(all_rows))
+        weights = period_weights(self._sizes(self.scores_all))
         return [weights.get(period, 1.0) for period in periods]
 
     def _sizes(self, all_rows: bool) -> dict[Period | None, int]:
