@@ -113,6 +113,7 @@ def test_without_a_counter_nothing_heavy_is_imported(tmp_path):
 def test_waiting_threads_spin_less_on_a_crowded_machine(monkeypatch, chosen, cores_in_use, spins):
     four = SimpleNamespace(environ=dict(chosen), cpu_count=lambda: 4)
     monkeypatch.setattr(spinning, "os", four)
+    monkeypatch.setattr("worthit.engine.threads.os", four)
     monkeypatch.setattr("psutil.cpu_count", lambda logical: 4)
     monkeypatch.setattr(spinning, "_cores_in_use", lambda: cores_in_use)
     spinning.limit_spinning()

@@ -58,6 +58,27 @@ def test_it_solves_what_scikit_learns_ridge_does(monkeypatch):
     assert head.of_grams.T / sharpness == pytest.approx(theirs.coef_, abs=2e-3)
 
 
+def test_with_an_encoder_it_solves_the_same_on_one_thread_or_two(monkeypatch):
+    monkeypatch.setattr(ridge, "_TOLERANCE", 1e-4)
+    data = rows(1, 300, noise=0.4)
+    bag, codes = ngrams.bag_of(pa.array(data.text)), np.unique(data.label, return_inverse=True)[1]
+    dense = np.random.default_rng(0).normal(codes[:, None] / 3, size=(300, 8)).astype(np.float32)
+    dense /= np.linalg.norm(dense, axis=1, keepdims=True)
+    heads = []
+    for count in "12":
+        monkeypatch.setenv("OMP_NUM_THREADS", count)
+        heads += [ridge.fit(ridge.Features(bag, dense), codes, np.ones(300, "f4"), lambda: None)]
+    one, two = (np.vstack([head.of_grams, head.of_dense, head.bias]) for head in heads)
+    assert (one == two).all()
+
+    factors, hot, centred = heads[1].weighting.apply(bag), np.eye(3)[codes], dense - dense.mean(0)
+    scale = 0.7 / np.sqrt((centred**2).sum(axis=1).mean())
+    features = np.hstack([(factors.texts @ factors.words).toarray(), scale * centred])
+    theirs = Ridge(2, fit_intercept=False, solver="cholesky").fit(features, hot - hot.mean(0)).coef_
+    ours = np.vstack([heads[1].of_grams, heads[1].of_dense / scale]).T
+    assert ours * np.linalg.norm(theirs) / np.linalg.norm(ours) == pytest.approx(theirs, abs=2e-3)
+
+
 @pytest.mark.parametrize("noise", [0.3, 0.7])
 def test_its_confidence_is_near_its_accuracy(noise):
     train, test = rows(1, 1500, noise=noise), rows(2, 1500, noise=noise)

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from tiny_onnx import table_of, tiny_onnx
 from worthit.drafting import guesses
 from worthit.engine import quantized
 from worthit.engine.model_files import ONNX
+from worthit.engine.session import Stop
 
 WORDS = [f"w{n}" for n in range(40)]
 
@@ -68,6 +70,24 @@ def test_features_are_the_mean_of_a_texts_own_tokens(encoder, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert (features == np.vstack([opened([text]) for text in texts])).all()
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_a_stopped_encoder_leaves_the_other_texts_unread(encoder, monkeypatch):
+    opened, read, one = quantized.open_encoder(encoder, 4), [], quantized.Encoder._one
+
+    def slowly(self, text):
+        read.append(text)
+        time.sleep(0.005)
+        return one(self, text)
+
+    def stop(done, total):
+        raise Stop
+
+    monkeypatch.setattr(quantized.Encoder, "_one", slowly)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    with pytest.raises(Stop):
+        opened.read([f"w1 {n}" for n in range(2000)], stop)
+    assert 0 < len(read) < 2000
 
 
 def test_the_plain_install_asks_picks_exports_and_predicts(encoder, tickets):

@@ -18,12 +18,12 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from worthit.engine import model_files
-from worthit.engine.spinning import threads
+from worthit.engine.threads import threads
 from worthit.engine.usage import Usage
 from worthit.study.errors import InputError
 
 _HIDDEN = "last_hidden_state"
-_TEXTS_FOR_A_THREAD = 32  # between two reports of progress
+_TEXTS_AT_A_TIME = 8  # for a thread, between two reports of progress
 _MOST_CHARACTERS_PER_TOKEN = 200  # so that a huge text is not tokenized to its end
 
 _Read = tuple[NDArray[np.float32], NDArray[np.int64], bool]  # features, tokens, and whether cut
@@ -45,18 +45,19 @@ class Encoder:
         self, texts: list[str], tick: Callable[[int, int], None]
     ) -> tuple[NDArray[np.float32], dict[str, float]]:
         """Return the features, how many texts were cut, and the share of unknown tokens."""
-        distinct, count = list(dict.fromkeys(texts)), threads()
-        step = count * _TEXTS_FOR_A_THREAD
-        found: dict[str, _Read] = {}
-        with ThreadPoolExecutor(count) as pool:
-            for at in range(0, len(distinct), step):
-                some = distinct[at : at + step]
-                found.update(zip(some, pool.map(self._one, some), strict=True))
+        distinct, found = list(dict.fromkeys(texts)), dict[str, _Read]()
+        starts = range(0, len(distinct), _TEXTS_AT_A_TIME)
+        with ThreadPoolExecutor(threads()) as pool:
+            for some in pool.map(self._each, (distinct[at : at + starts.step] for at in starts)):
+                found.update(some)
                 tick(len(found), len(distinct))
         rows, ids, cut = zip(*(found[text] for text in texts), strict=True)
         unknown = self.tokenizer.token_to_id(getattr(self.tokenizer.model, "unk_token", "") or "")
         share = float((np.concatenate(ids) == unknown).mean())
         return np.stack(rows), {"cut": sum(cut), "unknown": share}
+
+    def _each(self, texts: list[str]) -> dict[str, _Read]:
+        return {text: self._one(text) for text in texts}
 
     def _one(self, text: str) -> _Read:
         most = _MOST_CHARACTERS_PER_TOKEN * self.max_length

@@ -8,21 +8,10 @@ energy, of the work. OpenMP reads its settings once, as it loads, so the choice 
 import os
 import time
 
-import psutil
-
 from worthit.energy.processor import busy_seconds
+from worthit.engine.threads import threads
 
 LOOK_SECONDS = 0.05
-
-
-def threads() -> int:
-    """Return the number of threads that a model may compute on."""
-    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        return max(1, int(asked))
-    cores = os.cpu_count() or 1
-    # A batch system may lend only some of the cores.
-    lent = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
-    return int(min(lent, psutil.cpu_count(False) or cores))
 
 
 def limit_spinning() -> None:

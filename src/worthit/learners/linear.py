@@ -159,7 +159,7 @@ class Linear(Learner):
         )
         weights, facts = weights.astype(np.float32), dict[str, Any](labels=labels, texts=len(cells))
         tick = partial(context.session.tick, 0, 0)
-        # One thread, so that the sums come in one order however many workers there are.
+        # One thread for each product, so that its sums come in one order on any machine.
         with _blas().limit(limits=1):
             if self.separator:
                 facts["labels"] = labels = labels or [NONE]  # no row has one, and none will get one

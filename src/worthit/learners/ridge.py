@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 from scipy import special
 
+from worthit.engine.threads import Pair
 from worthit.learners.ngrams import BITS, Bag, Weighting
 from worthit.stats.metrics import Floats
 from worthit.study.errors import InputError
@@ -105,39 +106,76 @@ def _regression(
     features: Features, hot: Matrix, weights: Matrix, tick: Callable[[], None], exclusive: bool
 ) -> tuple[Head, Matrix]:
     """Return the least-squares head, and an estimate of each row's scores if it were left out."""
-    rows = len(hot)
-    weighting, factors = Weighting.learn(features.bag) if features.bag else (None, None)
-    dense = np.zeros((rows, 0), np.float32) if features.dense is None else features.dense
-    centre = dense.mean(axis=0)
-    # Some encoders put every text near one point. What counts is how texts differ.
-    scale = np.float32(_DENSE_SCALE / max(np.sqrt(1 - min(centre @ centre, 1)), 1e-2))
-    dense = (dense - centre) * scale
-    ridge = (_PENALTY / weights)[:, None]
-    shared, own = factors.likeness() if factors else (None, None)
+    dense = np.zeros((len(hot), 0), np.float32) if features.dense is None else features.dense
+    # The n-grams and the encoder's features each take a thread, so no sum changes its order.
+    with Pair(wanted=bool(features.bag and dense.size)) as pair:
+        grams, encoded = pair.both(lambda: _Grams(features.bag), lambda: _Centred(dense))
+        ridge = (_PENALTY / weights)[:, None]
 
-    def times(dual: Matrix) -> Matrix:
-        tick()
-        product: Matrix = ridge * dual
-        if factors and shared is not None:
-            by_word = factors.texts.T @ dual
-            product += factors.texts @ (shared @ (shared.T @ by_word) + own * by_word)
-        if dense.size:
-            product += dense @ (dense.T @ dual)
+        def times(dual: Matrix) -> Matrix:
+            tick()
+            by_grams, by_dense = pair.both(lambda: grams.times(dual), lambda: encoded.times(dual))
+            product: Matrix = ridge * dual
+            product += by_grams
+            product += by_dense
+            return product
+
+        bias = weights @ hot / weights.sum()
+        # A column of random signs estimates how far the fit leans on each row's own label.
+        signs = np.random.default_rng(0).choice([-1, 1], (len(hot), 1)).astype(np.float32)
+        targets = np.hstack([(hot - bias)[:, int(exclusive) :], signs])
+        blocks = [targets[:, at : at + _COLUMNS] for at in range(0, targets.shape[1], _COLUMNS)]
+        solved = np.hstack([_solve(times, block, np.reciprocal(ridge + 1)) for block in blocks])
+        dual = solved[:, :-1]
+        if exclusive:  # the classes' targets sum to 0, and so do their solutions
+            dual = np.hstack([-dual.sum(axis=1, keepdims=True), dual])
+        of_grams, of_dense = pair.both(lambda: grams.weights(dual), lambda: encoded.weights(dual))
+    left_out = hot - dual * (ridge + _rest(ridge, signs * solved[:, -1:]))
+    return Head(grams.weighting, of_grams, of_dense, bias - encoded.centre @ of_dense), left_out
+
+
+class _Grams:
+    """The n-grams' part of the kernel."""
+
+    def __init__(self, bag: Bag | None) -> None:
+        weighting, factors = Weighting.learn(bag) if bag else (None, None)
+        self.weighting, self._factors = weighting, factors
+        if factors:
+            shared, own = factors.likeness()
+            self._shared, self._own = shared, own
+
+    def times(self, dual: Matrix) -> Matrix | float:
+        if not self._factors:
+            return 0.0
+        texts, shared = self._factors.texts, self._shared
+        by_word = texts.T @ dual
+        product: Matrix = texts @ (shared @ (shared.T @ by_word) + self._own * by_word)
         return product
 
-    bias = weights @ hot / weights.sum()
-    # One more column, of random signs, estimates how far the fit leans on each row's own label.
-    signs = np.random.default_rng(0).choice([-1, 1], (rows, 1)).astype(np.float32)
-    targets = np.hstack([(hot - bias)[:, int(exclusive) :], signs])
-    blocks = [targets[:, at : at + _COLUMNS] for at in range(0, targets.shape[1], _COLUMNS)]
-    solved = np.hstack([_solve(times, block, np.reciprocal(ridge + 1)) for block in blocks])
-    dual = solved[:, :-1]
-    if exclusive:  # the classes' targets sum to 0, and so do their solutions
-        dual = np.hstack([-dual.sum(axis=1, keepdims=True), dual])
-    left_out = hot - dual * (ridge + _rest(ridge, signs * solved[:, -1:]))
-    of_dense = scale * (dense.T @ dual)
-    of_grams = factors.words.T @ (factors.texts.T @ dual) if factors else dual[:0]
-    return Head(weighting, of_grams, of_dense, bias - centre @ of_dense), left_out
+    def weights(self, dual: Matrix) -> Matrix:
+        factors = self._factors
+        return factors.words.T @ (factors.texts.T @ dual) if factors else dual[:0]
+
+
+class _Centred:
+    """The encoder's part of the kernel.
+
+    Some encoders put every text near one point. What counts is how texts differ from it.
+    """
+
+    def __init__(self, dense: Matrix) -> None:
+        self.centre = dense.mean(axis=0)
+        spread = np.sqrt(1 - min(self.centre @ self.centre, 1))
+        self._scale = np.float32(_DENSE_SCALE / max(spread, 1e-2))
+        self._rows = dense - self.centre
+        self._rows *= self._scale
+
+    def times(self, dual: Matrix) -> Matrix | float:
+        return self._rows @ (self._rows.T @ dual) if self._rows.size else 0.0
+
+    def weights(self, dual: Matrix) -> Matrix:
+        weights: Matrix = self._scale * (self._rows.T @ dual)
+        return weights
 
 
 def _solve(times: Callable[[Matrix], Matrix], targets: Matrix, scales: Matrix) -> Matrix:

@@ -22,7 +22,7 @@ from worthit.energy.meter import Meter, meter_for
 from worthit.energy.sharing import Census, sharing
 from worthit.engine.model_files import is_onnx
 from worthit.engine.session import Session, Stop
-from worthit.engine.spinning import threads
+from worthit.engine.threads import threads
 from worthit.jobs.job import Context, Job
 from worthit.jobs.outputs import checkpoint_folder
 from worthit.store import weights
