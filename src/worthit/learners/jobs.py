@@ -80,6 +80,12 @@ class Fit(Job):
         earlier = [key for p in self.train if (key := p.labelled_by or p.picked_by)]
         return replace(needs, results=(*needs.results, *earlier), weights=bool(needs.classifier))
 
+    @property
+    def prepared(self) -> dict[str, int]:
+        """The jobs that make the features of its training texts, and how many texts each reads."""
+        wholes = (portion.texts.whole or portion.texts for portion in self.train)
+        return {job.key: texts.count for texts in wholes for job in self.learner.prepare(texts)}
+
     def work(self) -> Work:
         return self.learner.work([(p.texts, p.share) for p in self.train], self.validation)
 

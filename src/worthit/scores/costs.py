@@ -8,6 +8,7 @@ from statistics import fmean
 from worthit.energy import carbon
 from worthit.energy.attempts import Attempt
 from worthit.energy.carbon import UNKNOWN, Carbon, Grid
+from worthit.learners.jobs import Fit
 from worthit.replay.lineage import Model
 from worthit.replay.plan import Plan, Service
 from worthit.replay.versions import Served
@@ -72,6 +73,13 @@ class Costs:
         resumed = record.outputs.get("resumed_from")
         earlier = [a for name, a in attempts.items() if resumed and name < record.attempt]
         return self._of([attempts[record.attempt], *(a for a in earlier if a.outcome != "done")])
+
+    def encoding(self, fit: Fit) -> Carbon:
+        """Return what it took to make the stored features of one of a fit's texts."""
+        known = {key: count for key, count in fit.prepared.items() if self.job(key).kg is not None}
+        if not known:
+            return UNKNOWN if fit.prepared else Carbon()
+        return carbon.total(map(self.job, known)) * (1 / sum(known.values()))
 
     def adaptation(self, models: Iterable[Model]) -> Carbon:
         """The steps that made these models, each once."""

@@ -44,6 +44,7 @@ class Track:
     halves: dict[int, tuple[int, Lead]] = field(default_factory=dict)
     per_label: Carbon = field(default_factory=Carbon)  # of a fit
     luck: float = 0  # the standard deviation of a fit's score over seeds, if it has few fits
+    encoding: Carbon = field(default_factory=Carbon)  # of a text, once for all fits
 
 
 @dataclass(frozen=True)

@@ -258,9 +258,10 @@ class Gatherer:
             if self._ran(each.added)
         }
         last = newest[max(newest)]
-        fit = self._costs.job(last.served.version.fit.key)
+        fit = last.served.version.fit
+        per_label = self._costs.job(fit.key) * (1 / sum(last.labels.values()))
         luck = luck_of(pairs) / math.sqrt(1 + len(trials.repeats)) if tuned else 0
-        return Track(pairs, halves, fit * (1 / sum(last.labels.values())), luck)
+        return Track(pairs, halves, per_label, luck, self._costs.encoding(fit))
 
     def _lead(self, ours: Served, theirs: Served, rows: NDArray[np.bool_]) -> Lead:
         """Compare two classifiers on some rows, with a jackknife that keeps copies together."""

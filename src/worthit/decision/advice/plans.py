@@ -129,6 +129,7 @@ class Planner:
             fits += variant.carbon * count
         scores = np.where(newest >= 0, np.minimum(scores, 100), self._alone)
         bought = round(plan.labels * read)
+        fits += evidence.tracks[basis].encoding * bought
         effort = replace(effort, carbon=serving + fits, labels=bought, updates=count)
         if labeller := plan.labeller:
             carbon = effort.carbon + evidence.rivals[labeller].carbon * bought
