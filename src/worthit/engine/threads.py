@@ -21,7 +21,7 @@ def threads() -> int:
     return int(min(lent, psutil.cpu_count(False) or cores))
 
 
-class Pair(ThreadPoolExecutor):
+class SideBySide(ThreadPoolExecutor):
     """Makes two calls side by side if that is `wanted` and allowed, and otherwise in turn."""
 
     def __init__(self, wanted: bool) -> None:
@@ -31,5 +31,6 @@ class Pair(ThreadPoolExecutor):
     def both(
         self, first: Callable[[], _First], second: Callable[[], _Second]
     ) -> tuple[_First, _Second]:
+        """Return both results. `first` runs on the caller's thread, under its limits for BLAS."""
         later = self.submit(second).result if self._side_by_side else second
         return first(), later()

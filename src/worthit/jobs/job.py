@@ -139,6 +139,7 @@ class Needs:
     results: tuple[str, ...] = ()  # of other jobs
     classifier: str | None = None  # the job that it should follow at once
     weights: bool = False  # whether it reads that job's cached weights
+    threads: int = 1  # the most that it computes on, if it has no checkpoint
 
     @property
     def torch(self) -> bool:

@@ -108,7 +108,7 @@ class Linear(Learner):
     def needs(self, texts: tuple[Texts, ...]) -> Needs:
         wholes = list(dict.fromkeys(each.whole or each for each in texts))
         encoded = tuple(job.key for whole in wholes for job in self.prepare(whole))
-        return Needs((*texts, *wholes), results=encoded)
+        return Needs((*texts, *wholes), results=encoded, threads=1 + bool(encoded and self.ngrams))
 
     def work(self, train: list[tuple[Texts, float]], validation: tuple[Texts, ...]) -> Work:
         read = sum(share * texts.characters() for texts, share in train)

@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 from scipy import special
 
-from worthit.engine.threads import Pair
+from worthit.engine.threads import SideBySide
 from worthit.learners.ngrams import BITS, Bag, Weighting
 from worthit.stats.metrics import Floats
 from worthit.study.errors import InputError
@@ -108,13 +108,13 @@ def _regression(
     """Return the least-squares head, and an estimate of each row's scores if it were left out."""
     dense = np.zeros((len(hot), 0), np.float32) if features.dense is None else features.dense
     # The n-grams and the encoder's features each take a thread, so no sum changes its order.
-    with Pair(wanted=bool(features.bag and dense.size)) as pair:
-        grams, encoded = pair.both(lambda: _Grams(features.bag), lambda: _Centred(dense))
+    with SideBySide(wanted=bool(features.bag and dense.size)) as pair:
+        encoded, grams = pair.both(lambda: _Centred(dense), lambda: _Grams(features.bag))
         ridge = (_PENALTY / weights)[:, None]
 
         def times(dual: Matrix) -> Matrix:
             tick()
-            by_grams, by_dense = pair.both(lambda: grams.times(dual), lambda: encoded.times(dual))
+            by_dense, by_grams = pair.both(lambda: encoded.times(dual), lambda: grams.times(dual))
             product: Matrix = ridge * dual
             product += by_grams
             product += by_dense
@@ -129,7 +129,7 @@ def _regression(
         dual = solved[:, :-1]
         if exclusive:  # the classes' targets sum to 0, and so do their solutions
             dual = np.hstack([-dual.sum(axis=1, keepdims=True), dual])
-        of_grams, of_dense = pair.both(lambda: grams.weights(dual), lambda: encoded.weights(dual))
+        of_dense, of_grams = pair.both(lambda: encoded.weights(dual), lambda: grams.weights(dual))
     left_out = hot - dual * (ridge + _rest(ridge, signs * solved[:, -1:]))
     return Head(grams.weighting, of_grams, of_dense, bias - encoded.centre @ of_dense), left_out
 

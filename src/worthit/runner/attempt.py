@@ -146,10 +146,12 @@ def _warm_up(model: Path) -> None:
     describe(model)
 
 
-def equip(base: Path | None, asked: str, slot: int = 0) -> tuple[str, Meter, str | None]:
+def equip(
+    base: Path | None, asked: str, slot: int = 0, most_threads: int = 1
+) -> tuple[str, Meter, str | None]:
     """Return a job's device, meter and GPU's UUID. Only a job that needs torch imports it."""
     if base is None:
-        return "cpu", meter_for(None, threads=1), None
+        return "cpu", meter_for(None, min(most_threads, threads())), None
     if is_onnx(base):
         return "cpu", meter_for(None, threads()), None
     from worthit.engine import devices
@@ -161,7 +163,8 @@ def equip(base: Path | None, asked: str, slot: int = 0) -> tuple[str, Meter, str
 
 
 def _attempt(assignment: Assignment, store: Store, beat: Beat | None) -> Outcome:
-    device, meter, gpu = equip(assignment.base, assignment.device, assignment.slot)
+    most_threads = assignment.job.needs.threads
+    device, meter, gpu = equip(assignment.base, assignment.device, assignment.slot, most_threads)
     if not assignment.run.going:
         return Outcome("stopped")
     with sharing(assignment.run.folder, gpu) as census:
