@@ -9,6 +9,7 @@ import typer
 from worthit.cli import reading
 from worthit.cli.options import (
     Device,
+    Encoding,
     Force,
     Json,
     StoreFolder,
@@ -81,7 +82,7 @@ def predict(
     file: reading.DataFile,
     out: _Out,
     text: reading.Texts = None,
-    encoding: reading.Encoding = None,
+    encoding: Encoding = None,
     no_header: reading.NoHeader = False,
     where: reading.Where = None,
     table: reading.TableName = None,

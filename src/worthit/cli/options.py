@@ -39,7 +39,6 @@ Metric = Annotated[
     str, typer.Option(metavar="M", help="macro-f1, micro-f1, accuracy, macro-recall or f1:LABEL.")
 ]
 Text = Annotated[str | None, typer.Option(metavar="C", help="The column of texts.")]
-Label = Annotated[str | None, typer.Option(metavar="C", help="The column of labels.")]
 Date = Annotated[str | None, typer.Option(metavar="C", help="The column of dates.")]
 DateFormat = Annotated[
     str | None, typer.Option(metavar="F", help="Such as %d/%m/%Y, tweet-id or epoch-seconds.")

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from worthit.cli.options import Json, print_json, print_table, print_warnings
+from worthit.cli.options import (
+    Date,
+    DateFormat,
+    Encoding,
+    Json,
+    print_json,
+    print_table,
+    print_warnings,
+)
 from worthit.study.errors import InputError
 from worthit.study.periods import Unit
 
@@ -27,11 +35,6 @@ Label = Annotated[
     str | None,
     typer.Option(metavar="C", help="The column of labels: a name, '#3' or 'labels[0].name'."),
 ]
-Date = Annotated[str | None, typer.Option(metavar="C", help="The column of dates.")]
-DateFormat = Annotated[
-    str | None, typer.Option(metavar="F", help="Such as %d/%m/%Y, tweet-id or epoch-seconds.")
-]
-Encoding = Annotated[str | None, typer.Option(metavar="E", help="Such as cp1252. Default: UTF-8.")]
 NoHeader = Annotated[
     bool, typer.Option("--no-header", help="The first row is data. Columns are '#1', '#2', ...")
 ]
