@@ -178,6 +178,7 @@ def test_the_card(cli, tmp_path, no_figures):
     assert all(f"{each['score']:.2f} |" in card.text for each in periods)
     emitted = card.data.co2_eq_emissions
     assert emitted["emissions"] > 0 and "geographical_location" not in emitted
+    assert "training_type" not in emitted and "encoder's features" not in card.text
     assert emitted["hardware_used"].endswith(", 1 CPU thread")
 
 

@@ -33,7 +33,7 @@ def test_a_late_label_is_named_with_the_jobs_that_it_repeats(command):
     command(DATA)
     late = pd.concat([DATA, rows(1, 1).assign(date="2018-01-01")])
     planned = command(late, "plan").json
-    said = f"Task topic: 2018 gained 1 label; {planned['jobs']['todo']} job(s) depend on it."
+    said = f"Task 'topic': 2018 gained 1 label; {planned['jobs']['todo']} job(s) depend on it."
     assert said in planned["warnings"] and 0 < planned["jobs"]["todo"] < planned["jobs"]["total"]
     assert command(late).err.startswith(said)
     assert "depend on it" not in command(pd.concat([late, rows(2020, 150)])).err

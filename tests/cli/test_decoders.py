@@ -48,6 +48,7 @@ def test_from_the_papers_protocol_to_a_merged_export(decoder, world_model, cli, 
     assert [f.name for f in tmp_path.glob(".worthit/results/*/model/*")] == ["lora.safetensors"] * 3
 
     assert cli("export", path, "--model", "dct@2017", "--out", "checkpoint").code == 0
+    assert "pipeline_tag: text-generation" in (tmp_path / "checkpoint/README.md").read_text()
     tokenizer = transformers.AutoTokenizer.from_pretrained("checkpoint")
     ids = tokenizer(DATA.text[0], return_tensors="pt")["input_ids"]
     plain = transformers.AutoModelForCausalLM.from_pretrained("checkpoint")(ids, labels=ids)

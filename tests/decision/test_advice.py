@@ -97,6 +97,8 @@ def test_a_collapse_in_the_last_period_brings_retrain_now(advised):
     assert (advice.retrain_now, advice.next_update, advice.stale_before) == (True, "2020", "2020")
     lost = 100 - advice.fared.score  # and a model that knows the new cues loses nothing
     assert lost > 20 and 0.7 * lost < advice.gain <= lost
+    assert f"The stand-in was right on {advice.fared.score:.0f}% of texts in 2020" in advised.text
+    assert "every year. That takes your past labels as free." in advised.text
     assert not advised(fashions(lambda year: year == 2020), last=2020).retrain_now
 
 
@@ -302,6 +304,15 @@ def test_a_model_from_before_the_file_is_allowed_and_one_from_after_it_is_not(ad
             advised(DRIFTING, **bad)
 
 
+def test_a_warning_keeps_a_long_name_of_its_task(cli, tmp_path):
+    column = "Reason for the call"
+    twice = pd.concat([DRIFTING, DRIFTING[:1].assign(label="other")])
+    twice.rename(columns={"label": column}).to_csv(file := tmp_path / "calls.csv", index=False)
+    flags = "--label", column, "--model", "none", "--out", tmp_path / "answer", "--json"
+    warnings = cli("ask", file, *flags).json["warnings"]
+    assert any(each.startswith(f"Task '{column}': 1 text(s) stand") for each in warnings)
+
+
 def test_export_pick_and_fail_on_follow_the_advice(cli, tmp_path):
     pd.concat([DRIFTING, fashions(years=[2021]).assign(label=None)]).to_csv(
         tmp_path / "d.csv", index=False
@@ -316,7 +327,9 @@ def test_export_pick_and_fail_on_follow_the_advice(cli, tmp_path):
     lead = f"{advice['lead']:+.1f} points"
     said = " ".join(cli("export", path, "--out", tmp_path / "m").out.split())
     assert lead in said and f"--current {advice['option']}" in said
+    assert "for the advised plan" in said and "Your own model was not measured" in said
     card = (tmp_path / "m/README.md").read_text()
+    assert "do not set its figures beside these" in card
     assert lead in card and f"Training rows: {len(DRIFTING):,}" in card and "No update" not in card
     write_toml(path, keys | {"advice": {"last_trained": 2020}})
     assert cli("run", path, "--fail-on", "retrain").code == 0

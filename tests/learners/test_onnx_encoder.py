@@ -13,9 +13,12 @@ import pytest
 from tiny_onnx import table_of, tiny_onnx
 
 from worthit.drafting import guesses
+from worthit.energy.carbon import Carbon
 from worthit.engine import quantized
 from worthit.engine.model_files import ONNX
 from worthit.engine.session import Stop
+from worthit.learners.encode import Encode
+from worthit.scores.costs import Costs
 
 WORDS = [f"w{n}" for n in range(40)]
 
@@ -104,6 +107,28 @@ def test_the_plain_install_asks_picks_exports_and_predicts(encoder, tickets):
     assert len(Path("picks.csv").read_text("utf-8-sig").splitlines()) == 6
     rows = list(csv.DictReader(Path("answers.csv").read_text("utf-8-sig").splitlines()))
     assert np.mean([row["label"] == row["predicted"] for row in rows[:240]]) > 0.6
+
+
+def test_the_plan_and_the_card_count_the_encoders_work(cli, encoder, tickets, monkeypatch):
+    """Every encoded text takes 1 kg, and nothing else takes any."""
+
+    def kg(costs, key):
+        job = costs._plan.graph.jobs[key]
+        return Carbon(float(job.texts.count) if isinstance(job, Encode) else 0.0)
+
+    monkeypatch.setattr(Costs, "job", kg)
+    routine = ["--current", "fresh-labels:50", "--price", "label=1000", "--price", "error=0.01"]
+    asked = cli("ask", tickets, "--model", encoder, *routine, "--volume", "10", "--json").json
+    advice = asked["decisions"][0]["advice"]
+    assert advice["bought"] < 0 and advice["kg"] == pytest.approx(advice["bought"])
+    cli("export", "worthit-answer/study.toml", "--option", "fresh-labels:all", "--out", "model")
+    assert "Of that, 240 kg went into the encoder" in Path("model/README.md").read_text()
+
+
+def test_a_fit_on_two_threads_is_recorded_so(cli, encoder, tickets, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    [hardware] = cli("ask", tickets, "--model", encoder, "--json").json["setup"]["hardware"]
+    assert hardware.endswith(", 2 CPU threads")
 
 
 @pytest.mark.usefixtures("plain")

@@ -78,6 +78,8 @@ def told(
         "history": f", and runs until {last}" + f", whose labels stop on {day}" * bool(day),
         "volume": f"; write {options.volume}/day or the like for another span" * bare,
     }
+    if file.get("advice") is not None and file.get("decision.options"):
+        remarks["history"] += "; the advice draws on all of these periods"
     if not found.labels:
         remarks["history"] = "; none were found (see --label), so it only measures perplexity"
 

@@ -78,7 +78,7 @@ def assemble(plan: Plan, store: Store, tally: Tally) -> tuple[results.Findings, 
         ),
         missing=lines,
         spent=costs.spent(),
-        warnings=without_quotations(notices, labels),
+        warnings=without_quotations(notices, labels | {task.name for task in plan.tasks}),
     )
     return findings, board.predictions.table()
 

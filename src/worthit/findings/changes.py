@@ -56,7 +56,7 @@ class Changes:
         for task in self._plan.tasks:
             for period, how in self._changed_rows(task.name).items():
                 if jobs := len(self._dependent_jobs(task, period) & to_do):
-                    lines.append(f"Task {task.name}: {how}; {jobs:,} job(s) depend on it.")
+                    lines.append(f"Task {task.name!r}: {how}; {jobs:,} job(s) depend on it.")
         return (
             lines
             if len(lines) <= _MOST_CAUSES

@@ -11,9 +11,9 @@ _EXCEPTION = re.compile(r"[A-Z]\w*: ")  # as a job's error starts where it is no
 _MOST_WORDS = 80
 
 
-def without_quotations(messages: Iterable[str], labels: Iterable[str]) -> list[str]:
-    """Leave out each quoted phrase that is no label, such as a logged answer in free text."""
-    known = [repr(label)[1:-1] for label in labels]
+def without_quotations(messages: Iterable[str], names: Iterable[str]) -> list[str]:
+    """Leave out each quoted phrase that names no label or task, such as an answer in free text."""
+    known = [repr(name)[1:-1] for name in names]
 
     def hidden(match: re.Match[str]) -> str:
         harmless = len(match[2].split()) < _PHRASE or any(k.startswith(match[2]) for k in known)

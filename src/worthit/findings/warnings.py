@@ -37,7 +37,7 @@ def _no_better_than_guessing(plan: Plan, board: Scoreboard) -> Iterator[str]:
         tuned = any(plan.models[name].traits.tuned for name in weak)
         remedy = "try more epochs or another learning_rate" if tuned else "check the columns"
         yield (
-            f"Task {task.name}: {listing(list(weak))}: no better than always guessing the "
+            f"Task {task.name!r}: {listing(list(weak))}: no better than always guessing the "
             f"commonest label, {guess.label!r}{where}. Unless drift explains that, the "
             f"classifier has not learnt: {remedy}."
         )
@@ -55,7 +55,7 @@ def _nothing_self_labelled(plan: Plan, store: Store) -> Iterator[str]:
         ]
         if added and not any(added):
             yield (
-                f"Task {task.name}: self-label added no text, since keep is never "
+                f"Task {task.name!r}: self-label added no text, since keep is never "
                 f"{SELF_LABEL_PROBABILITY:.0%} sure of a label. A classifier that is trained for "
                 "longer is surer, and also suits recalibrate better."
             )

@@ -105,7 +105,7 @@ def choices_of(
         [policy for policy in yardsticks if policy and policy not in policies],
         served,
         judged,
-        [f"Task {history.name}: {note}" for note in notes],
+        [f"Task {history.name!r}: {note}" for note in notes],
     )
 
 

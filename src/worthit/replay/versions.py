@@ -136,7 +136,7 @@ class Replay:
         texts = self._graph.texts(part)
         for job in learner.prepare(texts):
             self._graph.add(
-                job, f"encode {(texts.whole or texts).count:,} texts of {self.history.name}"
+                job, f"encode {(texts.whole or texts).count:,} texts for {self.history.name!r}"
             )
         return texts
 

@@ -10,9 +10,11 @@ from worthit.learners.exports import Exported
 from worthit.report import units
 from worthit.report.answer import money
 from worthit.report.formats import markdown_text
+from worthit.report.lookup import Lookup
 from worthit.scores.advice import LOSS, Advice
 from worthit.scores.results import Decision, Findings, ModelRow
 from worthit.stats.stakes import Stakes
+from worthit.study.units import mass
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Card:
     model: str
     carbon: Carbon
     hardware: list[str]  # of the jobs that made it; empty if none did
+    features: Carbon = field(default_factory=Carbon)  # the part of `carbon` that an encoder took
+    causal: bool = False  # whether it is a decoder
     task: str | None = None
     option: str | None = None
     exported: Exported | None = None  # None for a checkpoint
@@ -31,22 +35,24 @@ class Card:
     notes: list[str] = field(default_factory=list)  # on how it stands to the model in service
 
 
-def export_notes(advice: Advice, decision: Decision) -> list[str]:
+def export_notes(advice: Advice, decision: Decision, lookup: Lookup) -> list[str]:
     """Say how the advice's model compares with the one in service, and whether it was due."""
+    stand_in = lookup.models[advice.in_service].stand_in
+    old = "a stand-in as old as your model" if stand_in else "the one in service"
     lead = "The model in service is too new for a lead over it to be measured."
     if advice.lead is not None and advice.metric == LOSS:
         side = "less" if advice.lead >= 0 else "more"
         saved = money.cash(abs(advice.lead) * (decision.mean_error or 0), decision)
         lead = (
             f"In the latest periods, such a model cost {saved} {side} "
-            f"than the one in service, in {money.losses(decision)} for 100 texts."
+            f"than {old}, in {money.losses(decision)} for 100 texts."
         )
     elif advice.lead is not None:
         lead = (
             f"In the latest periods, such a model scored {units.signed(advice.lead)} points of "
-            f"{units.metric_name(advice.metric)} against the one in service."
+            f"{units.metric_name(advice.metric)} against {old}."
         )
-    notes = [lead]
+    notes = [lead + " Your own model was not measured." * stand_in]
     if not advice.retrain_now:
         later = f"the next one is at the end of {advice.next_update}"
         notes.append(f"No update was due: {later if advice.next_update else 'none is planned'}.")
@@ -89,6 +95,11 @@ def model_card(card: Card, findings: Findings) -> str:
             f"{units.carbon(card.carbon.kg, card.carbon.methods)}, at {grid.g_per_kwh:g} g per kWh "
             f"({grid.source})"
         )
+    if card.features.kg:
+        facts.append(
+            f"Of that, {mass(card.features.kg)} went into the encoder's features. A later update "
+            "with the same encoder and store reuses those of unchanged periods"
+        )
     lines = [
         f"---\n{_metadata(card, base).to_yaml()}\n---\n",
         f"# {markdown_text(units.sentence(card.title))}\n",
@@ -101,18 +112,21 @@ def model_card(card: Card, findings: Findings) -> str:
 
 
 def _metadata(card: Card, base: ModelRow) -> ModelCardData:
+    library = card.exported.library if card.exported else "transformers"
+    language_model = "text-generation" if card.causal else "fill-mask"
     emissions: dict[str, Any] | None = None
     # The Hub's schema has no place for an unknown amount.
     if card.hardware and card.carbon.kg is not None:
         emissions = {
             "emissions": 1000 * card.carbon.kg,  # the Hub takes grams
             "source": f"worthit with CodeCarbon ({units.provenance(card.carbon.methods)})",
-            "training_type": "fine-tuning" if card.task else "pre-training",
             "hardware_used": "; ".join(card.hardware),
         }
+        if library == "transformers":  # a linear head is neither of the Hub's two kinds
+            emissions["training_type"] = "fine-tuning" if card.task else "pre-training"
     return ModelCardData(
-        library_name=card.exported.library if card.exported else "transformers",
-        pipeline_tag="text-classification" if card.task else "fill-mask",
+        library_name=library,
+        pipeline_tag="text-classification" if card.task else language_model,
         base_model=_hub_id(base),
         co2_eq_emissions=emissions,
     )
@@ -136,8 +150,8 @@ def _scores(card: Card, findings: Findings) -> list[str]:
         metric = next(task.metric for task in findings.tasks if task.name == card.task)
         rows = [(card.task, p.period, metric, p.score) for p in replayed[0].by_period]
         note = (
-            "These are the scores of the option's replay, as means over seeds. Each period was "
-            "served by a classifier that was built before it."
+            f"These are the scores of the replay of {markdown_text(str(card.option))}, as means "
+            "over seeds. Each period was served by a classifier that was built before it."
         )
     else:
         own = [s for s in findings.scores if s.model == card.model and card.task in (None, s.task)]
@@ -145,6 +159,8 @@ def _scores(card: Card, findings: Findings) -> list[str]:
             (s.task, s.period or "overall", s.metric, s.mean) for s in own if s.task != "average"
         ]
         note = f"Means over seeds, of {markdown_text(card.model)} on each task's test rows."
+    if any(d.advice and d.advice.metric != row[2] for d in decisions for row in rows):
+        note += " The advice measures something else, so do not set its figures beside these."
     if not card.task:
         fits = [p for p in findings.perplexity if p.model == card.model]
         rows += [

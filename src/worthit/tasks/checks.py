@@ -60,7 +60,7 @@ def check_task(task: History, validates: bool = True) -> list[str]:
             f"under {THIN_ROWS} rows to score{_in(thin)}, far fewer than in other periods. "
             "So thin a period enters no verdict, mean or slope."
         )
-    return [f"Task {task.name}: {note}" for note in notes]
+    return [f"Task {task.name!r}: {note}" for note in notes]
 
 
 def _in(periods: list[Period | None]) -> str:

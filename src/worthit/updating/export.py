@@ -24,6 +24,7 @@ from worthit.replay.plan import Plan, named
 from worthit.replay.versions import Replay, Version
 from worthit.report import units
 from worthit.report.card import Card, export_notes, model_card
+from worthit.report.lookup import Lookup
 from worthit.scores.chances import ratios_of, thresholds_of
 from worthit.scores.costs import Costs
 from worthit.scores.predictions import Predictions
@@ -101,7 +102,7 @@ def _to_train(plan: Plan, task: History, findings: Findings) -> tuple[str, list[
             raise InputError("There is no advice yet. Name what to train with --option.")
         return str(KEEP.routine(None if model is plan.baseline else model.name, None)), []
     if advice.train_with is not None:
-        return advice.train_with, export_notes(advice, decision)
+        return advice.train_with, export_notes(advice, decision, Lookup(findings))
     if advice.model not in plan.models or plan.models[advice.model].traits.logged:
         trainable = next(m for m in plan.models.values() if m.entry.runs and m.traits.trainable)
         other = KEEP.routine(None if trainable is plan.baseline else trainable.name, None)
@@ -119,7 +120,7 @@ def _checkpoint(plan: Plan, store: Store, name: str, draft: Path) -> Card:
         hint = suggestion(name, rounds) if rounds else "The study has no [[chains]]."
         raise InputError(f"--model: {name!r} is not a checkpoint that this study trains. {hint}")
     copy_model(folder_of(model, store), draft)
-    return _card(f"the checkpoint {name}", model, (), plan, store)
+    return _card(f"the checkpoint {name}", model, plan, store)
 
 
 def _classifier(
@@ -158,9 +159,12 @@ def _classifier(
         stakes=version.stakes if plan.by_loss else None,
         calibration=_calibration(plan, store, task, option, version),
     ).write(draft)
-    title = f"{exported.what} of {task.name} under the option {option}"
+    # An option's verdict in the report is about a routine in the past, not about this update.
+    follows = advised and task.name in plan.in_service
+    how = "for the advised plan" if follows else f"under the option {option}"
+    title = f"{exported.what} of the task {task.name!r}, {how}"
     return replace(
-        _card(title, version.model, export.jobs, plan, store),
+        _card(title, version.model, plan, store, export.fitted, export.prepared),
         task=task.name,
         option=str(option),
         exported=exported,
@@ -203,7 +207,8 @@ class _Export:
     out: Path
     source: str | None
     count: int = 0  # of the training rows
-    jobs: tuple[str, ...] = ()  # that trained it
+    fitted: tuple[str, ...] = ()  # the job that trained it, if one did
+    prepared: tuple[str, ...] = ()  # those that made its features
     thresholds: list[float] | None = None
 
     def model_folder(self) -> Path:
@@ -223,8 +228,7 @@ class _Export:
                 f"The rows that this option trains on all have the label {labels[0]!r}. Add "
                 "labels to the latest period, or name another --option."
             )
-        prepared = [job.key for portion in fit.train for job in fit.learner.prepare(portion.texts)]
-        self.count, self.jobs = record.outputs["texts"], (key, *dict.fromkeys(prepared))
+        self.count, self.fitted, self.prepared = record.outputs["texts"], (key,), (*fit.prepared,)
         self.thresholds = thresholds_of(self.version, self.store, key)
         return Trained(labels, file, np.log(np.maximum(ratios, np.finfo(np.float32).tiny)))
 
@@ -261,8 +265,15 @@ def _text_columns(plan: Plan, task: History) -> list[str]:
     return [named] if isinstance(named, str) else list(named or ())
 
 
-def _card(title: str, model: Model, jobs: tuple[str, ...], plan: Plan, store: Store) -> Card:
-    costs = Costs(plan, store, [])
+def _card(
+    title: str,
+    model: Model,
+    plan: Plan,
+    store: Store,
+    fitted: tuple[str, ...] = (),
+    prepared: tuple[str, ...] = (),
+) -> Card:
+    costs, jobs = Costs(plan, store, []), (*fitted, *prepared)
     records = map(store.result, [*jobs, *(m.round for m in model.ancestry() if m.round)])
     made = {record.attempt for record in records if record}
     return Card(
@@ -270,6 +281,8 @@ def _card(title: str, model: Model, jobs: tuple[str, ...], plan: Plan, store: St
         model.name,
         costs.adaptation(model.ancestry()) + carbon.total(map(costs.job, jobs)),
         sorted({attempt.hardware for attempt in costs.attempts if attempt.name in made}),
+        carbon.total(map(costs.job, prepared)),
+        causal=bool(model.checkpoint and model.checkpoint.causal),
     )
 
 

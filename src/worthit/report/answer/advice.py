@@ -50,7 +50,7 @@ def advised(decision: Decision, lookup: Lookup) -> list[Paragraph]:
     add("Check", _check(advice, decision, lookup), aside=False)
     add("Model", _subject(advice, lookup))
     add("Routine", _routine(advice, decision, lookup))
-    add("So far", _fared(advice, decision), _why(advice))
+    add("So far", _fared(advice, decision, lookup), _why(advice))
     add("Record", _record(advice, decision, lookup))
     add("Delay", _delay(advice, decision, lookup))
     add("Prices", *_prices(advice, decision, lookup))
@@ -93,7 +93,7 @@ def _record(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
         f"Followed since {when(record.periods[0])}, such advice on when to retrain would have done "
         f"{beside(record.never)} no retraining in all that time, and {beside(record.always)} "
         f"retraining every {lookup.unit}."
-    )
+    ) + " That takes your past labels as free." * bool(decision.prices and decision.prices.label)
 
 
 def _review(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
@@ -165,11 +165,14 @@ def _delay(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
     return f"{late}. Having them at once would bring no more."
 
 
-def _fared(advice: Advice, decision: Decision) -> str | None:
+def _fared(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
     if (fared := advice.fared) is None:
         return None
     met = any(step.unchanged is not None for step in advice.past)
-    who = "It" if met else "Trained only on earlier labels, such a model"
+    stand_in = lookup.models[advice.in_service].stand_in
+    who = "The stand-in" if stand_in else "It"
+    if not met:
+        who = f"Trained only on earlier labels, {who.lower() if stand_in else 'such a model'}"
     verb = {"accuracy": "was", LOSS: "cost"}.get(advice.metric, "scored")
     text = f"{who} {verb} {scoring(advice, fared.score, decision)} in {when(fared.period)}"
     if fared.low is not None:
@@ -200,7 +203,10 @@ def _prices(advice: Advice, decision: Decision, lookup: Lookup) -> Iterator[str 
         yield f"The volume is {figure(decision.volume or 0)} predictions a {lookup.unit}."
     gain = round(advice.gain or 0, 1)
     if decision.by_errors and advice.metric == "accuracy" and gain > 0:
-        yield f"The saving rests on a forecast of {points(gain)} more right answers in 100."
+        yield (
+            f"The saving rests on a forecast of {points(gain)} points (more right answers in "
+            f"100), as a mean over the {count(advice.horizon, lookup.unit)} ahead."
+        )
     unread = advice.labels * advice.horizon - advice.bought
     if advice.against == "keep" and unread > 0 and not (advice.labeller or spell(advice, lookup)):
         price = decision.prices.label if decision.prices else None
