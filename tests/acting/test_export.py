@@ -67,6 +67,17 @@ def test_every_label_that_the_option_may_read(option, rows, weights, score_on, e
         worthit.load(out)
 
 
+@pytest.mark.parametrize(("terms", "lacks"), [("", False), ("+window:1", True)])
+def test_a_label_that_the_export_never_gives_is_named(terms, lacks, cli, tmp_path):
+    data, option = tickets(waiting=0)[0], f"fresh-labels:all{terms}"
+    data = data[(data.queue != "login") | (data.opened < "2020-05")]
+    out = tmp_path / "model"
+    ended = cli("export", study_of(tmp_path, data, [option]), "--option", option, "--out", out)
+    assert ("login" not in worthit.load(out).predict(list(NEW.message))) == lacks
+    for text in (ended.out, (out / "README.md").read_text()):
+        assert ("It never answers 'login'. Your" in text) == ("never answers" in text) == lacks
+
+
 @pytest.mark.parametrize("encoded", [None, "torch", "onnx"])
 def test_a_linear_model_answers_as_the_replay_will(encoded, export, tmp_path, request, no_figures):
     """A window leaves out the old periods, whose test rows only the export would read."""

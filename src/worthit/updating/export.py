@@ -38,6 +38,7 @@ from worthit.store import weights
 from worthit.store.overwriting import check_folder, writing_folder
 from worthit.store.store import Store
 from worthit.study.errors import InputError, JobError, suggestion
+from worthit.study.words import quoted
 from worthit.tasks.history import History
 from worthit.tasks.logged import with_rivals
 from worthit.updating.acting import (
@@ -168,7 +169,7 @@ def _classifier(
         task=task.name,
         option=str(option),
         exported=exported,
-        notes=_labelled_by(option, task, advised),
+        notes=_labelled_by(option, task, advised) + _never_given(task, exported.saved.labels),
         stakes=version.stakes if exported.predicts else None,
         rows=export.count,
         periods=list(map(str, learnt)),
@@ -194,6 +195,15 @@ def _labelled_by(option: Policy, task: History, true_first: bool) -> list[str]:
         return []
     rows = "Rows without a true label" if true_first else "All rows"
     return [f'{rows} after {task.train_until} are model-labelled, by "{option.labeller}".']
+
+
+def _never_given(task: History, known: list[str]) -> list[str]:
+    if not (lacking := [label for label in task.labels if label not in known]):
+        return []
+    return [
+        f"It never answers {quoted(lacking, conjunction='or')}. Your file has such rows, but none "
+        "is among those that this model learnt from."
+    ]
 
 
 @dataclass
