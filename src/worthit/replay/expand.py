@@ -141,8 +141,9 @@ def _check_references(plan: Plan) -> None:
     unknown = [name for name in unknown if not plan.models[name].traits.ready_made]
     if dated and unknown:
         plan.warnings.append(
-            f"`until` is unknown for {', '.join(unknown)}. A model pretrained on text from "
-            "the tested periods has seen their future, and leaves less for an update to gain."
+            f"`until` is unknown for {', '.join(unknown)}: the study does not say when the text "
+            "of the pretraining ends. A model pretrained on text from the tested periods has "
+            "seen their future, and leaves less for an update to gain."
         )
 
 
