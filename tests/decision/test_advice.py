@@ -102,6 +102,26 @@ def test_a_collapse_in_the_last_period_brings_retrain_now(advised):
     assert not advised(fashions(lambda year: year == 2020), last=2020).retrain_now
 
 
+@pytest.mark.parametrize("last", [2016, 2019, 2020])
+def test_a_sudden_fall_is_named_with_the_score_before_it(advised, last):
+    advice = advised(steady(since=2020, rename=SWAP), last=last)
+    before, after = advice.fall.before.score, advice.fall.after.score
+    assert before > 80 and 25 < after < 45  # two labels in three have changed places
+    said = f"in 2020: it was right on {after:.0f}% of texts, against {before:.0f}% in 2019."
+    assert f"The stand-in got suddenly worse {said}" in advised.text
+
+
+def test_a_fall_that_no_update_mends_is_checked_in_the_next_period(advised):
+    keys = {"last": 2019, "volume": 10, "advice": {"horizon": 8}}
+    advice = advised(steady(), **keys)
+    assert (advice.fall, advice.check.period) == (None, "2022")
+    assert "To notice a decline" in advised.text and "suddenly" not in advised.text
+    noisy = pd.concat([steady(years=YEARS[:-1]), rows(2020, 300, noise=0.6)], ignore_index=True)
+    advice = advised(noisy, **keys)
+    assert (advice.fall.after.period, advice.check.period) == ("2020", "2021")
+    assert "To see whether the fall lasts, label" in advised.text
+
+
 @pytest.mark.parametrize(("since", "options"), [(2018, [WINDOW]), (2020, [])])
 def test_phrases_that_moved_to_another_label_bring_a_plan_that_forgets(advised, since, options):
     data = steady(since=since, rename=SWAP)

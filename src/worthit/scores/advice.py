@@ -54,6 +54,13 @@ class Check(Row):
     recurring: bool = False  # they are needed every period
 
 
+class Fall(Row):
+    """A sudden fall of the score in one of the latest periods, which has lasted since."""
+
+    before: Fared
+    after: Fared
+
+
 class Delay(Row):
     """What it costs that labels come late, against the best plan if they came at once."""
 
@@ -147,6 +154,7 @@ class Advice(Routine, Gain):
     past: list[Step]
     forecast: list[Step]
     price_map: PriceMap | None
+    fall: Fall | None = None
     delay: Delay | None = None
     rivals: list[RivalRow] = Field(default_factory=list)
     by_volume: list[Stretch] = Field(default_factory=list)

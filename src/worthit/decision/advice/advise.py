@@ -4,6 +4,7 @@ import numpy as np
 
 from worthit.decision.advice.choice import Brief, Field
 from worthit.decision.advice.evidence import Evidence, Service
+from worthit.decision.advice.fall import sudden_fall
 from worthit.decision.advice.plans import Course, Plan, Planner
 from worthit.decision.advice.reasons import (
     cause,
@@ -52,7 +53,7 @@ def advise(
     own, fresh = forecast.scores_of(service), forecast.fresh(trained)
     stale = stale_before(field, brief)
     mine = own or forecast.fresh(service.model if service.model in evidence.tracks else trained)
-    by_volume = stretches(field, brief)
+    by_volume, fall = stretches(field, brief), sudden_fall(forecast, service)
     return Advice(
         **dict(_routine(field, course, brief)),
         gain=gain,
@@ -88,9 +89,10 @@ def advise(
         stale_before=None if stale is None else evidence.name(stale),
         depends_on=missing,
         break_even=break_evens(field, brief, missing),
-        check=_check(evidence, plan, brief),
+        check=_check(evidence, plan, brief, soon=fall is not None),
         lead=measured_lead(field.planner, plan, trained),
         fared=fared(mine, evidence.scored, evidence.weights, evidence.unit),
+        fall=fall,
         curve=curve_row(forecast, trained),
         cause=cause(forecast, trained, brief.rules.min_gain),
         record=record(evidence, trained, brief),
@@ -135,13 +137,13 @@ def _routine(field: Field, course: Course, brief: Brief) -> Routine:
     )
 
 
-def _check(evidence: Evidence, plan: Plan, brief: Brief) -> Check | None:
+def _check(evidence: Evidence, plan: Plan, brief: Brief, soon: bool) -> Check | None:
     hard = bool(plan.variant and plan.variant.policy.picks_hard_rows)
     rows, price = evidence.period_rows, brief.prices.label
     if plan.labels >= min(rows, RANDOM_BESIDE) and not (hard or plan.labeller):
         return None
     labels = min(rows, RANDOM_BESIDE) if hard else labels_needed(rows)
-    period = evidence.start + (1 if hard else max(1, brief.horizon // _CHECKS))
+    period = evidence.start + (1 if hard or soon else max(1, brief.horizon // _CHECKS))
     cost = None if price is None else labels * price
     return Check(period=evidence.name(period), labels=labels, cost=cost, recurring=hard)
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from worthit.report.answer import money, replay
 from worthit.report.answer.options import instruction
-from worthit.report.answer.orders import opening, spell
+from worthit.report.answer.orders import opening
 from worthit.report.answer.replay import Paragraph
 from worthit.report.answer.rivals import rivalry
-from worthit.report.answer.sums import scoring, the_sum
+from worthit.report.answer.sums import bare_score, scoring, the_sum
 from worthit.report.lookup import Lookup
 from worthit.report.units import (
     count,
@@ -44,6 +44,7 @@ def advised(decision: Decision, lookup: Lookup) -> list[Paragraph]:
             found.append(Paragraph(text, topic, aside=aside))
 
     add("Sum", *the_sum(advice, decision, lookup), aside=False)
+    add("Fall", _fall(advice, decision, lookup), aside=False)
     if advice.learnt:
         add("Review", _review(advice, decision, lookup), aside=False)
     add("Other models", *rivalry(advice, decision, lookup), aside=False)
@@ -70,6 +71,24 @@ def _none_yet(decision: Decision, lookup: Lookup) -> list[Paragraph]:
         Paragraph(f"There is no advice yet: it takes 4 {lookup.unit}s with labels."),
         Paragraph(f"Ask again when the file has {more}, or choose a shorter --period."),
     ]
+
+
+def _fall(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
+    if (fall := advice.fall) is None:
+        return None
+    who = "The stand-in" if lookup.models[advice.in_service].stand_in else "The model"
+    after = f"in {when(fall.after.period)}: it {_scored(advice, fall.after.score, decision)}"
+    before = f"{bare_score(advice, fall.before.score, decision)} in {when(fall.before.period)}"
+    return (
+        f"{who} got suddenly worse {after}, against {before}. This advice takes the newest labels "
+        "as right, so first find out whether the texts changed or the labelling did. See "
+        '"What drifted" in the report.'
+    )
+
+
+def _scored(advice: Advice, score: float, decision: Decision) -> str:
+    verb = {"accuracy": "was", LOSS: "cost"}.get(advice.metric, "scored")
+    return f"{verb} {scoring(advice, score, decision)}"
 
 
 def _record(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
@@ -106,15 +125,16 @@ def _review(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
 def _check(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
     if (check := advice.check) is None or not advice.learnt:
         return None
+    aim = "To see whether the fall lasts" if advice.fall else "To notice a decline"
     if advice.corrections and not check.recurring:  # they label every row, so `pick` has none
-        return f"To notice a decline, ask again with the corrections of {when(check.period)}."
+        return f"{aim}, ask again with the corrections of {when(check.period)}."
     price = "" if check.cost is None else f", for {money.cash(check.cost, decision)}"
     price += f" a {lookup.unit}" * bool(price and check.recurring)
     price += ", which the sum leaves out" * bool(price and not advice.unchanged)
     texts = count(check.labels, "random text")
     if check.recurring:
-        return f"To notice a decline, also label {texts} each {lookup.unit}{price}."
-    return f"To notice a decline, label {texts} of {when(check.period)}{price}, and ask again."
+        return f"{aim}, also label {texts} each {lookup.unit}{price}."
+    return f"{aim}, label {texts} of {when(check.period)}{price}, and ask again."
 
 
 def _subject(advice: Advice, lookup: Lookup) -> str:
@@ -173,8 +193,7 @@ def _fared(advice: Advice, decision: Decision, lookup: Lookup) -> str | None:
     who = "The stand-in" if stand_in else "It"
     if not met:
         who = f"Trained only on earlier labels, {who.lower() if stand_in else 'such a model'}"
-    verb = {"accuracy": "was", LOSS: "cost"}.get(advice.metric, "scored")
-    text = f"{who} {verb} {scoring(advice, fared.score, decision)} in {when(fared.period)}"
+    text = f"{who} {_scored(advice, fared.score, decision)} in {when(fared.period)}"
     if fared.low is not None:
         ends = f", so anywhere from {fared.low:.0f} to {fared.high:.0f}"
         text += f" (few texts{ends * (advice.metric != LOSS)})"
@@ -207,10 +226,5 @@ def _prices(advice: Advice, decision: Decision, lookup: Lookup) -> Iterator[str 
             f"The saving rests on a forecast of {points(gain)} points (more right answers in "
             f"100), as a mean over the {count(advice.horizon, lookup.unit)} ahead."
         )
-    unread = advice.labels * advice.horizon - advice.bought
-    if advice.against == "keep" and unread > 0 and not (advice.labeller or spell(advice, lookup)):
-        price = decision.prices.label if decision.prices else None
-        cost = f"; they cost about {money.about(unread * price, decision)}" if price else ""
-        yield f"The sum leaves out {count(unread, 'label')} that only a later update reads{cost}."
     if advice.depends_on:
         yield f"For a firm answer, add {' '.join(_MISSING[name] for name in advice.depends_on)}."

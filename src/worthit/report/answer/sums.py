@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from worthit.report.answer import money
+from worthit.report.answer.orders import spell
 from worthit.report.lookup import Lookup
 from worthit.report.units import (
     count,
@@ -47,6 +48,11 @@ def the_sum(advice: Advice, decision: Decision, lookup: Lookup) -> Iterator[str]
     elif advice.first_net is not None:
         share = money.cash(_total(advice, advice.first_net), decision)
         yield f"Of the net, {share} comes from the first update."
+    unread = advice.labels * advice.horizon - advice.bought
+    if advice.against == "keep" and unread > 0 and not (advice.labeller or spell(advice, lookup)):
+        price = decision.prices.label if decision.prices else None
+        cost = f"; they cost about {money.about(unread * price, decision)}" if price else ""
+        yield f"The sum leaves out {count(unread, 'label')} that only a later update reads{cost}."
 
 
 def _work(advice: Advice) -> str:
@@ -147,9 +153,15 @@ def _range(low: str | None, high: str | None) -> str:
 
 
 def scoring(advice: Advice, score: float, decision: Decision) -> str:
+    shown = bare_score(advice, score, decision)
     if advice.metric == LOSS:
-        loss = money.about(money.loss_of(score, decision), decision)
-        return f"{loss} in {money.losses(decision)} for 100 texts"
+        return f"{shown} in {money.losses(decision)} for 100 texts"
     if advice.metric == "accuracy":
-        return f"right on {score:.0f}% of texts"
-    return f"{score:.0f} out of 100 ({metric_name(advice.metric)})"
+        return f"right on {shown} of texts"
+    return f"{shown} out of 100 ({metric_name(advice.metric)})"
+
+
+def bare_score(advice: Advice, score: float, decision: Decision) -> str:
+    if advice.metric == LOSS:
+        return money.about(money.loss_of(score, decision), decision)
+    return f"{score:.0f}" + "%" * (advice.metric == "accuracy")
