@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 from files import QUARTER, measure, write_tweets
-from worthit.jobs.kinds import Finetune
 
 from worthit.jobs.outputs import write_probabilities
+from worthit.learners.jobs import Predict
 from worthit.replay.expand import make_plan
 from worthit.replay.opening import open_study
 
@@ -66,8 +66,8 @@ def paper_sized_store(folder: Path) -> Path:
     graph = make_plan(study, store, may_load=False).graph
     for key, job in graph.jobs.items():
         (draft := folder / "draft").mkdir()
-        if not isinstance(job, Finetune):
-            labels = sorted(set(graph.parts[graph.jobs[job.classifier].train[0].digest].labels))
+        if isinstance(job, Predict):
+            labels = sorted(set(graph.parts[job.fit.train[0].texts.digest].labels))
             gold = [labels.index(label) for label in graph.parts[job.texts.digest].labels]
             scores = rng.random((len(gold), len(labels)), np.float32)
             scores[np.arange(len(gold)), gold] += 0.4
